@@ -1,0 +1,122 @@
+#include "base/mem.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/machine.h"
+
+#define HUGE_PAGE_BYTES (2 * MIB)
+#define PAGE_BYTES (4 * KIB)
+
+/* Sanitizers can only watch what comes from malloc. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(MADV_HUGEPAGE)
+#define MAPS_LARGE_BLOCKS false
+#else
+#define MAPS_LARGE_BLOCKS true
+#endif
+
+struct mem_budget {
+    atomic_size_t used_bytes; /* Plus one until the budget is closed, so that it doubles as a reference count. */
+    atomic_size_t peak_bytes;
+    atomic_size_t limit_bytes;
+    _Atomic int64_t allocations_until_fault;
+};
+
+/* Sits just before each block. */
+typedef struct {
+    mem_budget *budget;
+    size_t total_bytes;
+    void *start;
+} header;
+
+#define ALIGNMENT 64
+#define OVERHEAD_BYTES (sizeof(header) + ALIGNMENT - 1 + PADDING_BYTES)
+
+mem_budget *mem_budget_new(void) {
+    mem_budget *budget = calloc(1, sizeof *budget);
+    if (!budget) return NULL;
+    budget->used_bytes = 1;
+    budget->limit_bytes = (size_t)MIN(machine_memory_bytes() / 4 * 3, SIZE_MAX);
+    return budget;
+}
+
+static void refund(mem_budget *budget, size_t size_bytes) {
+    if (atomic_fetch_sub(&budget->used_bytes, size_bytes) == size_bytes) free(budget);
+}
+
+void mem_budget_close(mem_budget *budget) {
+    if (budget) refund(budget, 1);
+}
+
+void mem_set_limit(mem_budget *budget, size_t limit_bytes) { budget->limit_bytes = limit_bytes; }
+size_t mem_limit_bytes(const mem_budget *budget) { return budget->limit_bytes; }
+size_t mem_used_bytes(const mem_budget *budget) { return budget->used_bytes - 1; }
+size_t mem_peak_bytes(const mem_budget *budget) { return budget->peak_bytes; }
+void mem_reset_peak(mem_budget *budget) { budget->peak_bytes = mem_used_bytes(budget); }
+void mem_fail_allocation(mem_budget *budget, uint64_t nth) { budget->allocations_until_fault = (int64_t)nth; }
+
+static bool charge(mem_budget *budget, size_t size_bytes) {
+    if (budget->allocations_until_fault > 0 && --budget->allocations_until_fault == 0) return false;
+    size_t used = atomic_fetch_add(&budget->used_bytes, size_bytes) + size_bytes - 1;
+    if (used > budget->limit_bytes) {
+        atomic_fetch_sub(&budget->used_bytes, size_bytes);
+        return false;
+    }
+    size_t peak = budget->peak_bytes;
+    while (used > peak && !atomic_compare_exchange_weak(&budget->peak_bytes, &peak, used)) continue;
+    return true;
+}
+
+static bool is_mapped(size_t total_bytes) { return MAPS_LARGE_BLOCKS && total_bytes >= HUGE_PAGE_BYTES; }
+
+/* Huge pages need an aligned start, so map more than is needed and give the ends back. */
+static void *map_huge_pages(size_t size_bytes) {
+    char *start = mmap(NULL, size_bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    size_t lead = round_up((uintptr_t)start, HUGE_PAGE_BYTES) - (uintptr_t)start;
+    if (lead) munmap(start, lead);
+    munmap(start + lead + size_bytes, HUGE_PAGE_BYTES - lead);
+#ifdef MADV_HUGEPAGE
+    madvise(start + lead, size_bytes, MADV_HUGEPAGE);
+#endif
+    return start + lead;
+}
+
+static void *allocate(mem_budget *budget, size_t size_bytes, bool zeroed) {
+    if (size_bytes > SIZE_MAX / 2) return NULL;
+    size_t total_bytes = size_bytes + OVERHEAD_BYTES;
+    if (is_mapped(total_bytes)) total_bytes = round_up(total_bytes, 16 * PAGE_BYTES); /* A multiple of any page size. */
+    if (!charge(budget, total_bytes)) return NULL;
+    char *start = is_mapped(total_bytes) ? map_huge_pages(total_bytes)
+                  : zeroed               ? calloc(1, total_bytes)
+                                         : malloc(total_bytes);
+    if (!start) {
+        atomic_fetch_sub(&budget->used_bytes, total_bytes);
+        return NULL;
+    }
+    char *block = start + (round_up((uintptr_t)start + sizeof(header), ALIGNMENT) - (uintptr_t)start);
+    ((header *)block)[-1] = (header){budget, total_bytes, start};
+    return block;
+}
+
+void *mem_alloc(mem_budget *budget, size_t size_bytes) { return allocate(budget, size_bytes, false); }
+void *mem_alloc_zeroed(mem_budget *budget, size_t size_bytes) { return allocate(budget, size_bytes, true); }
+
+void *mem_resize(mem_budget *budget, void *block, size_t kept_bytes, size_t size_bytes) {
+    void *moved = mem_alloc(budget, size_bytes);
+    if (!moved) return NULL;
+    if (kept_bytes) memcpy(moved, block, kept_bytes);
+    mem_free(block);
+    return moved;
+}
+
+void mem_free(void *block) {
+    if (!block) return;
+    header head = ((header *)block)[-1];
+    if (is_mapped(head.total_bytes))
+        munmap(head.start, head.total_bytes);
+    else
+        free(head.start);
+    refund(head.budget, head.total_bytes);
+}

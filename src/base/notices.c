@@ -1,0 +1,63 @@
+#include "base/notices.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define NOTICE_BYTES 1024
+
+struct notice {
+    struct notice *next;
+    uint64_t count;
+    char text[];
+};
+
+void notices_init(notices *list, mem_budget *budget) {
+    *list = (notices){.mem = {budget}};
+    pthread_mutex_init(&list->lock, NULL);
+}
+
+void notices_release(notices *list) {
+    arena_release(&list->mem);
+    pthread_mutex_destroy(&list->lock);
+}
+
+void notices_clear(notices *list) {
+    arena_reset(&list->mem);
+    list->first = NULL;
+}
+
+static void add(notices *list, uint64_t count, const char *format, va_list args) {
+    char text[NOTICE_BYTES];
+    vsnprintf(text, sizeof text, format, args);
+    pthread_mutex_lock(&list->lock);
+    struct notice **link = &list->first;
+    while (*link && strcmp((*link)->text, text) != 0) link = &(*link)->next;
+    if (!*link && (*link = arena_alloc_zeroed(&list->mem, 1, sizeof **link + strlen(text) + 1)))
+        memcpy((*link)->text, text, strlen(text) + 1);
+    if (*link) (*link)->count += count;
+    pthread_mutex_unlock(&list->lock);
+}
+
+void notices_add(notices *list, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    add(list, 0, format, args);
+    va_end(args);
+}
+
+void notices_count(notices *list, uint64_t count, const char *format, ...) {
+    if (count == 0) return;
+    va_list args;
+    va_start(args, format);
+    add(list, count, format, args);
+    va_end(args);
+}
+
+void notices_deliver(notices *list, fletch_notice_handler handler, void *context) {
+    for (const struct notice *notice = list->first; notice && handler; notice = notice->next) {
+        char counted[NOTICE_BYTES + 32];
+        snprintf(counted, sizeof counted, "%s: %" PRIu64, notice->text, notice->count);
+        handler(context, notice->count ? counted : notice->text);
+    }
+}

@@ -1,0 +1,21 @@
+/* The notices of one statement. Any thread may add one; the same text is kept once. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "fletch.h"
+
+typedef struct notices {
+    pthread_mutex_t lock;
+    arena mem;
+    struct notice *first;
+} notices;
+
+void notices_init(notices *list, mem_budget *budget);
+void notices_release(notices *list);
+void notices_clear(notices *list);
+PRINTF_LIKE(2) void notices_add(notices *list, const char *format, ...);
+/* Adds `count` to the notice with this text, which is delivered as "<text>: <total>". */
+PRINTF_LIKE(3) void notices_count(notices *list, uint64_t count, const char *format, ...);
+void notices_deliver(notices *list, fletch_notice_handler handler, void *context);

@@ -1,0 +1,195 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+#define WORKER_STACK_BYTES (8 * MIB)
+
+typedef struct {
+    pool *owner;
+    pthread_t thread;
+} helper;
+
+struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work, job_left;
+    pool_job *jobs;
+    bool is_closing;
+    unsigned thread_count, started_count;
+    helper helpers[]; /* Worker i + 1 is helpers[i]. */
+};
+
+pool *pool_new(mem_budget *budget, unsigned thread_count) {
+    pool *p = mem_alloc_zeroed(budget, sizeof *p + thread_count * sizeof(helper));
+    if (!p) return NULL;
+    pthread_mutex_init(&p->lock, NULL);
+    pthread_cond_init(&p->has_work, NULL);
+    pthread_cond_init(&p->job_left, NULL);
+    p->thread_count = thread_count;
+    return p;
+}
+
+void pool_free(pool *p) {
+    if (!p) return;
+    pthread_mutex_lock(&p->lock);
+    p->is_closing = true;
+    pthread_cond_broadcast(&p->has_work);
+    pthread_mutex_unlock(&p->lock);
+    for (unsigned i = 0; i < p->started_count; i++) pthread_join(p->helpers[i].thread, NULL);
+    pthread_mutex_destroy(&p->lock);
+    pthread_cond_destroy(&p->has_work);
+    pthread_cond_destroy(&p->job_left);
+    mem_free(p);
+}
+
+/* The job with the fewest helpers, so that statements share the threads evenly. */
+static pool_job *pick_job(const pool *p, unsigned worker) {
+    pool_job *best = NULL;
+    for (pool_job *job = p->jobs; job; job = job->next) {
+        bool wants_help = !job->is_blocked && !job->is_finished && worker < job->worker_count;
+        if (wants_help && (!best || job->active_count <= best->active_count)) best = job;
+    }
+    return best;
+}
+
+static void *help(void *argument) {
+    helper *self = argument;
+    pool *p = self->owner;
+    unsigned worker = (unsigned)(self - p->helpers) + 1;
+    pthread_mutex_lock(&p->lock);
+    while (!p->is_closing) {
+        pool_job *job = pick_job(p, worker);
+        if (!job) {
+            pthread_cond_wait(&p->has_work, &p->lock);
+            continue;
+        }
+        uint64_t wake_count = job->wake_count;
+        job->active_count++;
+        pthread_mutex_unlock(&p->lock);
+        step_result result = job->step(job, worker);
+        pthread_mutex_lock(&p->lock);
+        if (result == STEP_FINISHED) job->is_finished = true;
+        if (result == STEP_BLOCKED && wake_count == job->wake_count) job->is_blocked = true;
+        if (--job->active_count == 0 && job->is_finished) pthread_cond_broadcast(&p->job_left);
+    }
+    pthread_mutex_unlock(&p->lock);
+    return NULL;
+}
+
+/* Helpers leave the host's signals to the host's threads; only the faults of their own code reach them. */
+static void start_helpers(pool *p, unsigned wanted) {
+    pthread_attr_t attributes;
+    if (p->started_count >= wanted || pthread_attr_init(&attributes) != 0) return;
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    for (; p->started_count < wanted; p->started_count++) {
+        helper *next = &p->helpers[p->started_count];
+        next->owner = p;
+        if (pthread_create(&next->thread, &attributes, help, next) != 0) break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+void pool_start(pool *p, pool_job *job) {
+    pthread_mutex_lock(&p->lock);
+    job->active_count = 0;
+    job->is_blocked = job->is_finished = false;
+    job->next = p->jobs;
+    p->jobs = job;
+    if (job->worker_count > 1) {
+        start_helpers(p, MIN(job->worker_count, p->thread_count) - 1);
+        pthread_cond_broadcast(&p->has_work);
+    }
+    pthread_mutex_unlock(&p->lock);
+}
+
+void pool_wake(pool *p, pool_job *job) {
+    pthread_mutex_lock(&p->lock);
+    job->wake_count++;
+    if (job->is_blocked) pthread_cond_broadcast(&p->has_work);
+    job->is_blocked = false;
+    pthread_mutex_unlock(&p->lock);
+}
+
+void pool_stop(pool *p, pool_job *job) {
+    pthread_mutex_lock(&p->lock);
+    job->is_finished = true;
+    while (job->active_count) pthread_cond_wait(&p->job_left, &p->lock);
+    pool_job **link = &p->jobs;
+    while (*link && *link != job) link = &(*link)->next;
+    if (*link) *link = job->next;
+    pthread_mutex_unlock(&p->lock);
+}
+
+typedef struct {
+    pool_job job;
+    query_env *env;
+    pool_task task;
+    pool_item_task item_task;
+    void *context;
+    size_t item_count;
+    atomic_size_t next_item;
+    atomic_bool has_failed;
+    size_t failed_item; /* With `err`, guarded by the pool's lock. */
+    fletch_error *err;
+} loop;
+
+static step_result step_loop(pool_job *job, unsigned worker) {
+    loop *l = (loop *)job;
+    size_t item = l->next_item++;
+    if (l->has_failed || item >= l->item_count) return STEP_FINISHED;
+    fletch_error err;
+    bool is_done = false;
+    fletch_status status = env_check_cancel(l->env, &err);
+    if (status == FLETCH_OK)
+        status = l->task ? l->task(l->context, worker, &is_done, &err) : l->item_task(l->context, item, worker, &err);
+    if (status == FLETCH_OK) return is_done ? STEP_FINISHED : STEP_WORKED;
+    pthread_mutex_lock(&l->env->pool->lock);
+    if (!l->has_failed || item < l->failed_item) {
+        *l->err = err;
+        l->failed_item = item;
+    }
+    l->has_failed = true;
+    pthread_mutex_unlock(&l->env->pool->lock);
+    return STEP_FINISHED;
+}
+
+static fletch_status run_loop(loop *l, size_t worker_count) {
+    l->job.step = step_loop;
+    l->job.worker_count = (unsigned)MIN(worker_count, l->env->settings.thread_count);
+    pool_start(l->env->pool, &l->job);
+    while (step_loop(&l->job, 0) == STEP_WORKED) continue;
+    pool_stop(l->env->pool, &l->job);
+    return l->has_failed ? l->err->status : FLETCH_OK;
+}
+
+fletch_status pool_repeat(query_env *env, size_t worker_count, pool_task task, void *context, fletch_error *err) {
+    loop l = {.env = env, .task = task, .context = context, .item_count = SIZE_MAX, .err = err};
+    return run_loop(&l, worker_count);
+}
+
+fletch_status pool_for_each(query_env *env, size_t count, pool_item_task task, void *context, fletch_error *err) {
+    loop l = {.env = env, .item_task = task, .context = context, .item_count = count, .err = err};
+    return run_loop(&l, count);
+}
+
+void pool_pause(unsigned *round) {
+    enum { SPIN_ROUNDS = 200, YIELD_ROUNDS = 4000, SHORT_SLEEP_ROUNDS = 4200 };
+    unsigned waited = (*round)++;
+    if (waited < SPIN_ROUNDS) {
+#ifdef __x86_64__
+        __builtin_ia32_pause();
+#endif
+    } else if (waited < YIELD_ROUNDS) {
+        sched_yield();
+    } else {
+        nanosleep(&(struct timespec){.tv_nsec = waited < SHORT_SLEEP_ROUNDS ? 50000 : 2000000}, NULL);
+    }
+}

@@ -1,0 +1,67 @@
+/* The primitives of simd.h for AVX2. */
+#pragma once
+
+#include <immintrin.h>
+
+#include "base/base.h"
+
+typedef struct {
+    __m256i low, high;
+} simd_block;
+typedef __m256i simd_table;
+
+ALWAYS_INLINE uint64_t avx2_mask(__m256i low, __m256i high) {
+    return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)(uint32_t)_mm256_movemask_epi8(high) << 32;
+}
+
+ALWAYS_INLINE simd_block simd_load(const void *bytes) {
+    return (simd_block){_mm256_loadu_si256(bytes), _mm256_loadu_si256((const __m256i *)bytes + 1)};
+}
+ALWAYS_INLINE uint64_t simd_equal(simd_block b, char byte) {
+    __m256i wanted = _mm256_set1_epi8(byte);
+    return avx2_mask(_mm256_cmpeq_epi8(b.low, wanted), _mm256_cmpeq_epi8(b.high, wanted));
+}
+ALWAYS_INLINE uint64_t simd_at_most(simd_block b, uint8_t byte) {
+    __m256i limit = _mm256_set1_epi8((char)byte);
+    return avx2_mask(_mm256_cmpeq_epi8(_mm256_min_epu8(b.low, limit), b.low),
+                     _mm256_cmpeq_epi8(_mm256_min_epu8(b.high, limit), b.high));
+}
+ALWAYS_INLINE uint64_t simd_non_ascii(simd_block b) { return avx2_mask(b.low, b.high); }
+ALWAYS_INLINE uint64_t simd_nonzero(simd_block b) { return ~simd_equal(b, 0); }
+ALWAYS_INLINE simd_block simd_and(simd_block a, simd_block b) {
+    return (simd_block){_mm256_and_si256(a.low, b.low), _mm256_and_si256(a.high, b.high)};
+}
+ALWAYS_INLINE simd_block simd_set_bits(simd_block b, uint8_t bits) {
+    __m256i set = _mm256_set1_epi8((char)bits);
+    return (simd_block){_mm256_or_si256(b.low, set), _mm256_or_si256(b.high, set)};
+}
+
+ALWAYS_INLINE simd_table simd_table_of(const uint8_t entries[16]) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)entries));
+}
+ALWAYS_INLINE simd_block simd_lookup_low(simd_table table, simd_block b) {
+    __m256i nibble = _mm256_set1_epi8(0x0F);
+    return (simd_block){_mm256_shuffle_epi8(table, _mm256_and_si256(b.low, nibble)),
+                        _mm256_shuffle_epi8(table, _mm256_and_si256(b.high, nibble))};
+}
+ALWAYS_INLINE simd_block simd_lookup_high(simd_table table, simd_block b) {
+    return simd_lookup_low(table, (simd_block){_mm256_srli_epi16(b.low, 4), _mm256_srli_epi16(b.high, 4)});
+}
+
+ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {
+    return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)mask), _mm_set1_epi8(-1), 0));
+}
+
+/* Four at a time whether or not they are there: a branch for each bit would be mispredicted. */
+ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out) {
+    uint32_t *end = out + count_bits(mask);
+    do {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++) {
+            ((volatile uint32_t *)out)[i] = base + (uint32_t)_tzcnt_u64(mask); /* Volatile keeps the stores scalar. */
+            mask = _blsr_u64(mask);
+        }
+        out += 4;
+    } while (mask);
+    return end;
+}

@@ -1,0 +1,66 @@
+/* The primitives of simd.h in plain C. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct {
+    uint8_t bytes[64];
+} simd_block;
+typedef struct {
+    uint8_t entries[16];
+} simd_table;
+
+/* `flags` holds 0 or 1 in each byte. The multiplication gathers eight of them into the top byte. */
+ALWAYS_INLINE uint64_t portable_mask(const simd_block *flags) {
+    uint64_t mask = 0;
+    for (size_t i = 0; i < 64; i += 8) mask |= (load_u64(flags->bytes + i) * UINT64_C(0x0102040810204080)) >> 56 << i;
+    return mask;
+}
+
+ALWAYS_INLINE simd_block simd_load(const void *bytes) {
+    simd_block b;
+    memcpy(b.bytes, bytes, sizeof b.bytes);
+    return b;
+}
+ALWAYS_INLINE uint64_t simd_equal(simd_block b, char byte) {
+    for (size_t i = 0; i < 64; i++) b.bytes[i] = b.bytes[i] == (uint8_t)byte;
+    return portable_mask(&b);
+}
+ALWAYS_INLINE uint64_t simd_at_most(simd_block b, uint8_t byte) {
+    for (size_t i = 0; i < 64; i++) b.bytes[i] = b.bytes[i] <= byte;
+    return portable_mask(&b);
+}
+ALWAYS_INLINE uint64_t simd_non_ascii(simd_block b) { return ~simd_at_most(b, 0x7F); }
+ALWAYS_INLINE uint64_t simd_nonzero(simd_block b) { return ~simd_equal(b, 0); }
+ALWAYS_INLINE simd_block simd_and(simd_block a, simd_block b) {
+    for (size_t i = 0; i < 64; i++) a.bytes[i] &= b.bytes[i];
+    return a;
+}
+ALWAYS_INLINE simd_block simd_set_bits(simd_block b, uint8_t bits) {
+    for (size_t i = 0; i < 64; i++) b.bytes[i] |= bits;
+    return b;
+}
+
+ALWAYS_INLINE simd_table simd_table_of(const uint8_t entries[16]) {
+    simd_table table;
+    memcpy(table.entries, entries, sizeof table.entries);
+    return table;
+}
+ALWAYS_INLINE simd_block simd_lookup_low(simd_table table, simd_block b) {
+    for (size_t i = 0; i < 64; i++) b.bytes[i] = table.entries[b.bytes[i] & 0x0F];
+    return b;
+}
+ALWAYS_INLINE simd_block simd_lookup_high(simd_table table, simd_block b) {
+    for (size_t i = 0; i < 64; i++) b.bytes[i] = table.entries[b.bytes[i] >> 4];
+    return b;
+}
+
+ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {
+    for (unsigned shift = 1; shift < 64; shift *= 2) mask ^= mask << shift;
+    return mask;
+}
+
+ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out) {
+    for (; mask; mask &= mask - 1) *out++ = base + lowest_bit(mask);
+    return out;
+}

@@ -1,0 +1,83 @@
+/* The contract of aggregate functions. A family is one file with a table of `agg_def`, named in families.def.
+ *
+ * A state is `state_bytes` of plain memory, 8-byte aligned, inside its group's row. All zeros is the empty state, and
+ * there is no destructor: what does not fit goes in `heap`. Workers update their own states, which are then merged in
+ * no fixed order, so a result may depend on the order of rows only through an argument that carries it. DISTINCT and
+ * FILTER are the operator's business. */
+#pragma once
+
+#include "function/function.h"
+
+typedef struct agg_call agg_call;
+
+typedef struct {
+    const agg_call *call;
+    char *const *rows; /* State i is at rows[i] + offset. In `update`, one state may appear many times. */
+    size_t offset;
+    uint32_t count;
+    arena *heap;     /* Lives as long as any state of the operator. */
+    evaluator *eval; /* For scratch, and for the results of `emit`. */
+    fletch_error *err;
+} agg_states;
+
+#define AGG_STATE(states, T, i) ((T *)((states)->rows[i] + (states)->offset))
+
+typedef struct {
+    size_t state_bytes;
+    /* Adds row i of the arguments, which are flat, to state i. */
+    fletch_status (*update)(const agg_states *s, const vec *args);
+    /* Optional: adds all `count` rows to state 0. */
+    fletch_status (*update_one)(const agg_states *s, const vec *args);
+    /* Adds the state at from[i] + offset to state i. The former is not used again, so its heap memory may be taken. */
+    fletch_status (*merge)(const agg_states *s, char *const *from);
+    /* Fills `out`, which comes from vec_alloc. Strings may point into the heap. */
+    fletch_status (*emit)(const agg_states *s, vec *out);
+} agg_class;
+
+typedef struct agg_def agg_def;
+
+struct agg_call {
+    const agg_def *function;
+    const agg_class *class;
+    const type *type;
+    expr **args;
+    size_t arg_count;
+    int64_t option; /* As in `expr`. */
+    const void *data;
+    bool is_distinct;
+    expr *filter; /* Or NULL. */
+};
+
+typedef enum {
+    /* Gets one more argument, after those that the user wrote, in whose ascending order it must take the rows. It is
+     * never NULL, and is a HUGEINT or a BLOB. `bind` sees it too. */
+    AGG_ORDERED = 1,
+    AGG_IGNORES_DISTINCT = 2, /* As min does. */
+    AGG_INTERNAL = 4
+} agg_flag;
+
+/* Overloads are chosen, and documented, as those of `fn_def` are. An example is a whole query with one value. */
+struct agg_def {
+    const char *names;
+    type_id params[FN_MAX_PARAMS];
+    type_id result;
+    const agg_class *class;
+    /* Optional. Completes `call`: its type, class, option, data and arguments. */
+    void (*bind)(builder *b, agg_call *call);
+    unsigned flags;
+    const char *usage, *about, *example, *example_result;
+};
+
+typedef struct {
+    const char *title;
+    const agg_def *functions;
+    size_t count;
+} agg_family;
+
+extern const agg_family *const agg_families[];
+extern const size_t agg_family_count;
+
+/* The first overload with this name, or NULL if it names no aggregate. */
+const agg_def *agg_find(slice name);
+/* `order` is the extra argument, should the function be AGG_ORDERED. count(*) is `count` with no argument. */
+agg_call *agg_bind(builder *b, slice name, expr *const *args, size_t arg_count, expr *order);

@@ -1,0 +1,35 @@
+/* From the paths that a user names to the files of one statement. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/env.h"
+
+/* An input as it was when the statement began. Bytes that are appended later are not read. */
+typedef struct {
+    const char *path; /* As messages and the `filename` column show it. */
+    uint64_t size_bytes;
+    int64_t modified_ns;
+    bool is_pipe;      /* Standard input ("-"), a named pipe or a device: it can be read once, and has no size. */
+    bool is_in_folder; /* Found by walking a folder, and not by its own name or a glob. */
+    int spool_fd;      /* A private file that holds what the pipe gave, or -1. See io_spool. */
+} io_entry;
+
+typedef struct {
+    io_entry *entries;
+    size_t count;
+} io_listing;
+
+/* Expands files, globs (* ? [...] {a,b} and ** for any depth; a leading ~/) and folders, in the order given, and each
+ * one's matches in byte order. A path that exists is taken as it is, even if it looks like a glob. Wildcards and
+ * folders pass over names that start with a dot, and folders over those that start with an underscore too. A path
+ * that matches nothing is an error. */
+fletch_status io_list(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
+                      fletch_error *err);
+
+/* Reads a pipe to its end into a temporary file with no name, which `mem` closes. The entry then has a size and can
+ * be read like any file; `is_pipe` is cleared. Standard input that is a regular file is not copied. */
+fletch_status io_spool(query_env *env, io_entry *entry, arena *mem, fletch_error *err);
+
+/* The format's extension, in any case and without its dot, looking past those of compression and rotation:
+ * "a.JSONL.2.gz" gives "JSONL". Empty if there is none. */
+slice io_format_extension(const char *path);

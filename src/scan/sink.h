@@ -1,0 +1,25 @@
+/* The contract of output formats. Workers encode batches in parallel; one thread then writes the pieces in order. */
+#pragma once
+
+#include "function/eval.h"
+
+typedef struct sink sink; /* Each format defines its own and casts. */
+
+typedef struct {
+    const char *name;
+    /* `columns` is a STRUCT. It and `output` outlive the sink, which lives in, and is released by, `b->mem`. Nothing
+     * may be written yet: the statement can still fail or be bound again. */
+    sink *(*open)(builder *b, const type *columns, const fletch_output *output);
+    /* Appends a batch, which is not empty and whose columns are flat, to `out`. Any thread. */
+    fletch_status (*encode)(const sink *s, const batch *rows, evaluator *ev, buf *out, fletch_error *err);
+    /* Writes what one or more calls of `encode` appended, after any header. */
+    fletch_status (*write)(sink *s, slice encoded, uint64_t row_count, fletch_error *err);
+    /* Ends a complete result, which may have had no rows. It is not called after a failure. */
+    fletch_status (*finish)(sink *s, fletch_error *err);
+} sink_class;
+
+/* Hands bytes to the user's `write`, and words its failure. */
+static inline fletch_status sink_output(const fletch_output *output, slice bytes, fletch_error *err) {
+    int code = bytes.size ? output->write(output->context, bytes.data, bytes.size) : 0;
+    return code ? err_set(err, FLETCH_IO, "cannot write the result: %s", strerror(code)) : FLETCH_OK;
+}

@@ -1,0 +1,122 @@
+/* The contract of table sources: files of some format, or a generator such as range().
+ *
+ * A source lasts for a whole statement, however often that is bound, and its connection may keep it for the next one.
+ * Binding asks it for types; a scan then reads chosen paths at those types, in morsels, on many workers.
+ *
+ * A text source guesses its types from a sample. Its scan checks every value that it converts, and fails with
+ * STATUS_MISFIT at the first that does not fit. The engine then calls `discover`, after which the types of those
+ * paths are certain, and binds and runs the statement again. */
+#pragma once
+
+#include "function/eval.h"
+#include "io/listing.h"
+
+typedef struct source_class source_class;
+
+/* The first member of each source's own struct. */
+typedef struct {
+    const source_class *class;
+    bool is_live; /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
+} source;
+
+/* A column, or a field inside one, by its exact names from the top. */
+typedef struct {
+    const slice *names;
+    size_t depth;
+} field_path;
+
+typedef struct {
+    field_path path;
+    const type *type;
+} scan_field;
+
+typedef struct {
+    slice name;  /* In lower case; empty for a positional argument. */
+    expr *value; /* A constant. */
+} source_option;
+
+typedef struct {
+    const source_option *options; /* Without the paths, if the class reads files. */
+    size_t option_count;
+    io_listing files; /* Lives as long as the source. Pipes are not spooled yet. */
+    /* Parses a type's name, such as 'STRUCT(a INT)[]', for options like `columns`. */
+    const type *(*parse_type)(builder *b, slice text);
+} source_args;
+
+typedef enum {
+    LOOKUP_FOUND,
+    LOOKUP_UNSETTLED, /* The sample cannot tell. The engine will call `discover` for the path and bind again. */
+    LOOKUP_ABSENT     /* No record has it. */
+} lookup_outcome;
+
+typedef struct {
+    lookup_outcome outcome;
+    scan_field field; /* FOUND: with the names as the data spells them. */
+    /* FOUND, optional: the column stayed text because two readings remain. Casting it to a number or a time fails with
+     * this message, which names the option that settles it. */
+    const char *ambiguity;
+    slice nearest_name; /* ABSENT, optional. */
+} lookup_result;
+
+/* What to read. It outlives the scan. */
+typedef struct {
+    const scan_field *fields; /* Column i of each batch. */
+    size_t field_count;
+    /* Conditions over those columns, to apply in this order. Only rows that meet all of them may be returned. */
+    expr *const *filters;
+    size_t filter_count;
+    /* The first fields. Those after them serve only the filters, and are left out of the batches. */
+    size_t output_count;
+    /* The statement shows whole records (SELECT *), so a returned record with a field outside `columns` is a misfit. */
+    bool wants_whole_records;
+} scan_request;
+
+/* The first member of each scan's own struct, which all its workers share. */
+typedef struct {
+    size_t worker_limit; /* More workers than this would find nothing to do. */
+} scan;
+
+typedef struct scan_reader scan_reader; /* One worker's; each source defines its own and casts. */
+
+typedef enum {
+    CLAIM_GRANTED,
+    CLAIM_REFUSED, /* Only parts past `last_part` are left. */
+    CLAIM_NONE_LEFT
+} claim_outcome;
+
+struct source_class {
+    const char *names;      /* Of its table function, as in `fn_def`. */
+    const char *extensions; /* Of the files that it reads, in lower case and separated by spaces; NULL if none. */
+
+    /* `b->mem` lives as long as the source, and is the source's to allocate from later, on the binding thread. */
+    source *(*open)(builder *b, const source_args *args);
+    /* The columns of `SELECT *` as far as they are known now, as a STRUCT. An open one means that other names may be
+     * looked up too, and that `lookup` takes paths of any depth; otherwise it only takes these columns. */
+    const type *(*columns)(source *src, builder *b);
+    /* Optional, for a source that guesses. Finds a path as the user wrote it; the statement uses its values. */
+    lookup_result (*lookup)(source *src, builder *b, field_path path);
+    /* Optional: whether nothing in the request can misfit. */
+    bool (*is_certain)(const source *src, const scan_request *request);
+    /* Optional: reads the files to learn more about the request's fields, ignoring its filters and types. A field with
+     * no type was UNSETTLED; the source may then stop at a better guess, so long as repeated calls end in certainty.
+     * The others, and whole records if those are wanted, are certain afterwards. */
+    fletch_status (*discover)(source *src, query_env *env, const scan_request *request, fletch_error *err);
+
+    /* `b->mem` lives as long as the scan, and releases it (bld_own). */
+    scan *(*start)(source *src, builder *b, const scan_request *request);
+    /* The reader lives in, and is released by, `ev->lasting`. */
+    fletch_status (*open_reader)(scan *s, evaluator *ev, scan_reader **out, fletch_error *err);
+    /* Takes a morsel that no other reader has, from the lowest part that has one ready, up to `last_part`. Parts count
+     * from 0 with no gaps, each has at least one morsel, and a part's morsels are granted in order. If it fails after
+     * taking one, `*outcome` is still CLAIM_GRANTED, so that the error has its place in the order. */
+    fletch_status (*claim)(scan_reader *reader, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome,
+                           fletch_error *err);
+    /* Sets the `row_count` and `columns` of the claimed morsel's next batch, which may be empty, or sets `*is_done`.
+     * The caller resets the evaluator's scratch before each call. Rows that come before a malformed record are
+     * returned before its error is. */
+    fletch_status (*next)(scan_reader *reader, batch *out, bool *is_done, fletch_error *err);
+};
+
+bool field_path_equal(field_path a, field_path b);
+/* The names joined by dots. */
+slice field_path_text(builder *b, field_path path);

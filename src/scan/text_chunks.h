@@ -1,0 +1,66 @@
+/* Deals text files out to workers in chunks of whole records, for every text format.
+ *
+ * A file's text is cut into blocks of `chunk_bytes`, and a chunk holds the records that end in one block. Only the
+ * chunk before knows where the first of them starts. So that workers need not queue for that, a worker on a plain file
+ * guesses the start, indexes from there, and then checks its guess against what the chunk before published; after a
+ * wrong guess it indexes again. No record is seen before its start is verified, so the outcome is exactly that of one
+ * pass from the top. A compressed or converted file is decoded by one worker at a time, while others index and convert
+ * earlier blocks or decode other files. */
+#pragma once
+
+#include "io/text_stream.h"
+#include "scan/source.h"
+
+#define TEXT_MAX_RECORD_BYTES (1024 * MIB)
+
+typedef struct {
+    slice text;      /* Padded, with any bytes. Starts where a record may. Valid until the cursor's next claim. */
+    uint32_t file;   /* Its index in the listing. */
+    uint64_t offset; /* Of `text` in the file's text. */
+    bool is_last;    /* The file ends here, so an unfinished record is an error. */
+    uint64_t state;  /* The format's own, as the text before left it; 0 at the top of a file. */
+} text_window;
+
+typedef struct {
+    size_t used_bytes; /* Up to the end of the last whole record. The rest goes to the next chunk. */
+    uint64_t state;    /* At that point. */
+    bool has_failed;   /* A malformed record ends the file here. The reader reports it after the records before it. */
+} text_cut;
+
+typedef struct {
+    /* Guesses what `index`, coming from the top of the file, would give as its cut if the text ended where `before`
+     * does. `before` is the 16 KiB or so before a block. False if there is no good guess. */
+    bool (*guess_cut)(void *reader, uint32_t file, slice before, text_cut *out);
+    /* Finds the whole records of the window, replacing what the reader had indexed. The window may be a wrong guess,
+     * so this has no other effect, and a malformed record is not an error yet but `has_failed`. */
+    fletch_status (*index)(void *reader, const text_window *window, text_cut *out, fletch_error *err);
+} text_format;
+
+typedef struct text_chunks text_chunks; /* One pass over the files, shared by its workers. */
+typedef struct text_cursor text_cursor; /* One worker's buffers and current chunk. */
+
+typedef struct {
+    io_listing files;
+    const char *encoding; /* Or NULL. */
+} text_files;
+
+/* Both live in, and are released by, `mem`. A pass also reports its progress to `env`. */
+fletch_status text_chunks_open(query_env *env, const text_files *input, const text_format *format, arena *mem,
+                               text_chunks **out, fletch_error *err);
+fletch_status text_cursor_open(text_chunks *chunks, void *reader, arena *mem, text_cursor **out, fletch_error *err);
+size_t text_chunks_worker_limit(const text_chunks *chunks);
+
+/* As `source_class.claim`, with one part for each file. When it grants a morsel, `index` was last called on the right
+ * window (which may be empty), and text_cursor_window returns that. */
+fletch_status text_claim(text_cursor *cursor, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome,
+                         fletch_error *err);
+const text_window *text_cursor_window(const text_cursor *cursor);
+/* Ends the message in `err` with ` in "path", line N`, for the byte `at` of the window, and returns its status. */
+COLD fletch_status text_cursor_locate(const text_cursor *cursor, const char *at, fletch_error *err);
+/* The whole error for a byte of the window that is not UTF-8: it names the file, the line and the `encoding` option. */
+COLD fletch_status text_cursor_fail_utf8(const text_cursor *cursor, const char *at, fletch_error *err);
+
+/* For sampling: replaces `out` with up to `size_bytes` of a file's text from `offset`. Only a plain file can be read
+ * from the middle; any other then gives nothing. `*is_last` says that the file ends with what was read. */
+fletch_status text_read_piece(query_env *env, const text_files *input, size_t file, uint64_t offset, size_t size_bytes,
+                              buf *out, bool *is_last, fletch_error *err);

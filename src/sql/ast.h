@@ -1,0 +1,116 @@
+/* The syntax tree. It lives in the statement's arena. Names are unquoted and keep their case; a slice that is absent
+ * has NULL `data`. Each `sql_offset` is where an error about the node should point. */
+#pragma once
+
+#include "base/builder.h"
+
+typedef struct ast_expr ast_expr;
+typedef struct ast_query ast_query;
+typedef struct ast_type ast_type;
+typedef LIST_OF(ast_expr *) ast_expr_list;
+typedef LIST_OF(slice) ast_name_list;
+
+struct ast_type {
+    int32_t sql_offset;
+    slice name;                   /* Words joined by one space ("DOUBLE PRECISION"). T[] is "LIST" with one child. */
+    LIST_OF(int64_t) parameters;  /* DECIMAL(18, 3), VARCHAR(20) */
+    LIST_OF(ast_type *) children; /* LIST, MAP and STRUCT */
+    slice field_name;             /* Of a STRUCT's child. */
+};
+
+typedef enum { AST_NULLS_DEFAULT, AST_NULLS_FIRST, AST_NULLS_LAST } ast_nulls;
+
+typedef struct {
+    ast_expr *value; /* NULL for ORDER BY ALL. */
+    bool is_descending;
+    ast_nulls nulls;
+} ast_order;
+typedef LIST_OF(ast_order) ast_order_list;
+
+typedef enum {
+    AST_NULL,
+    AST_BOOLEAN, /* `text` is "true" or "false". */
+    AST_NUMBER,  /* `text` is in decimal, without underscores, and has the minus of a negated literal. */
+    AST_STRING,  /* `text`, unescaped. */
+    AST_NAME,    /* `names`: a.b.c */
+    AST_STAR,    /* `names` before the star, `excluded`, and in `args` the REPLACE list, each with its `alias`. */
+    AST_FIELD,   /* (args[0]).text, where args[0] is not a plain name */
+    AST_INDEX,   /* args[0][args[1]] */
+    AST_CALL,    /* text(args). Operators and special syntax are calls too: see parser.h. */
+    AST_AND,     /* Two or more args. */
+    AST_OR,
+    AST_CASE,   /* Condition, result, ..., and the ELSE result, which is an AST_NULL if not written. */
+    AST_CAST,   /* args[0] to `type`; also DATE '...' and the like. */
+    AST_STRUCT, /* {name: value}: each of args has its `alias`. */
+} ast_kind;
+
+struct ast_expr {
+    ast_kind kind;
+    int32_t sql_offset;
+    uint32_t depth; /* Of the tree below it. The parser keeps this under its limit. */
+    slice source;   /* The SQL that it was parsed from. */
+    slice alias;    /* AS name, in a select list; name := value or name => value, as an argument. */
+    slice text;
+    ast_name_list names, excluded;
+    ast_expr_list args;
+    ast_type *type;
+    bool is_try;          /* TRY_CAST */
+    bool is_distinct;     /* f(DISTINCT x) */
+    ast_order_list order; /* f(x ORDER BY y) */
+    ast_expr *filter;     /* f(x) FILTER (WHERE y) */
+};
+
+typedef enum {
+    AST_TABLE_NAME,     /* `names`: of a WITH query, or an unquoted or double-quoted file such as data.csv */
+    AST_TABLE_PATH,     /* `call` is a string, or a list of them: FROM 'logs/a.jsonl' */
+    AST_TABLE_FUNCTION, /* `call` is an AST_CALL; an argument written as name = value has that `alias` too. */
+    AST_TABLE_QUERY,    /* `query` */
+    AST_TABLE_CROSS     /* `left`, `right`: a comma or CROSS JOIN */
+} ast_table_kind;
+
+typedef struct ast_table {
+    ast_table_kind kind;
+    int32_t sql_offset;
+    ast_name_list names;
+    ast_expr *call;
+    ast_query *query;
+    struct ast_table *left, *right;
+    slice alias;
+    ast_name_list column_aliases;
+} ast_table;
+
+typedef struct {
+    int32_t sql_offset;
+    slice name;
+    ast_name_list column_aliases;
+    ast_query *query;
+} ast_with;
+
+typedef enum {
+    AST_QUERY_SELECT,
+    AST_QUERY_VALUES,  /* `rows` only. With ORDER BY or LIMIT, it is wrapped in a SELECT *. */
+    AST_QUERY_DESCRIBE /* `described` only. DESCRIBE 'a.csv' describes FROM 'a.csv'. */
+} ast_query_kind;
+
+struct ast_query {
+    ast_query_kind kind;
+    int32_t sql_offset;
+    LIST_OF(ast_with) with;
+    bool is_distinct;
+    ast_expr_list select; /* A star, if FROM came with no SELECT. */
+    ast_table *from;      /* Or NULL. */
+    ast_expr *where, *having, *limit, *offset;
+    ast_expr_list group_by;
+    bool is_group_by_all;
+    bool has_group_by; /* GROUP BY () too. */
+    ast_order_list order_by;
+    LIST_OF(ast_expr_list) rows;
+    ast_query *described;
+};
+
+typedef enum { AST_STATEMENT_QUERY, AST_STATEMENT_EXPLAIN, AST_STATEMENT_EXPLAIN_ANALYZE } ast_statement_kind;
+
+typedef struct {
+    ast_statement_kind kind;
+    ast_query *query;
+} ast_statement;

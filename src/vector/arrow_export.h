@@ -1,0 +1,10 @@
+/* Types and batches through Arrow's C data interface. What is exported is self-contained: it is charged to `budget`,
+ * and lives until its consumer releases it, on any thread. `columns` is a STRUCT type. */
+#pragma once
+
+#include "vector/vec.h"
+
+fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struct ArrowSchema *out, fletch_error *err);
+/* `*size_bytes` is about what the result holds. */
+fletch_status arrow_export_batch(const batch *rows, mem_budget *budget, struct ArrowArray *out, size_t *size_bytes,
+                                 fletch_error *err);

@@ -1,0 +1,210 @@
+#include "vector/type.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/number_text.h"
+
+#define PLAIN(name, layout, width) [TYPE_##name] = {#name, {TYPE_##name, LAYOUT_##layout, width}}
+static const struct {
+    const char *name;
+    type type;
+} plain_types[] = {
+    PLAIN(NULL, U8, 1),          PLAIN(BOOLEAN, U8, 1),       PLAIN(TINYINT, I8, 1),
+    PLAIN(SMALLINT, I16, 2),     PLAIN(INTEGER, I32, 4),      PLAIN(BIGINT, I64, 8),
+    PLAIN(HUGEINT, I128, 16),    PLAIN(UTINYINT, U8, 1),      PLAIN(USMALLINT, U16, 2),
+    PLAIN(UINTEGER, U32, 4),     PLAIN(UBIGINT, U64, 8),      PLAIN(FLOAT, F32, 4),
+    PLAIN(DOUBLE, F64, 8),       PLAIN(DATE, I32, 4),         PLAIN(TIME, I64, 8),
+    PLAIN(TIMESTAMP_S, I64, 8),  PLAIN(TIMESTAMP_MS, I64, 8), PLAIN(TIMESTAMP, I64, 8),
+    PLAIN(TIMESTAMP_NS, I64, 8), PLAIN(TIMESTAMPTZ, I64, 8),  PLAIN(INTERVAL, INTERVAL, 16),
+    PLAIN(UUID, I128, 16),       PLAIN(VARCHAR, STR, 16),     PLAIN(JSON, STR, 16),
+    PLAIN(BLOB, STR, 16),        PLAIN(VARIANT, STR, 16),     PLAIN(ANY, U8, 1),
+};
+
+static const struct {
+    const char *name;
+    type_id id;
+} aliases[] = {
+    {"BOOL", TYPE_BOOLEAN},
+    {"LOGICAL", TYPE_BOOLEAN},
+    {"INT1", TYPE_TINYINT},
+    {"INT2", TYPE_SMALLINT},
+    {"INT16", TYPE_SMALLINT},
+    {"SHORT", TYPE_SMALLINT},
+    {"INT", TYPE_INTEGER},
+    {"INT4", TYPE_INTEGER},
+    {"INT32", TYPE_INTEGER},
+    {"SIGNED", TYPE_INTEGER},
+    {"INT8", TYPE_BIGINT},
+    {"INT64", TYPE_BIGINT},
+    {"LONG", TYPE_BIGINT},
+    {"INT128", TYPE_HUGEINT},
+    {"UINT8", TYPE_UTINYINT},
+    {"UINT16", TYPE_USMALLINT},
+    {"UINT32", TYPE_UINTEGER},
+    {"UINT64", TYPE_UBIGINT},
+    {"REAL", TYPE_FLOAT},
+    {"FLOAT4", TYPE_FLOAT},
+    {"FLOAT8", TYPE_DOUBLE},
+    {"DOUBLE PRECISION", TYPE_DOUBLE},
+    {"DATETIME", TYPE_TIMESTAMP},
+    {"TIMESTAMP_US", TYPE_TIMESTAMP},
+    {"TIMESTAMP WITHOUT TIME ZONE", TYPE_TIMESTAMP},
+    {"TIMESTAMP WITH TIME ZONE", TYPE_TIMESTAMPTZ},
+    {"TIME WITHOUT TIME ZONE", TYPE_TIME},
+    {"GUID", TYPE_UUID},
+    {"TEXT", TYPE_VARCHAR},
+    {"STRING", TYPE_VARCHAR},
+    {"CHAR", TYPE_VARCHAR},
+    {"BPCHAR", TYPE_VARCHAR},
+    {"NVARCHAR", TYPE_VARCHAR},
+    {"CHARACTER", TYPE_VARCHAR},
+    {"CHARACTER VARYING", TYPE_VARCHAR},
+    {"BYTEA", TYPE_BLOB},
+    {"BINARY", TYPE_BLOB},
+    {"VARBINARY", TYPE_BLOB},
+};
+
+const type *type_of(type_id id) {
+    assert(plain_types[id].name);
+    return &plain_types[id].type;
+}
+
+static type decimal_types[MAX_DECIMAL_DIGITS + 1][MAX_DECIMAL_DIGITS + 1];
+
+static void fill_decimal_types(void) {
+    for (uint8_t precision = 1; precision <= MAX_DECIMAL_DIGITS; precision++) {
+        bool is_wide = precision > 18;
+        for (uint8_t scale = 0; scale <= precision; scale++)
+            decimal_types[precision][scale] =
+                (type){TYPE_DECIMAL, is_wide ? LAYOUT_I128 : LAYOUT_I64, is_wide ? 16 : 8, precision, scale};
+    }
+}
+
+const type *type_decimal(unsigned precision, unsigned scale) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    assert(precision >= 1 && precision <= MAX_DECIMAL_DIGITS && scale <= precision);
+    pthread_once(&once, fill_decimal_types);
+    return &decimal_types[precision][scale];
+}
+
+static const type *intern(builder *b, type value) {
+    type *t = BLD_NEW(b, type, 1);
+    *t = value;
+    return t;
+}
+
+const type *type_list(builder *b, const type *element) {
+    return intern(b, (type){TYPE_LIST, LAYOUT_LIST, 8, .element = element});
+}
+
+const type *type_map(builder *b, const type *key, const type *value) {
+    field *entry = BLD_NEW(b, field, 2);
+    entry[0] = (field){SLICE("key"), key};
+    entry[1] = (field){SLICE("value"), value};
+    return intern(b, (type){TYPE_MAP, LAYOUT_LIST, 8, .element = type_struct(b, entry, 2)});
+}
+
+const type *type_struct(builder *b, const field *fields, size_t field_count) {
+    return intern(b, (type){TYPE_STRUCT, LAYOUT_STRUCT, .fields = fields, .field_count = field_count});
+}
+
+const type *type_open_struct(builder *b, const field *fields, size_t field_count) {
+    return intern(b, (type){TYPE_STRUCT, LAYOUT_STRUCT, .is_open = true, .fields = fields, .field_count = field_count});
+}
+
+bool type_equal(const type *a, const type *b) {
+    if (a == b) return true;
+    if (a->id != b->id || a->precision != b->precision || a->scale != b->scale || a->field_count != b->field_count)
+        return false;
+    for (size_t i = 0; i < a->field_count; i++)
+        if (!slice_equal(a->fields[i].name, b->fields[i].name) || !type_equal(a->fields[i].type, b->fields[i].type))
+            return false;
+    return !a->element || type_equal(a->element, b->element);
+}
+
+ptrdiff_t type_find_field(const type *record, slice name) {
+    ptrdiff_t by_case = -1;
+    size_t match_count = 0;
+    for (size_t i = 0; i < record->field_count; i++) {
+        if (!slice_equal_nocase(record->fields[i].name, name)) continue;
+        if (slice_equal(record->fields[i].name, name)) return (ptrdiff_t)i;
+        by_case = (ptrdiff_t)i;
+        match_count++;
+    }
+    return match_count == 1 ? by_case : -1;
+}
+
+const type *type_named(slice name) {
+    for (size_t id = 0; id < TYPE_ANY; id++)
+        if (plain_types[id].name && slice_is(name, plain_types[id].name)) return &plain_types[id].type;
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        if (slice_is(name, aliases[i].name)) return type_of(aliases[i].id);
+    return NULL;
+}
+
+typedef void (*text_sink)(void *context, slice text);
+
+static void spell_identifier(slice name, text_sink emit, void *context) {
+    bool is_plain = name.size && !ascii_is_digit(name.data[0]);
+    for (size_t i = 0; i < name.size; i++)
+        is_plain &= ascii_is_letter(name.data[i]) || ascii_is_digit(name.data[i]) || name.data[i] == '_';
+    if (is_plain) {
+        emit(context, name);
+        return;
+    }
+    emit(context, SLICE("\""));
+    for (size_t i = 0; i < name.size; i++)
+        emit(context, name.data[i] == '"' ? SLICE("\"\"") : (slice){name.data + i, 1});
+    emit(context, SLICE("\""));
+}
+
+static void spell(const type *t, text_sink emit, void *context) {
+    char text[32];
+    switch (t->id) {
+    case TYPE_DECIMAL:
+        snprintf(text, sizeof text, "DECIMAL(%d,%d)", t->precision, t->scale);
+        emit(context, slice_of(text));
+        break;
+    case TYPE_LIST:
+        spell(t->element, emit, context);
+        emit(context, SLICE("[]"));
+        break;
+    case TYPE_MAP:
+        emit(context, SLICE("MAP("));
+        spell(t->element->fields[0].type, emit, context);
+        emit(context, SLICE(", "));
+        spell(t->element->fields[1].type, emit, context);
+        emit(context, SLICE(")"));
+        break;
+    case TYPE_STRUCT:
+        emit(context, SLICE("STRUCT("));
+        for (size_t i = 0; i < t->field_count; i++) {
+            if (i) emit(context, SLICE(", "));
+            spell_identifier(t->fields[i].name, emit, context);
+            emit(context, SLICE(" "));
+            spell(t->fields[i].type, emit, context);
+        }
+        emit(context, SLICE(")"));
+        break;
+    case TYPE_TIMESTAMPTZ: emit(context, SLICE("TIMESTAMP WITH TIME ZONE")); break;
+    default: emit(context, slice_of(plain_types[t->id].name));
+    }
+}
+
+static void emit_to_buf(void *out, slice text) { buf_append_slice(out, text); }
+
+void type_append_name(buf *out, const type *t) { spell(t, emit_to_buf, out); }
+
+static void emit_to_label(void *context, slice text) {
+    type_label *label = context;
+    size_t used = strlen(label->text);
+    snprintf(label->text + used, sizeof label->text - used, "%.*s", SLICE_ARG(text));
+}
+
+type_label type_label_of(const type *t) {
+    type_label whole = {""}, label;
+    spell(t, emit_to_label, &whole);
+    snprintf(label.text, sizeof label.text, "%s", EXCERPT(slice_of(whole.text)));
+    return label;
+}

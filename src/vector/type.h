@@ -1,0 +1,114 @@
+/* SQL types. A type is immutable; a nested or parameterized one lives in the arena that made it. */
+#pragma once
+
+#include "base/builder.h"
+
+typedef enum {
+    TYPE_NULL, /* Of a bare NULL, or of a field that never has a value. */
+    TYPE_BOOLEAN,
+    TYPE_TINYINT,
+    TYPE_SMALLINT,
+    TYPE_INTEGER,
+    TYPE_BIGINT,
+    TYPE_HUGEINT,
+    TYPE_UTINYINT,
+    TYPE_USMALLINT,
+    TYPE_UINTEGER,
+    TYPE_UBIGINT,
+    TYPE_DECIMAL, /* A scaled integer: 64 bits up to 18 digits, else 128. */
+    TYPE_FLOAT,
+    TYPE_DOUBLE,
+    TYPE_DATE,
+    TYPE_TIME, /* Microseconds since midnight. */
+    TYPE_TIMESTAMP_S,
+    TYPE_TIMESTAMP_MS,
+    TYPE_TIMESTAMP, /* Microseconds. */
+    TYPE_TIMESTAMP_NS,
+    TYPE_TIMESTAMPTZ, /* Microseconds, shown in UTC. */
+    TYPE_INTERVAL,
+    TYPE_UUID, /* Its 128 bits with the top one flipped, so that it sorts as a signed integer. */
+    TYPE_VARCHAR,
+    TYPE_JSON, /* Well-formed JSON text, compared as text. */
+    TYPE_BLOB,
+    TYPE_VARIANT, /* See variant.h. */
+    TYPE_LIST,
+    TYPE_MAP, /* Laid out as a list of STRUCT(key, value). */
+    TYPE_STRUCT,
+    TYPE_ANY /* Only in function signatures. */
+} type_id;
+
+/* How a type's values lie in a vector. */
+typedef enum {
+    LAYOUT_I8,
+    LAYOUT_I16,
+    LAYOUT_I32,
+    LAYOUT_I64,
+    LAYOUT_I128,
+    LAYOUT_U8, /* BOOLEAN too, as 0 or 1, and NULL. */
+    LAYOUT_U16,
+    LAYOUT_U32,
+    LAYOUT_U64,
+    LAYOUT_F32,
+    LAYOUT_F64,
+    LAYOUT_INTERVAL,
+    LAYOUT_STR,
+    LAYOUT_LIST,
+    LAYOUT_STRUCT
+} layout;
+
+typedef struct type type;
+
+typedef struct {
+    slice name;
+    const type *type;
+} field;
+
+struct type {
+    type_id id;
+    layout layout;
+    uint8_t width_bytes;      /* Of one slot in a vector's data; 0 for a struct. */
+    uint8_t precision, scale; /* DECIMAL */
+    bool is_open;             /* STRUCT: inferred from data, so a field that it lacks is NULL and not an error. */
+    const type *element;      /* LIST and MAP */
+    const field *fields;      /* STRUCT. The columns of a table are described as a struct too. */
+    size_t field_count;
+};
+
+/* For types with no parameters. */
+const type *type_of(type_id id);
+const type *type_decimal(unsigned precision, unsigned scale);
+const type *type_list(builder *b, const type *element);
+const type *type_map(builder *b, const type *key, const type *value);
+/* Keeps `fields`, uncopied. */
+const type *type_struct(builder *b, const field *fields, size_t field_count);
+const type *type_open_struct(builder *b, const field *fields, size_t field_count);
+
+static inline bool type_is_signed_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_HUGEINT; }
+static inline bool type_is_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_UBIGINT; }
+static inline bool type_is_float(const type *t) { return t->id == TYPE_FLOAT || t->id == TYPE_DOUBLE; }
+static inline bool type_is_number(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_DOUBLE; }
+static inline bool type_is_timestamp(const type *t) { return t->id >= TYPE_TIMESTAMP_S && t->id <= TYPE_TIMESTAMPTZ; }
+static inline bool type_is_temporal(const type *t) { return t->id >= TYPE_DATE && t->id <= TYPE_INTERVAL; }
+static inline bool type_is_nested(const type *t) { return t->layout >= LAYOUT_LIST; }
+/* The units in one second of a timestamp type. */
+static inline int64_t type_units_per_second(const type *t) {
+    return t->id == TYPE_TIMESTAMP_S    ? 1
+           : t->id == TYPE_TIMESTAMP_MS ? 1000
+           : t->id == TYPE_TIMESTAMP_NS ? 1000000000
+                                        : 1000000;
+}
+
+bool type_equal(const type *a, const type *b);
+/* The field spelled exactly so, or else the only one that differs just by case; -1 if there is none. */
+ptrdiff_t type_find_field(const type *record, slice name);
+
+/* The type with this name or alias (INT, TEXT, DATETIME), in any case, if it has no parameters; else NULL. */
+const type *type_named(slice name);
+/* As SQL spells it. */
+void type_append_name(buf *out, const type *t);
+typedef struct {
+    char text[128];
+} type_label;
+/* The same, shortened for a message. */
+type_label type_label_of(const type *t);
+#define TYPE_NAME(t) (type_label_of(t).text)

@@ -1,0 +1,10 @@
+/* Any value as text, the one way that casts, writers and messages all show it. */
+#pragma once
+
+#include "vector/vec.h"
+
+/* What CAST(value AS VARCHAR) gives, as DuckDB writes it; a NULL is "NULL". A VARIANT string has no quotes. */
+void value_append_text(const vec *v, uint32_t row, buf *out);
+/* Minified JSON. A timestamp is "2026-01-02 03:04:05.5"; decimals and long integers are exact numbers; a map is an
+ * object. NaN and the infinities, which JSON lacks, are written bare, as DuckDB and Python write and read them. */
+void value_append_json(const vec *v, uint32_t row, buf *out);

@@ -1,0 +1,10 @@
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE fletch_static ${CMOCKA_LIBRARY})
+    set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
