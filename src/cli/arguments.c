@@ -1,0 +1,171 @@
+#include "cli/arguments.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/report.h"
+
+#define FORMAT_NAMES "table, csv, tsv, json, jsonl, markdown or arrow"
+#define HELP_HINT "fletch --help lists the options"
+
+const char help_text[] =
+    "fletch runs SQL over data whose shape varies.\n"
+    "\n"
+    "Usage: fletch [OPTIONS] [SQL | -f FILE]\n"
+    "\n"
+    "With no SQL, fletch is a shell on a terminal, and otherwise reads a script from standard input.\n"
+    "\n"
+    "Options:\n"
+    "  -f, --file FILE       Run the statements in FILE\n"
+    "  -o, --output FILE     Write to FILE, which is replaced only if every statement succeeds\n"
+    "  --format FORMAT       " FORMAT_NAMES "\n"
+    "                        (default: by the extension of -o; else table on a terminal; else csv)\n"
+    "  --threads N           Use N threads (default: one for each core)\n"
+    "  --memory-limit SIZE   Use at most SIZE, such as 500MB or 4GB (default: 75% of memory)\n"
+    "  --set NAME=VALUE      Change any setting of the engine\n"
+    "  --version             Print the version\n"
+    "  -h, --help            Print this text\n"
+    "\n"
+    "Examples:\n"
+    "  fletch \"DESCRIBE FROM 'events.jsonl'\"\n"
+    "  fletch \"SELECT http.url, count(*) AS n FROM 'logs/*.jsonl.gz' GROUP BY 1 ORDER BY n DESC\"\n"
+    "  fletch -o large.jsonl \"FROM 'orders.csv' WHERE total > 1000\"\n"
+    "  cat events.jsonl | fletch --format json \"FROM read_json('-') LIMIT 5\"\n"
+    "\n"
+    "Exit status: 0 for success, 1 for a failed statement, 2 for wrong usage.\n";
+
+/* A row with no format is a kind of file that must not quietly receive CSV. */
+static const struct {
+    const char *extension, *format;
+} file_kinds[] = {
+    {"table", "table"},
+    {"csv", "csv"},
+    {"tsv", "tsv"},
+    {"json", "json"},
+    {"jsonl", "jsonl"},
+    {"ndjson", "jsonl"},
+    {"markdown", "markdown"},
+    {"md", "markdown"},
+    {"arrow", "arrow"},
+    {"arrows", "arrow"},
+    {"parquet"},
+    {"orc"},
+    {"xlsx"},
+    {"gz"},
+    {"zst"},
+};
+#define FILE_KIND_COUNT (sizeof file_kinds / sizeof *file_kinds)
+
+static bool set_format(arguments *args, char *name) {
+    for (size_t i = 0; i < FILE_KIND_COUNT; i++) {
+        if (!file_kinds[i].format || strcasecmp(name, file_kinds[i].format) != 0) continue;
+        args->format = file_kinds[i].format;
+        return true;
+    }
+    return report_failure("use " FORMAT_NAMES, "unknown format \"%s\"", name);
+}
+
+static bool infer_format(arguments *args) {
+    const char *dot = args->output_path && !args->format ? strrchr(args->output_path, '.') : NULL;
+    for (size_t i = 0; dot && i < FILE_KIND_COUNT; i++) {
+        if (strcasecmp(dot + 1, file_kinds[i].extension) != 0) continue;
+        args->format = file_kinds[i].format;
+        return args->format || report_failure("use --format with " FORMAT_NAMES, "cannot write a %s file", dot);
+    }
+    return true;
+}
+
+static bool add_setting(arguments *args, const char *name, const char *value) {
+    args->settings[args->setting_count++] = (setting){name, value};
+    return true;
+}
+
+static bool set_threads(arguments *args, char *value) { return add_setting(args, "threads", value); }
+static bool set_memory_limit(arguments *args, char *value) { return add_setting(args, "memory_limit", value); }
+
+static bool set_any(arguments *args, char *assignment) {
+    char *equals = strchr(assignment, '=');
+    if (!equals) return report_failure(NULL, "--set takes NAME=VALUE, not \"%s\"", assignment);
+    *equals = '\0';
+    return add_setting(args, assignment, equals + 1);
+}
+
+static bool set_output(arguments *args, char *path) {
+    args->output_path = path;
+    return true;
+}
+
+static bool check_no_sql_yet(const arguments *args, const char *extra) {
+    if (!args->sql && !args->script_path) return true;
+    return report_failure("give the SQL as one quoted argument, or one file with -f", "unexpected argument \"%s\"",
+                          extra);
+}
+
+static bool set_script(arguments *args, char *path) {
+    if (!check_no_sql_yet(args, path)) return false;
+    args->script_path = path;
+    return true;
+}
+
+static bool set_sql(arguments *args, char *sql) {
+    if (!check_no_sql_yet(args, sql)) return false;
+    args->sql = sql;
+    return true;
+}
+
+typedef struct {
+    const char *name;
+    bool (*apply)(arguments *args, char *value);
+} value_option;
+
+static const value_option value_options[] = {
+    {"--format", set_format}, {"--threads", set_threads}, {"--memory-limit", set_memory_limit},
+    {"--set", set_any},       {"--output", set_output},   {"-o", set_output},
+    {"--file", set_script},   {"-f", set_script},
+};
+
+/* Matches both --name and --name=value. */
+static const value_option *find_value_option(const char *word) {
+    size_t size = strcspn(word, "=");
+    for (size_t i = 0; i < sizeof value_options / sizeof *value_options; i++)
+        if (strlen(value_options[i].name) == size && memcmp(word, value_options[i].name, size) == 0)
+            return &value_options[i];
+    return NULL;
+}
+
+static bool starts_with_sql_comment(const char *word) {
+    return strncmp(word, "--", 2) == 0 && (word[2] == ' ' || strchr(word, '\n'));
+}
+
+/* Takes `**words`, and the word after it if that is its value. */
+static bool take_argument(char ***words, arguments *args) {
+    char *word = *(*words)++;
+    const value_option *option = find_value_option(word);
+    if (option) {
+        char *equals = strchr(word, '=');
+        char *value = equals ? equals + 1 : *(*words)++;
+        if (!value || !*value) return report_failure(HELP_HINT, "%s needs a value", option->name);
+        return option->apply(args, value);
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        args->wants_help = true;
+    else if (strcmp(word, "--version") == 0)
+        args->wants_version = true;
+    else if (word[0] == '-' && !starts_with_sql_comment(word))
+        return report_failure(HELP_HINT, "unknown option \"%s\"", word);
+    else
+        return set_sql(args, word);
+    return true;
+}
+
+bool arguments_parse(int argc, char **argv, arguments *out) {
+    *out = (arguments){.settings = calloc((size_t)argc + 1, sizeof(setting))};
+    if (!out->settings) return report_failure(NULL, "out of memory");
+    char **words = argv + (argc > 0);
+    while (*words && strcmp(*words, "--") != 0)
+        if (!take_argument(&words, out)) return false;
+    for (words += *words != NULL; *words; words++)
+        if (!set_sql(out, *words)) return false;
+    return infer_format(out);
+}

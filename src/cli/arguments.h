@@ -1,0 +1,26 @@
+/* The command line, parsed and checked. Its strings point into `argv`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+typedef struct {
+    const char *name, *value;
+} setting;
+
+typedef struct {
+    char *sql;
+    const char *script_path;
+    const char *output_path;
+    const char *format; /* From --format or the output's extension; NULL leaves it to the destination. */
+    setting *settings;  /* In the order given. The caller frees this array, after a failure too. */
+    size_t setting_count;
+    bool wants_help, wants_version;
+} arguments;
+
+extern const char help_text[];
+
+/* Reports what is wrong before it returns false. */
+bool arguments_parse(int argc, char **argv, arguments *out);

@@ -1,0 +1,77 @@
+/* The fletch command. It knows the engine only through fletch.h. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/report.h"
+#include "cli/session.h"
+#include "cli/signals.h"
+
+static fletch_status open_engine(const arguments *args, fletch_database **db, fletch_connection **conn,
+                                 fletch_error *err) {
+    signals_guard_mapped_files();
+    fletch_status status = fletch_open(db, err);
+    if (status == FLETCH_OK) status = fletch_set(*db, "map_files", "true", err);
+    for (size_t i = 0; i < args->setting_count && status == FLETCH_OK; i++)
+        status = fletch_set(*db, args->settings[i].name, args->settings[i].value, err);
+    return status == FLETCH_OK ? fletch_connect(*db, conn, err) : status;
+}
+
+static int run_input(const arguments *args, fletch_connection *conn, destination *out) {
+    session s = {.conn = conn, .destination = out, .format = args->format};
+    if (!s.format) s.format = out->is_terminal ? "table" : "csv";
+    if (out->is_terminal && strcmp(s.format, "arrow") == 0) {
+        report_failure("use -o FILE or a pipe", "the arrow format is binary and is not written to a terminal");
+        return EXIT_USAGE;
+    }
+    if (args->sql) return session_run_script(&s, args->sql);
+    if (args->script_path) return session_run_file(&s, args->script_path);
+    if (!isatty(STDIN_FILENO)) return session_run_file(&s, "-");
+    if (!args->output_path) return session_run_shell(&s);
+    report_failure("give the SQL as an argument, or a file with -f", "-o cannot be used with the shell");
+    return EXIT_USAGE;
+}
+
+static int run_to_destination(const arguments *args, fletch_connection *conn) {
+    destination out;
+    if (!destination_open(args->output_path, &out)) return EXIT_FAILED;
+    int status = run_input(args, conn, &out);
+    signals_cancel_on_interrupt(NULL);
+    if (signals_was_interrupted()) signals_die(SIGINT);
+    return destination_close(&out, status == EXIT_SUCCESS) ? status : EXIT_FAILED;
+}
+
+static int run(const arguments *args) {
+    if (args->wants_help || args->wants_version) {
+        if (args->wants_help)
+            fputs(help_text, stdout);
+        else
+            printf("fletch %s\n", fletch_version());
+        return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILED;
+    }
+    fletch_database *db = NULL;
+    fletch_connection *conn = NULL;
+    fletch_error err;
+    int status;
+    if (open_engine(args, &db, &conn, &err) == FLETCH_OK) {
+        status = run_to_destination(args, conn);
+    } else {
+        report_error(&err, NULL, NULL);
+        status = err.status == FLETCH_MISUSE ? EXIT_USAGE : EXIT_FAILED;
+    }
+    fletch_disconnect(conn);
+    fletch_close(db);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    static char error_buffer[BUFSIZ]; /* Whole lines, so that those of commands in one pipeline do not mix. */
+    setvbuf(stderr, error_buffer, _IOLBF, sizeof error_buffer);
+    arguments args;
+    int status = arguments_parse(argc, argv, &args) ? run(&args) : EXIT_USAGE;
+    free(args.settings);
+    return status;
+}

@@ -1,0 +1,100 @@
+#include "cli/session.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "cli/arguments.h"
+#include "cli/report.h"
+#include "cli/signals.h"
+
+#define TERMINAL_MAX_ROWS 40
+#define DEFAULT_TERMINAL_COLUMNS 80
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+static int write_result(void *context, const void *data, size_t size_bytes) {
+    session *s = context;
+    /* What goes into a pipe may well come out on the same screen. */
+    if (!s->destination->is_file) progress_stop(&s->progress);
+    return destination_write(s->destination, data, size_bytes);
+}
+
+static void show_notice(void *context, const char *message) {
+    session *s = context;
+    progress_stop(&s->progress);
+    report_notice(message);
+}
+
+static fletch_output describe_output(session *s) {
+    fletch_output output = {.format = s->format, .write = write_result, .context = s};
+    if (!s->destination->is_terminal) return output;
+    struct winsize window;
+    bool has_size = ioctl(s->destination->fd, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+    output.width_columns = has_size ? window.ws_col : DEFAULT_TERMINAL_COLUMNS;
+    output.max_rows = TERMINAL_MAX_ROWS;
+    return output;
+}
+
+static int run_statement(session *s, const char *script, char *statement, size_t size_bytes) {
+    fletch_output output = describe_output(s);
+    fletch_error err;
+    char following = statement[size_bytes];
+    statement[size_bytes] = '\0';
+    progress_start(&s->progress, s->conn);
+    fletch_status status =
+        signals_was_interrupted() ? FLETCH_CANCELLED : fletch_query_write(s->conn, statement, &output, &err);
+    progress_stop(&s->progress);
+    statement[size_bytes] = following;
+
+    if (status == FLETCH_OK) return EXIT_SUCCESS;
+    if (signals_was_interrupted()) { /* Also when the engine saw only a write or read that was cut short. */
+        if (report_is_on_terminal()) fputc('\r', stderr); /* Over the ^C that the terminal echoed. */
+        report_failure(NULL, "cancelled");
+    } else {
+        report_error(&err, script, statement);
+    }
+    return status == FLETCH_MISUSE ? EXIT_USAGE : EXIT_FAILED;
+}
+
+int session_run_script(session *s, char *script) {
+    fletch_on_notice(s->conn, show_notice, s);
+    signals_cancel_on_interrupt(s->conn);
+    int status = EXIT_SUCCESS;
+    for (char *rest = script; *rest && status == EXIT_SUCCESS;) {
+        fletch_statement_span span = fletch_split(rest);
+        if (!span.is_blank) status = run_statement(s, script, rest, span.size_bytes);
+        rest += span.size_bytes;
+    }
+    return status;
+}
+
+/* Leaves `*script` for the caller to free, also after a failure. */
+static bool read_script(FILE *file, const char *path, char **script) {
+    size_t capacity = 0;
+    ssize_t size = getdelim(script, &capacity, '\0', file);
+    if (size < 0 && !feof(file)) return report_failure(NULL, "cannot read \"%s\": %s", path, strerror(errno));
+    if (size > 0 && (*script)[size - 1] == '\0')
+        return report_failure("a script must be UTF-8 text", "cannot read \"%s\" as SQL: it holds a NUL byte", path);
+    if (size < 0 && *script) **script = '\0';
+    return true;
+}
+
+int session_run_file(session *s, const char *path) {
+    bool is_standard_input = strcmp(path, "-") == 0;
+    FILE *file = is_standard_input ? stdin : fopen(path, "re");
+    if (!file) {
+        report_failure(NULL, "cannot read \"%s\": %s", path, strerror(errno));
+        return EXIT_USAGE;
+    }
+    char *script = NULL;
+    int status = read_script(file, path, &script) ? EXIT_SUCCESS : EXIT_USAGE;
+    if (!is_standard_input) fclose(file);
+    if (status == EXIT_SUCCESS && script) {
+        size_t mark_bytes = strlen(BYTE_ORDER_MARK);
+        status = session_run_script(s, script + (strncmp(script, BYTE_ORDER_MARK, mark_bytes) == 0 ? mark_bytes : 0));
+    }
+    free(script);
+    return status;
+}
