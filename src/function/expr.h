@@ -27,6 +27,7 @@ struct expr {
     int32_t sql_offset;
     expr **args;
     size_t arg_count;
+    uint32_t weight; /* Its nodes, counting a shared one each time that it is computed. */
     /* CONSTANT */
     vec value;
     bool is_literal; /* Written as a bare string or number, so it takes on the type of what it meets, if it fits. */
@@ -69,6 +70,10 @@ static inline bool expr_is_null(const expr *e) { return expr_is_constant(e) && v
 const vec *expr_require_constant(builder *b, expr *e, const char *what);
 
 bool expr_equal(const expr *a, const expr *b);
+/* A copy of the node with each argument replaced by what `change` gives for it; `e` itself if none changed. */
+expr *expr_map_args(builder *b, expr *e, expr *(*change)(builder *, expr *, void *), void *context);
+/* Calls `visit` for each column that it reads. */
+void expr_visit_columns(const expr *e, void (*visit)(const expr *column, void *), void *context);
 /* Whether it may give another value when computed again, as random() does. */
 bool expr_is_volatile(const expr *e);
 /* Appends it in SQL-like form, for EXPLAIN and notices. */

@@ -59,6 +59,8 @@ expr *expr_call(builder *b, slice name, expr *const *args, size_t arg_count);
 /* A call of exactly this definition, whose arguments are ready: no coercion, no `bind`, no folding. */
 expr *expr_call_def(builder *b, const fn_def *function, const type *result, expr *const *args, size_t arg_count);
 
+/* Fails, with a suggestion, unless a scalar or an aggregate function has this name. */
+void fn_require_name(builder *b, slice name);
 bool fn_has_name(const char *names, slice name);
 /* The cost of calling with these arguments, or -1. */
 int fn_params_cost(const type_id params[FN_MAX_PARAMS], bool is_variadic, expr *const *args, size_t arg_count);

@@ -1,0 +1,302 @@
+/* An expression is computed for a selection of a batch's rows, and gives one value for each selected row. So kernels
+ * see only dense vectors, and a branch that no row takes costs nothing and cannot fail. */
+#include "function/eval.h"
+
+#include "function/function.h"
+#include "vector/select.h"
+
+struct eval_state {
+    struct eval_state *next;
+    const void *owner;
+    _Alignas(8) char bytes[];
+};
+
+typedef struct {
+    const batch *input;
+    const uint32_t *rows; /* NULL for the first `count`. */
+    uint32_t count;
+} selection;
+
+evaluator eval_start(query_env *env) {
+    return (evaluator){.env = env, .scratch = {env->budget}, .lasting = {env->budget}, .text = {env->budget}};
+}
+
+void eval_release(evaluator *ev) {
+    arena_release(&ev->lasting);
+    arena_release(&ev->scratch);
+    buf_release(&ev->text);
+    ev->states = NULL;
+}
+
+void *eval_state_of(evaluator *ev, const void *owner, size_t size_bytes) {
+    for (struct eval_state *state = ev->states; state; state = state->next)
+        if (state->owner == owner) return state->bytes;
+    struct eval_state *state = arena_alloc_zeroed(&ev->lasting, 1, sizeof *state + size_bytes);
+    if (!state) return NULL;
+    state->next = ev->states;
+    state->owner = owner;
+    ev->states = state;
+    return state->bytes;
+}
+
+fletch_status fn_take_text(const fn_call *call, vec *out, uint32_t row) {
+    buf *text = &call->eval->text;
+    TRY(buf_status(text, call->err));
+    TRY(vec_set_text(out, row, buf_slice(text), call->mem, call->err));
+    text->size = 0;
+    return FLETCH_OK;
+}
+
+static fletch_status new_rows(evaluator *ev, uint32_t count, uint32_t **out, fletch_error *err) {
+    *out = arena_alloc(&ev->scratch, ((size_t)count + 64) * sizeof **out);
+    return *out ? FLETCH_OK : err_nomem(err);
+}
+
+/* The rows at `positions` (ascending) of a selection. */
+static fletch_status narrow(evaluator *ev, selection from, const uint32_t *positions, uint32_t count, selection *out,
+                            fletch_error *err) {
+    *out = from;
+    if (count == from.count) return FLETCH_OK;
+    uint32_t *rows;
+    TRY(new_rows(ev, count, &rows, err));
+    for (uint32_t i = 0; i < count; i++) rows[i] = from.rows ? from.rows[positions[i]] : positions[i];
+    *out = (selection){from.input, rows, count};
+    return FLETCH_OK;
+}
+
+static fletch_status evaluate(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err);
+
+static fletch_status run_kernel(evaluator *ev, const expr *e, const vec *args, uint32_t row_count, vec *out,
+                                fletch_error *err) {
+    unsigned flags = e->function->flags;
+    if (!(flags & FN_BUILDS_RESULT)) TRY(vec_alloc(e->type, row_count, &ev->scratch, out, err));
+    for (size_t i = 0; !(flags & (FN_BUILDS_RESULT | FN_HANDLES_NULLS)) && i < e->arg_count; i++) {
+        if (args[i].form == VEC_CONSTANT && vec_is_null(&args[i], 0))
+            return vec_alloc_null(e->type, &ev->scratch, out, err);
+        vec_inherit_nulls(out, &args[i]);
+    }
+    buf_clear(&ev->text);
+    fletch_status status = e->kernel(&(fn_call){e, args, e->arg_count, row_count, ev, &ev->scratch, err}, out);
+    if (status == FLETCH_VALUE && err->sql_offset < 0) err->sql_offset = e->sql_offset;
+    return status;
+}
+
+/* Computes the function once for each entry. `*is_done` stays false if an entry fails, since no row may use that one.
+ */
+static fletch_status call_on_dictionary(evaluator *ev, const expr *e, vec *args, vec *varying, vec *out, bool *is_done,
+                                        fletch_error *err) {
+    vec encoded = *varying;
+    varying->form = VEC_FLAT;
+    fletch_status status = run_kernel(ev, e, args, encoded.count, out, err);
+    *varying = encoded;
+    if (status != FLETCH_OK) return status == FLETCH_VALUE ? FLETCH_OK : status;
+    *is_done = true;
+    if (out->form == VEC_CONSTANT) return FLETCH_OK;
+    TRY(vec_flatten(out, encoded.count, &ev->scratch, out, err));
+    out->form = VEC_DICTIONARY;
+    out->codes = encoded.codes;
+    return FLETCH_OK;
+}
+
+static fletch_status evaluate_call(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    vec *args = arena_alloc(&ev->scratch, e->arg_count * sizeof *args), *varying = NULL;
+    if (!args) return err_nomem(err);
+    size_t varying_count = 0;
+    for (size_t i = 0; i < e->arg_count; i++) {
+        TRY(evaluate(ev, e->args[i], rows, &args[i], err));
+        if (args[i].form == VEC_CONSTANT) continue;
+        varying = &args[i];
+        varying_count++;
+    }
+    /* What fails to convert from a VARIANT is counted, row by row. */
+    bool needs_each_row = e->function->flags & FN_VOLATILE || (varying && varying->type->id == TYPE_VARIANT);
+    if (varying_count == 0 && !needs_each_row) {
+        TRY(run_kernel(ev, e, args, 1, out, err));
+        if (out->form == VEC_DICTIONARY) TRY(vec_flatten(out, 1, &ev->scratch, out, err));
+        out->form = VEC_CONSTANT;
+        return FLETCH_OK;
+    }
+    if (varying_count == 1 && !needs_each_row && varying->form == VEC_DICTIONARY && varying->count < rows.count) {
+        bool is_done = false;
+        TRY(call_on_dictionary(ev, e, args, varying, out, &is_done, err));
+        if (is_done) return FLETCH_OK;
+    }
+    for (size_t i = 0; i < e->arg_count; i++)
+        if (args[i].form == VEC_DICTIONARY) TRY(vec_flatten(&args[i], rows.count, &ev->scratch, &args[i], err));
+    return run_kernel(ev, e, args, rows.count, out, err);
+}
+
+/* The positions in the selection where the condition is true. */
+static fletch_status select_true(evaluator *ev, const expr *condition, selection rows, uint32_t *positions,
+                                 uint32_t *count, fletch_error *err) {
+    if (condition->kind != EXPR_AND) {
+        vec flags;
+        TRY(evaluate(ev, condition, rows, &flags, err));
+        TRY(vec_flatten(&flags, rows.count, &ev->scratch, &flags, err));
+        *count = SIMD_PICK(select_kernels)
+                     ->true_rows(flags.data, flags.has_nulls ? flags.validity : NULL, rows.count, positions);
+        return FLETCH_OK;
+    }
+    uint32_t *kept;
+    TRY(new_rows(ev, rows.count, &kept, err));
+    TRY(select_true(ev, condition->args[0], rows, positions, count, err));
+    for (size_t i = 1; *count && i < condition->arg_count; i++) {
+        selection left;
+        TRY(narrow(ev, rows, positions, *count, &left, err));
+        TRY(select_true(ev, condition->args[i], left, kept, count, err));
+        for (uint32_t k = 0; k < *count; k++) positions[k] = positions[kept[k]];
+    }
+    return FLETCH_OK;
+}
+
+/* The rows that a lazy expression has no value for yet. */
+typedef struct {
+    selection all, left;
+    uint32_t *positions; /* Of `left` in `all`. */
+    uint32_t *chosen;    /* Scratch, for positions in `left`. */
+} undecided;
+
+static fletch_status begin_lazy(evaluator *ev, selection rows, undecided *u, fletch_error *err) {
+    *u = (undecided){rows, rows};
+    TRY(new_rows(ev, rows.count, &u->positions, err));
+    TRY(new_rows(ev, rows.count, &u->chosen, err));
+    for (uint32_t i = 0; i < rows.count; i++) u->positions[i] = i;
+    return FLETCH_OK;
+}
+
+/* AND and OR. A row is decided by the first operand that has the `deciding` value; else a NULL operand makes it NULL.
+ */
+static fletch_status evaluate_logic(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    enum { UNKNOWN = 2 };
+    uint8_t deciding = e->kind == EXPR_OR;
+    undecided u;
+    TRY(begin_lazy(ev, rows, &u, err));
+    TRY(vec_alloc(e->type, rows.count, &ev->scratch, out, err));
+    uint8_t *results = memset(out->data, !deciding, rows.count);
+    bool saw_nulls = false;
+    for (size_t i = 0; u.left.count && i < e->arg_count; i++) {
+        vec operand;
+        TRY(evaluate(ev, e->args[i], u.left, &operand, err));
+        TRY(vec_flatten(&operand, u.left.count, &ev->scratch, &operand, err));
+        saw_nulls |= operand.has_nulls;
+        uint32_t left_count = 0;
+        for (uint32_t k = 0; k < u.left.count; k++) {
+            uint32_t position = u.positions[k];
+            bool is_null = vec_slot_is_null(&operand, k);
+            bool decides = !is_null & (VEC_DATA(&operand, uint8_t)[k] == deciding);
+            results[position] = decides ? deciding : is_null ? UNKNOWN : results[position];
+            u.positions[left_count] = position;
+            left_count += !decides;
+        }
+        TRY(narrow(ev, rows, u.positions, left_count, &u.left, err));
+    }
+    for (uint32_t k = 0; saw_nulls && k < u.left.count; k++)
+        if (results[u.positions[k]] == UNKNOWN) vec_set_null(out, u.positions[k]);
+    return FLETCH_OK;
+}
+
+/* Stores the results of the `chosen` rows, which are in `value_rows` of `values`, and leaves the others undecided. */
+static fletch_status decide(evaluator *ev, undecided *u, uint32_t chosen_count, const vec *values,
+                            const uint32_t *value_rows, vec *out, fletch_error *err) {
+    uint32_t *slots, taken = 0, left_count = 0;
+    TRY(new_rows(ev, chosen_count, &slots, err));
+    u->chosen[chosen_count] = UINT32_MAX;
+    for (uint32_t k = 0; k < u->left.count; k++) {
+        bool is_chosen = u->chosen[taken] == k;
+        slots[taken] = u->positions[left_count] = u->positions[k];
+        taken += is_chosen;
+        left_count += !is_chosen;
+    }
+    TRY(vec_copy(values, value_rows, chosen_count, out, slots, 0, &ev->scratch, err));
+    return narrow(ev, u->all, u->positions, left_count, &u->left, err);
+}
+
+static fletch_status decide_rest(evaluator *ev, const undecided *u, const expr *e, vec *out, fletch_error *err) {
+    if (u->left.count == u->all.count) return evaluate(ev, e, u->all, out, err);
+    if (u->left.count == 0) return FLETCH_OK;
+    vec values;
+    TRY(evaluate(ev, e, u->left, &values, err));
+    return vec_copy(&values, NULL, u->left.count, out, u->positions, 0, &ev->scratch, err);
+}
+
+static fletch_status evaluate_case(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    undecided u;
+    TRY(begin_lazy(ev, rows, &u, err));
+    TRY(vec_alloc(e->type, rows.count, &ev->scratch, out, err));
+    for (size_t i = 0; u.left.count && i + 1 < e->arg_count; i += 2) {
+        uint32_t count;
+        TRY(select_true(ev, e->args[i], u.left, u.chosen, &count, err));
+        if (count == rows.count) return evaluate(ev, e->args[i + 1], rows, out, err);
+        if (count == 0) continue;
+        selection branch;
+        vec values;
+        TRY(narrow(ev, u.left, u.chosen, count, &branch, err));
+        TRY(evaluate(ev, e->args[i + 1], branch, &values, err));
+        TRY(decide(ev, &u, count, &values, NULL, out, err));
+    }
+    return decide_rest(ev, &u, e->args[e->arg_count - 1], out, err);
+}
+
+static fletch_status evaluate_coalesce(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    undecided u;
+    TRY(begin_lazy(ev, rows, &u, err));
+    TRY(vec_alloc(e->type, rows.count, &ev->scratch, out, err));
+    for (size_t i = 0; u.left.count && i + 1 < e->arg_count; i++) {
+        vec values;
+        TRY(evaluate(ev, e->args[i], u.left, &values, err));
+        if (!values.has_nulls && u.left.count == rows.count) {
+            *out = values;
+            return FLETCH_OK;
+        }
+        TRY(vec_flatten(&values, u.left.count, &ev->scratch, &values, err));
+        if (!values.has_nulls) return vec_copy(&values, NULL, u.left.count, out, u.positions, 0, &ev->scratch, err);
+        uint32_t count = SIMD_PICK(select_kernels)->bit_rows(values.validity, true, u.left.count, u.chosen);
+        values.has_nulls = false; /* None of the chosen rows is NULL. */
+        TRY(decide(ev, &u, count, &values, u.chosen, out, err));
+    }
+    return decide_rest(ev, &u, e->args[e->arg_count - 1], out, err);
+}
+
+static fletch_status evaluate_row_order(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    const batch *input = rows.input;
+    i128 first = (i128)((uint64_t)input->morsel.part << 32 | input->morsel.index) << 64 | input->first_row;
+    TRY(vec_alloc(e->type, rows.count, &ev->scratch, out, err));
+    for (uint32_t i = 0; i < rows.count; i++) VEC_DATA(out, i128)[i] = first + (rows.rows ? rows.rows[i] : i);
+    return FLETCH_OK;
+}
+
+static fletch_status evaluate(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    if (rows.count == 0) return vec_alloc(e->type, 0, &ev->scratch, out, err);
+    switch (e->kind) {
+    case EXPR_CONSTANT: *out = e->value; return FLETCH_OK;
+    case EXPR_COLUMN:
+        *out = rows.input->columns[e->column];
+        return rows.rows ? vec_take(out, rows.rows, rows.count, &ev->scratch, out, err) : FLETCH_OK;
+    case EXPR_ROW_ORDER: return evaluate_row_order(ev, e, rows, out, err);
+    case EXPR_CALL: return evaluate_call(ev, e, rows, out, err);
+    case EXPR_AND:
+    case EXPR_OR: return evaluate_logic(ev, e, rows, out, err);
+    case EXPR_CASE: return evaluate_case(ev, e, rows, out, err);
+    default: return evaluate_coalesce(ev, e, rows, out, err);
+    }
+}
+
+fletch_status eval_expr(evaluator *ev, const expr *e, const batch *input, vec *out, fletch_error *err) {
+    return evaluate(ev, e, (selection){input, NULL, input->row_count}, out, err);
+}
+
+fletch_status eval_flat(evaluator *ev, expr *const *exprs, size_t count, const batch *input, const uint32_t *rows,
+                        uint32_t row_count, vec **out, fletch_error *err) {
+    vec *values = *out = arena_alloc(&ev->scratch, count * sizeof *values);
+    if (!values) return err_nomem(err);
+    for (size_t i = 0; i < count; i++) {
+        TRY(evaluate(ev, exprs[i], (selection){input, rows, row_count}, &values[i], err));
+        TRY(vec_flatten(&values[i], row_count, &ev->scratch, &values[i], err));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status eval_filter(evaluator *ev, const expr *condition, const batch *input, uint32_t *rows, uint32_t *count,
+                          fletch_error *err) {
+    return select_true(ev, condition, (selection){input, NULL, input->row_count}, rows, count, err);
+}

@@ -1,0 +1,103 @@
+#include "scan/filtered_read.h"
+
+struct filtered_read {
+    const scan_request *request;
+    /* Step i loads fields[step_ends[i - 1]..step_ends[i]) and applies filter i. The last step has no filter. */
+    uint32_t *fields;
+    size_t *step_ends;
+    size_t *last_steps; /* By field: the last step that reads it. */
+};
+
+typedef struct {
+    filtered_read *plan;
+    size_t step, field_count;
+    bool *is_planned;
+} planner;
+
+static void need_field(planner *p, uint32_t index) {
+    p->plan->last_steps[index] = p->step;
+    if (p->is_planned[index]) return;
+    p->is_planned[index] = true;
+    p->plan->fields[p->field_count++] = index;
+}
+
+static void need_column(const expr *column, void *p) { need_field(p, column->column); }
+
+const filtered_read *filtered_read_plan(builder *b, const scan_request *request) {
+    filtered_read *plan = BLD_NEW(b, filtered_read, 1);
+    *plan = (filtered_read){request, BLD_NEW(b, uint32_t, request->field_count),
+                            BLD_NEW(b, size_t, request->filter_count + 1), BLD_NEW(b, size_t, request->field_count)};
+    planner p = {plan, .is_planned = BLD_NEW(b, bool, request->field_count)};
+    for (; p.step < request->filter_count; p.step++) {
+        expr_visit_columns(request->filters[p.step], need_column, &p);
+        plan->step_ends[p.step] = p.field_count;
+    }
+    for (uint32_t i = 0; i < request->output_count; i++) need_field(&p, i);
+    plan->step_ends[p.step] = p.field_count;
+    return plan;
+}
+
+typedef struct {
+    const filtered_read *plan;
+    evaluator *ev;
+    batch batch;
+    const uint32_t *records; /* Of each row of the batch. */
+    size_t loaded_count;     /* Of `plan->fields`. */
+} progress;
+
+static fletch_status new_rows(progress *p, uint32_t **out, fletch_error *err) {
+    *out = arena_alloc(&p->ev->scratch, (p->batch.row_count + 64) * sizeof **out);
+    return *out ? FLETCH_OK : err_nomem(err);
+}
+
+/* Narrows the batch to `kept`, in the columns that `step` or a later one reads. */
+static fletch_status keep_rows(progress *p, const uint32_t *kept, uint32_t count, size_t step, fletch_error *err) {
+    if (count == p->batch.row_count) return FLETCH_OK;
+    for (size_t i = 0; i < p->loaded_count; i++) {
+        vec *column = &p->batch.columns[p->plan->fields[i]];
+        if (p->plan->last_steps[p->plan->fields[i]] >= step)
+            TRY(vec_take(column, kept, count, &p->ev->scratch, column, err));
+    }
+    uint32_t *records;
+    TRY(new_rows(p, &records, err));
+    for (uint32_t i = 0; i < count; i++) records[i] = p->records[kept[i]];
+    p->records = records;
+    p->batch.row_count = count;
+    return FLETCH_OK;
+}
+
+static fletch_status drop_rejected(progress *p, const bool *rejected, size_t step, fletch_error *err) {
+    uint32_t *kept, count = 0;
+    TRY(new_rows(p, &kept, err));
+    for (uint32_t i = 0; i < p->batch.row_count; i++) {
+        kept[count] = i;
+        count += !rejected[p->records[i]];
+    }
+    return keep_rows(p, kept, count, step, err);
+}
+
+fletch_status filtered_read_batch(const filtered_read *plan, evaluator *ev, const column_loader *loader,
+                                  uint32_t record_count, batch *out, fletch_error *err) {
+    const scan_request *request = plan->request;
+    vec *columns = arena_alloc(&ev->scratch, request->field_count * sizeof *columns);
+    if (!columns) return err_nomem(err);
+    progress p = {plan, ev, {record_count, request->field_count, columns}, vec_identity_rows()};
+    for (size_t step = 0; p.batch.row_count && step <= request->filter_count; step++) {
+        bool is_final = step == request->filter_count;
+        size_t new_count = plan->step_ends[step] - p.loaded_count;
+        if (new_count || is_final)
+            TRY(loader->load(loader->reader, plan->fields + p.loaded_count, new_count, p.records, p.batch.row_count,
+                             is_final, columns, err));
+        p.loaded_count += new_count;
+        if (loader->rejected) TRY(drop_rejected(&p, loader->rejected, step, err));
+        if (is_final) break;
+        uint32_t *kept, count;
+        TRY(new_rows(&p, &kept, err));
+        TRY(eval_filter(ev, request->filters[step], &p.batch, kept, &count, err));
+        TRY(keep_rows(&p, kept, count, step + 1, err));
+    }
+    out->row_count = p.batch.row_count;
+    out->column_count = request->output_count;
+    out->columns = columns;
+    return FLETCH_OK;
+}
