@@ -1,0 +1,51 @@
+#include "function/aggregate/common.h"
+
+#include "function/cast.h"
+
+uint32_t agg_count_valid(const vec *v, uint32_t count) {
+    if (!v->has_nulls) return count;
+    uint32_t valid_count = 0;
+    for (uint32_t start = 0; start < count; start += 64)
+        valid_count += count_bits(v->validity[start / 64] & low_bits(count - start));
+    return valid_count;
+}
+
+void agg_select_valid(const agg_states *s, const vec *args, size_t arg_count, agg_selection *out) {
+    assert(s->count <= DEFAULT_BATCH_ROWS);
+    bool has_nulls = false;
+    for (size_t i = 0; i < arg_count; i++) has_nulls |= args[i].has_nulls;
+    out->rows = has_nulls ? out->space : vec_identity_rows();
+    out->count = s->count;
+    if (!has_nulls) return;
+    uint32_t count = 0;
+    for (uint32_t start = 0; start < s->count; start += 64) {
+        uint64_t valid = low_bits(s->count - start);
+        for (size_t i = 0; i < arg_count; i++)
+            if (args[i].has_nulls) valid &= args[i].validity[start / 64];
+        for (; valid; valid &= valid - 1) out->space[count++] = start + lowest_bit(valid);
+    }
+    out->count = count;
+}
+
+slice agg_name(const agg_call *call) { return (slice){call->function->names, strcspn(call->function->names, " ")}; }
+
+void agg_reject(builder *b, const agg_call *call, const char *wanted, const type *given) {
+    bld_fail(b, "%.*s takes %s, not %s", SLICE_ARG(agg_name(call)), wanted, TYPE_NAME(given));
+}
+
+void agg_cast_arg(builder *b, agg_call *call, size_t index, type_id to) {
+    call->args[index] = expr_cast(b, call->args[index], type_of(to), CAST_EXPLICIT);
+}
+
+void agg_cast_arg_to_double(builder *b, agg_call *call, size_t index) {
+    const type *given = call->args[index]->type;
+    if (agg_is_read_as_number(given))
+        call->args[index] = expr_as_number(b, call->args[index]);
+    else if (!type_is_number(given) && given->id != TYPE_NULL)
+        agg_reject(b, call, "numbers", given);
+    agg_cast_arg(b, call, index, TYPE_DOUBLE);
+}
+
+void agg_bind_doubles(builder *b, agg_call *call) {
+    for (size_t i = 0; i < call->arg_count; i++) agg_cast_arg_to_double(b, call, i);
+}

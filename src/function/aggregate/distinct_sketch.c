@@ -1,0 +1,118 @@
+/* HyperLogLog. A small group keeps a set of 32-bit codes instead of registers, which is smaller and all but exact. The
+ * estimate depends only on which codes were seen, never on their order. */
+#include "function/aggregate/distinct_sketch.h"
+
+#include <math.h>
+
+#include "function/aggregate/common.h"
+#include "function/order_key.h"
+
+#define REGISTER_BITS 12
+#define REGISTER_COUNT (1U << REGISTER_BITS)
+#define RUN_BITS 6 /* A code is the top of a hash and, in this many bits, the length of its run of trailing zeros. */
+#define FIRST_SET_CAPACITY 4
+#define MAX_SET_CAPACITY (REGISTER_COUNT / sizeof(uint32_t))
+#define HAS_REGISTERS UINT32_MAX
+
+typedef struct {
+    uint32_t count, capacity; /* Of the set, which is at most half full; the capacity is HAS_REGISTERS after that. */
+    union {
+        uint32_t *codes; /* Zero is a free place. */
+        uint8_t *registers;
+    };
+} sketch;
+
+ALWAYS_INLINE uint32_t code_of_hash(uint64_t hash) {
+    return (uint32_t)(hash >> (32 + RUN_BITS)) << RUN_BITS | (lowest_bit(hash | UINT64_C(1) << 52) + 1);
+}
+
+/* There must be room for it. */
+ALWAYS_INLINE void insert_code(sketch *state, uint32_t code) {
+    if (state->capacity == HAS_REGISTERS) {
+        uint8_t *longest = &state->registers[code >> (32 - REGISTER_BITS)], run = code & low_bits(RUN_BITS);
+        *longest = MAX(*longest, run);
+        return;
+    }
+    uint32_t mask = state->capacity - 1, at = code >> RUN_BITS & mask;
+    while (state->codes[at] && state->codes[at] != code) at = (at + 1) & mask;
+    state->count += !state->codes[at];
+    state->codes[at] = code;
+}
+
+static bool grow(sketch *state, arena *heap) {
+    sketch old = *state;
+    bool stays_set = old.capacity < MAX_SET_CAPACITY;
+    uint32_t capacity = stays_set ? MAX(2 * old.capacity, FIRST_SET_CAPACITY) : MAX_SET_CAPACITY;
+    uint32_t *space = ARENA_NEW(heap, uint32_t, capacity);
+    if (!space) return false;
+    *state = (sketch){.capacity = stays_set ? capacity : HAS_REGISTERS, .codes = space};
+    for (uint32_t i = 0; i < old.capacity; i++)
+        if (old.codes[i]) insert_code(state, old.codes[i]);
+    return true;
+}
+
+ALWAYS_INLINE bool add_code(sketch *state, uint32_t code, arena *heap) {
+    if (UNLIKELY(!state->capacity) && !grow(state, heap)) return false;
+    insert_code(state, code);
+    return LIKELY(state->count <= state->capacity / 2) || grow(state, heap);
+}
+
+static fletch_status update(const agg_states *states, const vec *args) {
+    const agg_states s = *states;
+    const order_key *keys;
+    agg_selection valid;
+    bool is_text = order_keys_are_text(args->type);
+    TRY(order_keys_of(args, s.count, &s.eval->scratch, &keys, s.err));
+    agg_select_valid(states, args, 1, &valid);
+    for (uint32_t i = 0; i < valid.count; i++) {
+        uint32_t row = valid.rows[i], code = code_of_hash(order_key_hash(&keys[row], is_text));
+        if (!add_code(AGG_STATE(&s, sketch, row), code, s.heap)) return err_nomem(s.err);
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status merge(const agg_states *s, char *const *from) {
+    for (size_t i = 0; i < s->count; i++) {
+        sketch *state = AGG_STATE(s, sketch, i), smaller = *AGG_SOURCE(s, from, sketch, i);
+        if (smaller.capacity > state->capacity) {
+            sketch larger = smaller;
+            smaller = *state;
+            *state = larger;
+        }
+        if (smaller.capacity == HAS_REGISTERS) {
+            for (size_t k = 0; k < REGISTER_COUNT; k++)
+                state->registers[k] = MAX(state->registers[k], smaller.registers[k]);
+            continue;
+        }
+        for (uint32_t k = 0; k < smaller.capacity; k++)
+            if (smaller.codes[k] && !add_code(state, smaller.codes[k], s->heap)) return err_nomem(s->err);
+    }
+    return FLETCH_OK;
+}
+
+/* Ertl's estimator, which weighs the empty registers by a series and so needs no table of biases. */
+static int64_t estimate(const uint8_t *registers) {
+    double weight = 0, empty_share = 0;
+    for (size_t i = 0; i < REGISTER_COUNT; i++) {
+        if (registers[i])
+            weight += 1.0 / (double)(UINT64_C(1) << registers[i]);
+        else
+            empty_share += 1.0 / REGISTER_COUNT;
+    }
+    double series = empty_share, power = empty_share;
+    for (int term = 0; term < 32; term++) {
+        power *= power;
+        series += ldexp(power, term);
+    }
+    return llround(0.5 / M_LN2 * REGISTER_COUNT * REGISTER_COUNT / (weight + REGISTER_COUNT * series));
+}
+
+static fletch_status emit(const agg_states *s, vec *out) {
+    for (size_t i = 0; i < s->count; i++) {
+        const sketch *state = AGG_STATE(s, sketch, i);
+        VEC_DATA(out, int64_t)[i] = state->capacity == HAS_REGISTERS ? estimate(state->registers) : state->count;
+    }
+    return FLETCH_OK;
+}
+
+const agg_class distinct_sketch_class = {sizeof(sketch), update, NULL, merge, emit};

@@ -1,0 +1,66 @@
+#include "function/order_key.h"
+
+#include "vector/sort_key.h"
+
+static void widen_ranks(const vec *v, uint32_t count, order_key *keys) {
+    /* The ranks start in the upper half of the keys' memory, where each is read before it is overwritten. */
+    uint64_t *ranks = (uint64_t *)keys + count;
+    bool is_float = type_is_float(v->type);
+    ranks_of(v, count, ranks);
+    for (size_t i = 0; i < count; i++) keys[i].number = ranks[i] + (is_float & (ranks[i] == RANK_OF_NEGATIVE_ZERO));
+}
+
+fletch_status order_keys_of(const vec *v, uint32_t count, arena *mem, const order_key **out, fletch_error *err) {
+    *out = v->data;
+    if (!type_has_ranks(v->type) && !order_keys_are_lossy(v->type)) return FLETCH_OK;
+    order_key *keys = arena_alloc(mem, count * sizeof *keys);
+    if (!keys) return err_nomem(err);
+    *out = keys;
+    if (order_keys_are_text(v->type)) return sort_keys_of(v, NULL, 1, count, mem, &keys->text, err);
+    if (type_has_ranks(v->type))
+        widen_ranks(v, count, keys);
+    else
+        for (uint32_t i = 0; i < count; i++) keys[i].number = sort_value_of_interval(VEC_DATA(v, interval)[i]);
+    return FLETCH_OK;
+}
+
+void vec_set_order_key(vec *v, uint32_t slot, const order_key *key) {
+    if (type_has_ranks(v->type))
+        vec_set_rank(v, slot, (uint64_t)key->number);
+    else
+        VEC_DATA(v, order_key)[slot] = *key;
+}
+
+ALWAYS_INLINE const order_entry *run_end(const order_entry *at, const order_entry *end, bool is_text) {
+    if (at == end) return end;
+    while (++at < end && order_key_compare(&at[-1].key, &at->key, is_text) <= 0) continue;
+    return at;
+}
+
+/* Merges each pair of neighbouring runs, and returns how many pairs there were. */
+ALWAYS_INLINE size_t merge_runs(const order_entry *left, size_t count, order_entry *out, bool is_text) {
+    size_t pair_count = 0;
+    for (const order_entry *end = left + count; left < end; pair_count++) {
+        const order_entry *middle = run_end(left, end, is_text), *right = middle, *stop = run_end(middle, end, is_text);
+        while (left < middle && right < stop) {
+            bool takes_right = order_key_compare(&right->key, &left->key, is_text) < 0;
+            *out++ = *(takes_right ? right : left);
+            right += takes_right;
+            left += !takes_right;
+        }
+        while (left < middle) *out++ = *left++;
+        while (right < stop) *out++ = *right++;
+        left = stop;
+    }
+    return pair_count;
+}
+
+order_entry *order_entries_sort(order_entry *entries, order_entry *spare, size_t count, bool is_text) {
+    if (run_end(entries, entries + count, is_text) == entries + count) return entries;
+    while ((is_text ? merge_runs(entries, count, spare, true) : merge_runs(entries, count, spare, false)) > 1) {
+        order_entry *merged = spare;
+        spare = entries;
+        entries = merged;
+    }
+    return spare;
+}
