@@ -17,6 +17,8 @@ const char *json_find_string_end(const char *at, const char *end, bool *has_esca
 /* Decodes the inside of a string into `out`, which needs `escaped.size` bytes, and returns the end of the result; or
  * NULL for a bad escape. Half a surrogate pair, which UTF-8 cannot hold, becomes U+FFFD. */
 char *json_unescape(slice escaped, char *out);
+/* Whether the inside of a string decodes to `text`, with or without regard to the case of ASCII letters. */
+bool json_string_equals(slice escaped, slice text, bool ignores_case);
 
 /* Returns the end of the number at `at`, or NULL. `*is_integer`: it has no fraction and no exponent. NaN, Infinity and
  * -Infinity, which Python and others write, count as numbers. */
@@ -32,5 +34,7 @@ const char *json_check_value(const char *at, const char *end, const char **fault
 
 /* Appends `text` as a string, in quotes. */
 void json_append_string(buf *out, slice text);
+/* Makes the same of the text that `out` holds from `start` on. */
+void json_quote_from(buf *out, size_t start);
 /* Appends well-formed JSON without its spaces and line breaks. */
 void json_append_minified(buf *out, slice json);

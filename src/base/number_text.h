@@ -22,7 +22,24 @@ bool parse_float(slice text, float *out);
  * spared that. Fails past 38 digits. */
 bool parse_decimal(slice text, unsigned scale, i128 *out, bool *is_exact);
 
-/* These return the end of what they wrote, with no NUL. */
+/* A number's significant digits, however many: its magnitude is 0.HEADTAIL times 10^exponent. They come in two runs
+ * because the point may lie between them. Neither the first digit nor the last is 0, so zero has none. */
+typedef struct {
+    slice head, tail;
+    int64_t exponent;
+    bool is_negative;
+} significant_digits;
+
+/* The same syntax again. `out` points into `text`. */
+bool parse_significant_digits(slice text, significant_digits *out);
+ALWAYS_INLINE size_t significant_digit_count(const significant_digits *d) { return d->head.size + d->tail.size; }
+/* The value of a digit; 0 past the last. */
+ALWAYS_INLINE unsigned significant_digit_at(const significant_digits *d, size_t index) {
+    if (index < d->head.size) return (unsigned)(d->head.data[index] - '0');
+    return index < significant_digit_count(d) ? (unsigned)(d->tail.data[index - d->head.size] - '0') : 0;
+}
+
+/* These return the end of what they wrote, with no NUL. They may scribble past it, within NUMBER_TEXT_BYTES. */
 char *format_int64(char *out, int64_t value);
 char *format_uint64(char *out, uint64_t value);
 char *format_int128(char *out, i128 value);
@@ -30,3 +47,18 @@ char *format_decimal(char *out, i128 value, unsigned scale);
 /* The shortest text that reads back the same, laid out as DuckDB does: 1.0, 0.001, 1e+20, 1e-07, inf, -inf, nan. */
 char *format_double(char *out, double value);
 char *format_float(char *out, float value);
+/* The same digits, laid out as DuckDB's JSON: 100000000000000000000.0, 1e21, 1e-7, Infinity, -Infinity, NaN. */
+char *format_json_double(char *out, double value);
+char *format_json_float(char *out, float value);
+
+#define ASCII_ZEROS UINT64_C(0x3030303030303030)
+
+/* The eight digits of a value below 10^8, one to a byte and in writing order; add ASCII_ZEROS to get text. Each step
+ * divides all lanes at once, by multiplying. */
+ALWAYS_INLINE uint64_t eight_digits(uint32_t value) {
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = (fours * 10486) >> 20 & UINT64_C(0x0000007F0000007F);
+    uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = (pairs * 103) >> 10 & UINT64_C(0x000F000F000F000F);
+    return tens | (pairs - 10 * tens) << 8;
+}

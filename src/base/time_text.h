@@ -17,7 +17,8 @@ typedef struct {
 } moment;
 
 /* Year first, as ISO 8601, RFC 3339 and DuckDB write it: 2026-01-02 or 2026/1/2; then, after a T or a space, what
- * parse_clock takes. Also "infinity", "-infinity", "epoch" and a "(BC)" after the date. */
+ * parse_clock takes. Also "infinity", "-infinity", "epoch" and a "(BC)" after the date. The year has at least four
+ * digits, since 10/11/12 could be read three ways. */
 bool parse_moment(slice text, moment *out);
 /* H:MM[:SS[.fraction or ,fraction]][ AM or PM], then Z, UTC, GMT or an offset (+01, +0100, +01:00), after a space or
  * not. Fills all of `out` but `days`. */
@@ -27,9 +28,12 @@ bool moment_to_timestamp(const moment *m, int64_t per_second, int64_t *out);
 /* DuckDB's spellings: '1 day 2 hours', '3 months ago', '01:30:00', and ISO 8601's P1DT2H. */
 bool parse_interval(slice text, interval *out);
 
-/* These write as DuckDB does, and return the end of what they wrote, with no NUL. */
+/* These write as DuckDB does, and return the end of what they wrote, with no NUL. They may scribble past it,
+ * within TIME_TEXT_BYTES. */
 char *format_date(char *out, int32_t days);
 char *format_time(char *out, int64_t micros);
 /* `separator` goes between date and time. The fraction has no trailing zeros; there is no offset. */
 char *format_timestamp(char *out, int64_t value, int64_t per_second, char separator);
 char *format_interval(char *out, interval value);
+/* As ISO 8601 writes a duration: P1Y2M3DT4H5M6.7S. Each negative part has its own sign. */
+char *format_iso_interval(char *out, interval value);
