@@ -22,7 +22,8 @@ typedef struct {
 /* Expands files, globs (* ? [...] {a,b} and ** for any depth; a leading ~/) and folders, in the order given, and each
  * one's matches in byte order. A path that exists is taken as it is, even if it looks like a glob. Wildcards and
  * folders pass over names that start with a dot, and folders over those that start with an underscore too. A path
- * that matches nothing is an error. */
+ * that matches nothing is an error. A glob gives files only, unless it ends in a slash. Links to folders are not
+ * followed by ** or inside a folder, so nothing loops or is read twice; a notice names each. */
 fletch_status io_list(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
                       fletch_error *err);
 
@@ -33,3 +34,5 @@ fletch_status io_spool(query_env *env, io_entry *entry, arena *mem, fletch_error
 /* The format's extension, in any case and without its dot, looking past those of compression and rotation:
  * "a.JSONL.2.gz" gives "JSONL". Empty if there is none. */
 slice io_format_extension(const char *path);
+/* Whether the name ends in an extension such as ".gz". Only the file's first bytes settle whether it is compressed. */
+bool io_has_compression_extension(const char *path);

@@ -41,7 +41,8 @@ typedef struct text_cursor text_cursor; /* One worker's buffers and current chun
 
 typedef struct {
     io_listing files;
-    const char *encoding; /* Or NULL. */
+    const char *encoding;    /* Or NULL. */
+    size_t max_record_bytes; /* 0 for TEXT_MAX_RECORD_BYTES, which is also the most. */
 } text_files;
 
 /* Both live in, and are released by, `mem`. A pass also reports its progress to `env`. */
@@ -51,7 +52,8 @@ fletch_status text_cursor_open(text_chunks *chunks, void *reader, arena *mem, te
 size_t text_chunks_worker_limit(const text_chunks *chunks);
 
 /* As `source_class.claim`, with one part for each file. When it grants a morsel, `index` was last called on the right
- * window (which may be empty), and text_cursor_window returns that. */
+ * window (which may be empty), and text_cursor_window returns that. A morsel that fails, or whose cut
+ * `has_failed`, is the last of its part. */
 fletch_status text_claim(text_cursor *cursor, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome,
                          fletch_error *err);
 const text_window *text_cursor_window(const text_cursor *cursor);
@@ -61,6 +63,7 @@ COLD fletch_status text_cursor_locate(const text_cursor *cursor, const char *at,
 COLD fletch_status text_cursor_fail_utf8(const text_cursor *cursor, const char *at, fletch_error *err);
 
 /* For sampling: replaces `out` with up to `size_bytes` of a file's text from `offset`. Only a plain file can be read
- * from the middle; any other then gives nothing. `*is_last` says that the file ends with what was read. */
+ * from the middle; any other then gives nothing. `*is_last` says that the file ends with what was read. A live
+ * pipe gives nothing either, since what is read from it would be lost to the scan. */
 fletch_status text_read_piece(query_env *env, const text_files *input, size_t file, uint64_t offset, size_t size_bytes,
                               buf *out, bool *is_last, fletch_error *err);

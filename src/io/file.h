@@ -1,0 +1,35 @@
+/* The bytes of one input, as they are stored. Every format reads through this. */
+#pragma once
+
+#include "io/listing.h"
+
+/* A zeroed one is closed. Any number of threads may read one that is open, unless it is a pipe. */
+typedef struct {
+    const io_entry *entry;
+    int fd;
+    bool owns_fd;
+    const char *mapping; /* Of all the pinned bytes, after io_map; or NULL. */
+} io_file;
+
+/* `entry` must outlive the file. This does not wait for a named pipe's writer. */
+fletch_status io_open(const io_entry *entry, io_file *out, fletch_error *err);
+void io_close(io_file *file);
+
+/* Reads exactly these bytes. Asking for any past the pinned size is an error, and so is a file that has shrunk. */
+fletch_status io_read_at(const io_file *file, uint64_t offset, void *out, size_t size_bytes, fletch_error *err);
+
+#define IO_WAIT_FOREVER UINT32_MAX
+
+/* Reads what has arrived in a pipe, waiting up to `patience_ms` for the first byte, or until cancelled. */
+fletch_status io_read_pipe(const query_env *env, const io_file *file, uint32_t patience_ms, void *out, size_t capacity,
+                           size_t *size, bool *is_ended, fletch_error *err);
+
+/* Maps the file until it is closed, if the settings and the system allow; if not, `mapping` stays NULL. */
+void io_map(const query_env *env, io_file *file);
+/* Whether the file is mapped, with padding after its first `end` bytes. */
+bool io_is_mapped_with_padding(const io_file *file, uint64_t end);
+/* Gives back the memory behind a stretch of the mapping, which stays readable. `offset` is a multiple of 64 KiB. */
+void io_evict(const io_file *file, uint64_t offset, size_t size_bytes);
+
+/* The error for a failed system call: `cannot <verb> "<path>": <reason>`. */
+COLD fletch_status io_fail(const char *verb, const char *path, int code, fletch_error *err);

@@ -1,0 +1,93 @@
+#include "io/glob.h"
+
+#include "base/utf8.h"
+
+bool glob_has_wildcard(slice pattern) {
+    for (size_t i = 0; i < pattern.size; i++)
+        if (strchr("*?[\\", pattern.data[i])) return true;
+    return false;
+}
+
+/* A byte that is not UTF-8 counts as one character. */
+static uint32_t take_character(slice *text) {
+    const char *at = text->data;
+    uint32_t code = utf8_sequence_size(*text) ? utf8_decode(&at) : (uint8_t)*at++;
+    *text = slice_between(at, slice_end(*text));
+    return code;
+}
+
+/* `members` is what stands between the brackets, after any negation. */
+static bool set_has(slice members, uint32_t code) {
+    while (members.size) {
+        uint32_t low = take_character(&members), high = low;
+        if (members.size > 1 && members.data[0] == '-') {
+            members = slice_after(members, 1);
+            high = take_character(&members);
+        }
+        if (low <= code && code <= high) return true;
+    }
+    return false;
+}
+
+/* Takes the pattern's first element, which is not a star, and tells whether it accepts the character. */
+static bool take_element(slice *pattern, uint32_t code) {
+    uint32_t first = take_character(pattern);
+    if (first == '?') return true;
+    if (first == '\\' && pattern->size) return take_character(pattern) == code;
+    if (first == '[' && pattern->size) {
+        bool is_negated = pattern->data[0] == '!' || pattern->data[0] == '^';
+        slice rest = slice_after(*pattern, is_negated);
+        const char *close = rest.size ? memchr(rest.data + 1, ']', rest.size - 1) : NULL;
+        if (close) {
+            *pattern = slice_between(close + 1, slice_end(rest));
+            return set_has(slice_between(rest.data, close), code) != is_negated;
+        }
+    }
+    return first == code;
+}
+
+bool glob_matches(slice pattern, slice name) {
+    if (slice_starts_with(name, SLICE(".")) && !slice_starts_with(pattern, SLICE("."))) return false;
+    /* Only the latest star ever needs to take more, so there is one point to go back to. */
+    slice after_star = {0}, starred_name = {0};
+    while (name.size) {
+        if (pattern.size && pattern.data[0] == '*') {
+            pattern = after_star = slice_after(pattern, 1);
+            starred_name = name;
+        } else if (!pattern.size || !take_element(&pattern, take_character(&name))) {
+            if (!after_star.data) return false;
+            take_character(&starred_name);
+            pattern = after_star;
+            name = starred_name;
+        }
+    }
+    while (pattern.size && pattern.data[0] == '*') pattern = slice_after(pattern, 1);
+    return pattern.size == 0;
+}
+
+/* The offset of the first `wanted` that is neither escaped nor inside braces, or the text's size. */
+static size_t find_unnested(slice text, char wanted) {
+    size_t depth = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if (c == wanted && depth == 0) return i;
+        if (c == '\\') i++;
+        if (c == '{') depth++;
+        if (c == '}' && depth) depth--;
+    }
+    return text.size;
+}
+
+size_t glob_choice_size(slice choices) { return find_unnested(choices, ','); }
+
+bool glob_find_braces(slice pattern, glob_braces *out) {
+    for (slice rest = pattern;;) {
+        size_t open = find_unnested(rest, '{');
+        if (open == rest.size) return false;
+        rest = slice_after(rest, open + 1);
+        slice choices = {rest.data, find_unnested(rest, '}')};
+        if (choices.size == rest.size || glob_choice_size(choices) == choices.size) continue;
+        *out = (glob_braces){slice_between(pattern.data, rest.data - 1), choices, slice_after(rest, choices.size + 1)};
+        return true;
+    }
+}
