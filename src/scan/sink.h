@@ -23,3 +23,10 @@ static inline fletch_status sink_output(const fletch_output *output, slice bytes
     int code = bytes.size ? output->write(output->context, bytes.data, bytes.size) : 0;
     return code ? err_set(err, FLETCH_IO, "cannot write the result: %s", strerror(code)) : FLETCH_OK;
 }
+
+/* Writes `*header` and empties it, so that `write` and `finish` can both start with this. */
+static inline fletch_status sink_output_once(const fletch_output *output, slice *header, fletch_error *err) {
+    slice pending = *header;
+    header->size = 0;
+    return sink_output(output, pending, err);
+}
