@@ -1,0 +1,215 @@
+/* Queries and their clauses. */
+#include "sql/syntax.h"
+
+bool syn_starts_query(const token *t) {
+    return syn_matches(t, "SELECT|FROM|WITH|VALUES (|TABLE|DESCRIBE|DESC|SHOW|SUMMARIZE|PIVOT|UNPIVOT");
+}
+
+static ast_query *new_query(parser *p, ast_query_kind kind, const token *start) {
+    ast_query *query = BLD_NEW(p->b, ast_query, 1);
+    query->kind = kind;
+    query->sql_offset = start->sql_offset;
+    return query;
+}
+
+static void select_everything(parser *p, ast_query *query) {
+    token star = {.sql_offset = query->sql_offset, .source = SLICE("*")};
+    LIST_PUSH(p->b, &query->select, syn_node(p, AST_STAR, &star));
+}
+
+/* SELECT * FROM table */
+static ast_query *query_over(parser *p, ast_table *table) {
+    ast_query *query = new_query(p, AST_QUERY_SELECT, &(token){.sql_offset = table->sql_offset});
+    query->from = table;
+    select_everything(p, query);
+    return query;
+}
+
+static ast_query *wrap(parser *p, ast_query *inner) { return query_over(p, syn_query_as_table(p, inner)); }
+
+/* Takes both words, so that an error names the one that is missing. */
+static bool take_by_clause(parser *p, const char *keyword) {
+    if (!syn_take(p, keyword)) return false;
+    syn_expect(p, "BY");
+    return true;
+}
+
+static ast_order parse_order(parser *p, ast_expr *value) {
+    ast_order order = {.value = value, .is_descending = syn_take(p, "DESC|DESCENDING")};
+    if (!order.is_descending) syn_take(p, "ASC|ASCENDING");
+    if (!syn_take(p, "NULLS")) return order;
+    order.nulls = syn_at(p, "FIRST") ? AST_NULLS_FIRST : AST_NULLS_LAST;
+    if (!syn_take(p, "FIRST|LAST")) syn_fail_expected(p, "FIRST or LAST");
+    return order;
+}
+
+ast_order_list syn_order_list(parser *p) {
+    ast_order_list orders = {0};
+    bool is_all = syn_take(p, "ALL|*");
+    do {
+        LIST_PUSH(p->b, &orders, parse_order(p, is_all ? NULL : syn_expression(p)));
+    } while (!is_all && syn_more_items(p));
+    return orders;
+}
+
+static void parse_select_list(parser *p, ast_query *query) {
+    syn_refuse(p, "DISTINCT ON", NULL);
+    query->is_distinct = syn_take(p, "DISTINCT");
+    if (!query->is_distinct) syn_take(p, "ALL");
+    do {
+        slice alias = syn_prefix_alias(p);
+        ast_expr *item = syn_expression(p);
+        item->alias = alias.data || item->kind == AST_STAR ? alias : syn_alias(p);
+        LIST_PUSH(p->b, &query->select, item);
+    } while (syn_more_items(p));
+    syn_refuse(p, "INTO", "SELECT INTO");
+}
+
+static void parse_group_by(parser *p, ast_query *query) {
+    query->has_group_by = true;
+    query->is_group_by_all = syn_take(p, "ALL|*");
+    if (query->is_group_by_all) return;
+    do {
+        syn_refuse(p, "GROUPING SETS|ROLLUP (|CUBE (", NULL);
+        if (syn_take(p, "( )")) continue;
+        bool is_parenthesized = syn_at(p, "(");
+        ast_expr *key = syn_expression(p);
+        if (is_parenthesized && key->kind == AST_CALL && slice_is(key->text, "row"))
+            for (size_t i = 0; i < key->args.count; i++) LIST_PUSH(p->b, &query->group_by, key->args.items[i]);
+        else
+            LIST_PUSH(p->b, &query->group_by, key);
+    } while (syn_more_items(p));
+}
+
+static ast_query *parse_select(parser *p) {
+    ast_query *query = new_query(p, AST_QUERY_SELECT, p->next);
+    if (syn_take(p, "FROM")) query->from = syn_from(p);
+    if (syn_take(p, "SELECT"))
+        parse_select_list(p, query);
+    else
+        select_everything(p, query);
+    if (!query->from && syn_take(p, "FROM")) query->from = syn_from(p);
+    if (syn_take(p, "WHERE")) query->where = syn_expression(p);
+    if (take_by_clause(p, "GROUP")) parse_group_by(p, query);
+    if (syn_take(p, "HAVING")) query->having = syn_expression(p);
+    syn_refuse(p, "WINDOW|QUALIFY|USING SAMPLE", NULL);
+    return query;
+}
+
+static ast_expr_list parse_row(parser *p) {
+    ast_expr_list row = {0};
+    syn_expect(p, "(");
+    do {
+        LIST_PUSH(p->b, &row, syn_expression(p));
+    } while (syn_more_items(p));
+    syn_end_list(p, ")");
+    return row;
+}
+
+ast_query *syn_values(parser *p) {
+    ast_query *query = new_query(p, AST_QUERY_VALUES, p->next++);
+    do {
+        const token *start = p->next;
+        ast_expr_list row = parse_row(p);
+        LIST_PUSH(p->b, &query->rows, row);
+        if (row.count != query->rows.items[0].count) {
+            p->b->sql_offset = start->sql_offset;
+            bld_fail(p->b, "the rows of VALUES must all be the same length: the first has %zu, and row %zu has %zu",
+                     query->rows.items[0].count, query->rows.count, row.count);
+        }
+    } while (syn_more_items(p));
+    return query;
+}
+
+static ast_query *parse_describe(parser *p) {
+    syn_refuse(p, "SHOW TABLES|SHOW ALL|SHOW DATABASES|SHOW SCHEMAS", NULL);
+    ast_query *query = new_query(p, AST_QUERY_DESCRIBE, p->next++);
+    query->described = syn_starts_query(p->next) || syn_at(p, "(") ? syn_query(p) : query_over(p, syn_table(p));
+    return query;
+}
+
+static ast_query *parse_query_body(parser *p) {
+    if (syn_at(p, "SELECT|FROM")) return parse_select(p);
+    if (syn_at(p, "VALUES")) return syn_values(p);
+    if (syn_at(p, "DESCRIBE|DESC|SHOW")) return parse_describe(p);
+    if (syn_take(p, "TABLE")) return query_over(p, syn_table(p));
+    syn_refuse(p, "SUMMARIZE|PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER|INSERT|UPDATE|DELETE|MERGE", NULL);
+    if (!syn_take(p, "(")) syn_fail_expected(p, "a query, such as SELECT or FROM");
+    ast_query *query = syn_query(p);
+    syn_expect(p, ")");
+    return query;
+}
+
+static ast_expr *parse_limit(parser *p) {
+    if (syn_take(p, "ALL")) return NULL;
+    const token *after = syn_peek(p, 2);
+    bool is_percentage =
+        syn_matches(syn_peek(p, 1), "%") && (after->kind == TOKEN_END || syn_matches(after, ";|)|OFFSET"));
+    ast_expr *limit = is_percentage ? NULL : syn_expression(p);
+    if (is_percentage || syn_at(p, "PERCENT")) syn_fail_unsupported(p, "a percentage in LIMIT");
+    return limit;
+}
+
+static ast_expr *parse_fetch(parser *p) {
+    if (!syn_take(p, "FIRST|NEXT")) syn_fail_expected(p, "FIRST or NEXT");
+    ast_expr *limit = syn_at(p, "ROW|ROWS") ? syn_literal(p, AST_NUMBER, p->next, "1") : syn_expression(p);
+    if (!syn_take(p, "ROW|ROWS")) syn_fail_expected(p, "ROWS");
+    syn_refuse(p, "WITH TIES", NULL);
+    syn_expect(p, "ONLY");
+    return limit;
+}
+
+static void parse_offset(parser *p, ast_query *query) {
+    if (query->offset || !syn_take(p, "OFFSET")) return;
+    query->offset = syn_expression(p);
+    syn_take(p, "ROW|ROWS");
+}
+
+ast_query *syn_query_modifiers(parser *p, ast_query *query) {
+    syn_refuse(p, "UNION|EXCEPT|INTERSECT", NULL);
+    if (!syn_at(p, "ORDER|LIMIT|OFFSET|FETCH")) return query;
+    /* A query in parentheses takes the clauses as its own, unless that would undo or overtake one that it has. */
+    if (query->kind != AST_QUERY_SELECT || query->limit || query->offset ||
+        (query->order_by.count && syn_at(p, "ORDER")))
+        query = wrap(p, query);
+    if (take_by_clause(p, "ORDER")) query->order_by = syn_order_list(p);
+    parse_offset(p, query);
+    if (syn_take(p, "LIMIT"))
+        query->limit = parse_limit(p);
+    else if (syn_take(p, "FETCH"))
+        query->limit = parse_fetch(p);
+    parse_offset(p, query);
+    return query;
+}
+
+static ast_with parse_named_query(parser *p) {
+    if (!syn_is_name(p->next)) syn_fail_expected(p, "a name for the query");
+    ast_with named = {.sql_offset = p->next->sql_offset, .name = p->next->text};
+    p->next++;
+    named.column_aliases = syn_column_aliases(p);
+    syn_expect(p, "AS");
+    syn_take(p, "MATERIALIZED|NOT MATERIALIZED");
+    syn_expect(p, "(");
+    named.query = syn_query(p);
+    syn_expect(p, ")");
+    return named;
+}
+
+static ast_query *parse_with(parser *p) {
+    if (syn_is_name(syn_peek(p, 2))) syn_refuse(p, "WITH RECURSIVE", NULL);
+    ast_query *header = new_query(p, AST_QUERY_SELECT, p->next++);
+    do {
+        LIST_PUSH(p->b, &header->with, parse_named_query(p));
+    } while (syn_more_items(p));
+    ast_query *query = parse_query_body(p);
+    if (query->kind != AST_QUERY_SELECT || query->with.count) query = wrap(p, query);
+    query->with = header->with;
+    return query;
+}
+
+ast_query *syn_query(parser *p) {
+    syn_enter(p);
+    ast_query *query = syn_query_modifiers(p, syn_at(p, "WITH") ? parse_with(p) : parse_query_body(p));
+    syn_leave(p);
+    return query;
+}

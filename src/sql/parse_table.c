@@ -1,0 +1,86 @@
+/* The FROM clause. */
+#include "sql/syntax.h"
+
+static ast_table *new_table(parser *p, ast_table_kind kind, int32_t sql_offset) {
+    ast_table *table = BLD_NEW(p->b, ast_table, 1);
+    table->kind = kind;
+    table->sql_offset = sql_offset;
+    return table;
+}
+
+ast_table *syn_query_as_table(parser *p, ast_query *query) {
+    ast_table *table = new_table(p, AST_TABLE_QUERY, query->sql_offset);
+    table->query = query;
+    return table;
+}
+
+/* After two opening parentheses, only what follows the inner pair tells a query from a join. */
+static ast_table *parse_parenthesized(parser *p) {
+    syn_enter(p);
+    ast_table *table = syn_starts_query(p->next) ? syn_query_as_table(p, syn_query(p)) : syn_from(p);
+    if (table->kind == AST_TABLE_QUERY && !table->alias.data) table->query = syn_query_modifiers(p, table->query);
+    syn_expect(p, ")");
+    syn_leave(p);
+    return table;
+}
+
+static void refuse_unquoted_path(parser *p) {
+    if (!syn_at(p, "/|-|*|**|.|~|: //")) return;
+    p->b->sql_offset = p->next->sql_offset;
+    bld_fail_hint(p->b, "write a path in single quotes: FROM 'logs/*.jsonl'",
+                  "syntax error at \"%.*s\": expected a table", SLICE_ARG(p->next->source));
+}
+
+static ast_table *parse_named(parser *p) {
+    refuse_unquoted_path(p);
+    if (!syn_is_name(p->next)) syn_fail_expected(p, "a table, a file name in quotes or a subquery");
+    ast_table *table = new_table(p, AST_TABLE_NAME, p->next->sql_offset);
+    LIST_PUSH(p->b, &table->names, p->next++->text);
+    while (syn_at(p, ".") && syn_is_label(p->next + 1)) {
+        LIST_PUSH(p->b, &table->names, p->next[1].text);
+        p->next += 2;
+    }
+    refuse_unquoted_path(p);
+    return table;
+}
+
+ast_table *syn_table(parser *p) {
+    const token *start = p->next;
+    if (syn_take(p, "(")) return parse_parenthesized(p);
+    if (syn_at(p, "VALUES (")) return syn_query_as_table(p, syn_values(p));
+    syn_refuse(p, "LATERAL", NULL);
+    bool is_path = start->kind == TOKEN_STRING || start->kind == TOKEN_PARAMETER || syn_at(p, "[");
+    bool is_function = syn_is_label(start) && start->word != WORD_RESERVED && syn_matches(start + 1, "(");
+    if (!is_path && !is_function) return parse_named(p);
+    ast_table *table = new_table(p, is_path ? AST_TABLE_PATH : AST_TABLE_FUNCTION, start->sql_offset);
+    table->call = is_path ? syn_operand(p) : syn_table_function_call(p);
+    syn_refuse(p, "WITH ORDINALITY", NULL);
+    return table;
+}
+
+static ast_table *parse_aliased_table(parser *p) {
+    slice alias = syn_prefix_alias(p);
+    ast_table *table = syn_table(p);
+    if (!alias.data) alias = syn_alias(p);
+    if (alias.data) {
+        if (table->kind == AST_TABLE_CROSS) syn_fail_unsupported(p, "an alias for a join");
+        table->alias = alias;
+        if (syn_at(p, "(")) table->column_aliases = syn_column_aliases(p);
+    }
+    syn_refuse(p, "TABLESAMPLE|PIVOT|UNPIVOT", NULL);
+    syn_refuse(p, "JOIN|INNER|LEFT|RIGHT|FULL|NATURAL|SEMI|ANTI|ASOF|POSITIONAL", "JOIN");
+    return table;
+}
+
+ast_table *syn_from(parser *p) {
+    ast_table *table = parse_aliased_table(p);
+    for (const token *at = p->next; syn_take(p, "CROSS JOIN") || syn_more_items(p); at = p->next) {
+        /* A join puts all that came before it one level down, subqueries included, so the whole statement counts. */
+        if (++p->join_count > SQL_MAX_DEPTH) syn_fail_too_deep(p);
+        ast_table *join = new_table(p, AST_TABLE_CROSS, at->sql_offset);
+        join->left = table;
+        join->right = parse_aliased_table(p);
+        table = join;
+    }
+    return table;
+}

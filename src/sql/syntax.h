@@ -1,0 +1,113 @@
+/* What the files of the parser share: the cursor over the tokens, the wording of errors, and the grammar's rules.
+ *
+ * A `pattern` lists phrases between bars, each of keywords and symbols between spaces: "NOT IN|IN". The first phrase
+ * that the tokens spell, in any case, is the match. The parser looks ahead but never backtracks. */
+#pragma once
+
+#include "sql/lexer.h"
+#include "sql/parser.h"
+
+typedef struct {
+    builder *b;
+    const token *first, *next;
+    const token *bare_alias; /* The latest alias without AS, which may really be a misspelled keyword. */
+    uint32_t depth;          /* Of the rules that are running. */
+    uint32_t join_count;
+    size_t node_count;     /* As the binder will visit them: a node with two parents counts twice. */
+    size_t repeated_count; /* The part of that which comes from having several parents. */
+} parser;
+
+/* ---- Tokens (syntax.c) ---- */
+
+/* The token `count` places ahead, or the end. */
+const token *syn_peek(const parser *p, size_t count);
+/* Whether the tokens from `t` on match. */
+bool syn_matches(const token *t, const char *pattern);
+static inline bool syn_at(const parser *p, const char *pattern) { return syn_matches(p->next, pattern); }
+/* Moves past a match, if there is one. */
+bool syn_take(parser *p, const char *pattern);
+/* Moves past `phrase`, or fails. */
+void syn_expect(parser *p, const char *phrase);
+/* Moves past a comma, and says whether an item follows it: a list may end in one. */
+bool syn_more_items(parser *p);
+/* Moves past the bracket that ends a list. */
+void syn_end_list(parser *p, const char *bracket);
+
+/* A name of a column or table; and a name where no keyword could stand, which is any word. */
+static inline bool syn_is_name(const token *t) {
+    return t->kind == TOKEN_QUOTED_NAME || (t->kind == TOKEN_WORD && t->word == WORD_FREE);
+}
+static inline bool syn_is_label(const token *t) { return t->kind == TOKEN_QUOTED_NAME || t->kind == TOKEN_WORD; }
+/* Takes any word, quoted name or string. `what` is for the error. */
+slice syn_label(parser *p, const char *what);
+/* "name:" before an item, and "[AS] name" after it. Both return an absent slice if there is none. */
+slice syn_prefix_alias(parser *p);
+slice syn_alias(parser *p);
+/* "(a, b)", if it is there. */
+ast_name_list syn_column_aliases(parser *p);
+
+/* ---- Errors (syntax.c). They point at the next token. ---- */
+
+COLD _Noreturn void syn_fail_expected(parser *p, const char *what);
+COLD _Noreturn void syn_fail_unsupported(parser *p, const char *what);
+COLD _Noreturn void syn_fail_too_deep(parser *p);
+/* If the tokens match, fails because `what` is not supported yet; or the matching phrase, if `what` is NULL. */
+void syn_refuse(parser *p, const char *pattern, const char *what);
+
+/* Every cycle of rules passes through this pair. */
+static inline void syn_enter(parser *p) {
+    if (++p->depth > SQL_MAX_DEPTH) syn_fail_too_deep(p);
+}
+static inline void syn_leave(parser *p) { p->depth--; }
+
+/* ---- Nodes (syntax.c) ---- */
+
+/* A leaf made of the token `at`, which is also where errors about it point. */
+ast_expr *syn_node(parser *p, ast_kind kind, const token *at);
+/* A leaf with this text, which was not written but is implied by `at`. */
+ast_expr *syn_literal(parser *p, ast_kind kind, const token *at, const char *text);
+/* Appends an argument, and keeps `depth` right. */
+void syn_add_arg(parser *p, ast_expr *parent, ast_expr *arg);
+/* Accounts for a child that is not an argument. */
+void syn_adopt(parser *p, ast_expr *parent, const ast_expr *child);
+/* A call of `name`, with those of `first` and `second` that are not NULL. */
+ast_expr *syn_call(parser *p, const token *at, const char *name, ast_expr *first, ast_expr *second);
+ast_expr *syn_cast(parser *p, const token *at, ast_expr *value, ast_type *to);
+ast_type *syn_plain_type(parser *p, const token *at, const char *name);
+/* Makes the tokens from `start` up to the next one the source of `e`, and returns `e`. */
+ast_expr *syn_span(const parser *p, const token *start, ast_expr *e);
+
+/* ---- Rules ---- */
+
+/* parse_operator.c */
+ast_expr *syn_expression(parser *p);
+/* An expression that stops before a comparison, IN, LIKE, IS and the logical operators. */
+ast_expr *syn_value_expression(parser *p);
+/* One or more expressions and the closing bracket, as arguments of `parent`. */
+void syn_expression_list(parser *p, ast_expr *parent, const char *bracket);
+
+/* parse_operand.c: a literal, name, call or bracketed form, with the fields, subscripts and casts that follow it. */
+ast_expr *syn_operand(parser *p);
+
+/* parse_call.c. The next tokens are a name and an opening parenthesis. `receiver` is the a of a.f(b), or NULL. */
+ast_expr *syn_function_call(parser *p, ast_expr *receiver);
+ast_expr *syn_table_function_call(parser *p);
+
+/* parse_type.c */
+ast_type *syn_type(parser *p);
+/* Whether the next tokens are a type and a string, as in DATE '2026-01-02'. */
+bool syn_at_typed_literal(const parser *p);
+
+/* parse_query.c */
+bool syn_starts_query(const token *t);
+ast_query *syn_query(parser *p);
+ast_query *syn_values(parser *p);
+/* Applies the ORDER BY and LIMIT that follow `query`, if any do. */
+ast_query *syn_query_modifiers(parser *p, ast_query *query);
+/* What follows ORDER BY. */
+ast_order_list syn_order_list(parser *p);
+
+/* parse_table.c: what follows FROM, and one table of it without an alias. */
+ast_table *syn_from(parser *p);
+ast_table *syn_table(parser *p);
+ast_table *syn_query_as_table(parser *p, ast_query *query);
