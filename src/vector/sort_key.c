@@ -12,7 +12,7 @@ ALWAYS_INLINE void append_big_endian(uint64_t value, size_t width, buf *out) {
     out->size += width;
 }
 
-static void append_i128(i128 value, buf *out) {
+void sort_key_append_i128(i128 value, buf *out) {
     append_big_endian((uint64_t)(value >> 64) ^ UINT64_C(1) << 63, 8, out);
     append_big_endian((uint64_t)value, 8, out);
 }
@@ -50,14 +50,14 @@ static void append_value(const vec *v, uint32_t slot, buf *out) {
     case LAYOUT_I16: append_big_endian(VEC_DATA(v, uint16_t)[slot] ^ 0x8000U, 2, out); break;
     case LAYOUT_I32: append_big_endian(VEC_DATA(v, uint32_t)[slot] ^ 0x80000000U, 4, out); break;
     case LAYOUT_I64: append_big_endian(VEC_DATA(v, uint64_t)[slot] ^ UINT64_C(1) << 63, 8, out); break;
-    case LAYOUT_I128: append_i128(VEC_DATA(v, i128)[slot], out); break;
+    case LAYOUT_I128: sort_key_append_i128(VEC_DATA(v, i128)[slot], out); break;
     case LAYOUT_U8: append_big_endian(VEC_DATA(v, uint8_t)[slot], 1, out); break;
     case LAYOUT_U16: append_big_endian(VEC_DATA(v, uint16_t)[slot], 2, out); break;
     case LAYOUT_U32: append_big_endian(VEC_DATA(v, uint32_t)[slot], 4, out); break;
     case LAYOUT_U64: append_big_endian(VEC_DATA(v, uint64_t)[slot], 8, out); break;
     case LAYOUT_F32: append_big_endian(sort_bits_of_double(VEC_DATA(v, float)[slot]), 8, out); break;
     case LAYOUT_F64: append_big_endian(sort_bits_of_double(VEC_DATA(v, double)[slot]), 8, out); break;
-    case LAYOUT_INTERVAL: append_i128(sort_value_of_interval(VEC_DATA(v, interval)[slot]), out); break;
+    case LAYOUT_INTERVAL: sort_key_append_i128(sort_value_of_interval(VEC_DATA(v, interval)[slot]), out); break;
     case LAYOUT_STR: {
         slice bytes = str_slice(&VEC_DATA(v, str)[slot]);
         (v->type->id == TYPE_VARIANT ? variant_append_key : sort_key_append_bytes)(bytes, out);

@@ -17,6 +17,7 @@ fletch_status sort_keys_of(const vec *columns, const sort_order *orders, size_t 
 
 /* Appends bytes so that their end sorts before any further byte. */
 void sort_key_append_bytes(slice bytes, buf *out);
+void sort_key_append_i128(i128 value, buf *out);
 
 /* An unsigned integer in the order of doubles. */
 ALWAYS_INLINE uint64_t sort_bits_of_double(double value) {

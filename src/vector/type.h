@@ -90,6 +90,8 @@ static inline bool type_is_number(const type *t) { return t->id >= TYPE_TINYINT 
 static inline bool type_is_timestamp(const type *t) { return t->id >= TYPE_TIMESTAMP_S && t->id <= TYPE_TIMESTAMPTZ; }
 static inline bool type_is_temporal(const type *t) { return t->id >= TYPE_DATE && t->id <= TYPE_INTERVAL; }
 static inline bool type_is_nested(const type *t) { return t->layout >= LAYOUT_LIST; }
+/* A struct whose fields have no names, as (1, 2) makes. In data, "" is a name like any other. */
+static inline bool type_is_tuple(const type *t) { return !t->is_open && t->field_count && !t->fields[0].name.size; }
 /* The units in one second of a timestamp type. */
 static inline int64_t type_units_per_second(const type *t) {
     return t->id == TYPE_TIMESTAMP_S    ? 1

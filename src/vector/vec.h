@@ -62,6 +62,7 @@ ALWAYS_INLINE bool vec_is_null(const vec *v, uint32_t row) { return vec_slot_is_
 #define VEC_AT(v, T, row) (((const T *)(v)->data)[vec_slot(v, row)])
 #define VEC_DATA(v, T) ((T *)(v)->data)
 ALWAYS_INLINE slice vec_text(const vec *v, uint32_t row) { return str_slice(&VEC_AT(v, str, row)); }
+ALWAYS_INLINE slice vec_slot_text(const vec *v, uint32_t slot) { return str_slice((const str *)v->data + slot); }
 /* The value of any type whose layout is an integer. */
 i128 vec_integer(const vec *v, uint32_t row);
 
