@@ -15,6 +15,8 @@
 /* Each of those headers defines:
  *
  *   simd_block simd_load(const void *bytes)                64 bytes, at any alignment
+ *   simd_block simd_load_first(const void *bytes, size_t count)
+ *       `count` (1 to 64) bytes of text that is not padded; the rest of the block is junk
  *   uint64_t simd_equal(simd_block, char byte)             bytes equal to `byte`
  *   uint64_t simd_at_most(simd_block, uint8_t byte)        bytes up to `byte`, unsigned
  *   uint64_t simd_non_ascii(simd_block)                    bytes from 0x80

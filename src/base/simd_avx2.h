@@ -5,6 +5,15 @@
 
 #include "base/base.h"
 
+/* Sanitizers object to reading past an object, even where that is harmless. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define AVX2_IS_SANITIZED true
+#elif defined(__has_feature)
+#define AVX2_IS_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define AVX2_IS_SANITIZED false
+#endif
+
 typedef struct {
     __m256i low, high;
 } simd_block;
@@ -16,6 +25,12 @@ ALWAYS_INLINE uint64_t avx2_mask(__m256i low, __m256i high) {
 
 ALWAYS_INLINE simd_block simd_load(const void *bytes) {
     return (simd_block){_mm256_loadu_si256(bytes), _mm256_loadu_si256((const __m256i *)bytes + 1)};
+}
+/* A load that stays within one page cannot fault. */
+ALWAYS_INLINE simd_block simd_load_first(const void *bytes, size_t count) {
+    if (LIKELY(!AVX2_IS_SANITIZED && (uintptr_t)bytes % (4 * KIB) <= 4 * KIB - 64)) return simd_load(bytes);
+    char copy[64] = {0};
+    return simd_load(memcpy(copy, bytes, count));
 }
 ALWAYS_INLINE uint64_t simd_equal(simd_block b, char byte) {
     __m256i wanted = _mm256_set1_epi8(byte);

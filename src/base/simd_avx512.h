@@ -9,6 +9,9 @@ typedef __m512i simd_block;
 typedef __m512i simd_table;
 
 ALWAYS_INLINE simd_block simd_load(const void *bytes) { return _mm512_loadu_si512(bytes); }
+ALWAYS_INLINE simd_block simd_load_first(const void *bytes, size_t count) {
+    return _mm512_maskz_loadu_epi8(_bzhi_u64(~UINT64_C(0), (unsigned)count), bytes);
+}
 ALWAYS_INLINE uint64_t simd_equal(simd_block b, char byte) { return _mm512_cmpeq_epi8_mask(b, _mm512_set1_epi8(byte)); }
 ALWAYS_INLINE uint64_t simd_at_most(simd_block b, uint8_t byte) {
     return _mm512_cmple_epu8_mask(b, _mm512_set1_epi8((char)byte));

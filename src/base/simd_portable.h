@@ -22,6 +22,11 @@ ALWAYS_INLINE simd_block simd_load(const void *bytes) {
     memcpy(b.bytes, bytes, sizeof b.bytes);
     return b;
 }
+ALWAYS_INLINE simd_block simd_load_first(const void *bytes, size_t count) {
+    simd_block b = {{0}};
+    memcpy(b.bytes, bytes, count);
+    return b;
+}
 ALWAYS_INLINE uint64_t simd_equal(simd_block b, char byte) {
     for (size_t i = 0; i < 64; i++) b.bytes[i] = b.bytes[i] == (uint8_t)byte;
     return portable_mask(&b);
