@@ -144,12 +144,8 @@ fletch_status text_string_split(const fn_call *call, vec *out) {
     finder f = finder_start(call);
     vec_inherit_nulls(out, &call->args[0]);
     FOR_EACH_VALID (out, row) {
-        slice text = text_arg(call, 0, row);
-        text_list_start(out, row);
-        if (vec_is_null(&call->args[1], row))
-            TRY(text_list_add(call, out, row, text));
-        else if (finder_aim(&f, call, row) || text.size)
-            TRY(text_split(call, text, find_separator, &f, out, row));
+        if (!vec_is_null(&call->args[1], row)) finder_aim(&f, call, row);
+        TRY(text_split(call, text_arg(call, 0, row), find_separator, &f, out, row));
     }
     return FLETCH_OK;
 }

@@ -64,6 +64,8 @@ ALWAYS_INLINE bool text_is_ascii(slice text) {
 
 ALWAYS_INLINE bool text_is_code_point(i128 code) { return code >= 0 && code <= 0x10FFFF && code >> 11 != 0xD800 >> 11; }
 
+ALWAYS_INLINE bool text_is_word_byte(char c) { return ascii_is_letter(c) || ascii_is_digit(c) || c == '_'; }
+
 /* Arguments and results */
 
 ALWAYS_INLINE slice text_arg(const fn_call *call, size_t arg, uint32_t row) { return vec_text(&call->args[arg], row); }
@@ -132,11 +134,15 @@ ALWAYS_INLINE fletch_status text_list_add(const fn_call *call, vec *out, uint32_
 /* Gives the first separator from byte `from` on, with NULL `data` if there is none. */
 typedef fletch_status (*separator_finder)(void *context, slice text, size_t from, slice *separator);
 
-/* Adds the pieces of `text` between separators to a row's list. An empty separator cuts off at least a character. */
+/* Makes a row's list of the pieces of `text` between the separators that the second argument stands for. An empty
+ * separator cuts off at least a character, and a NULL one cuts nowhere. */
 ALWAYS_INLINE fletch_status text_split(const fn_call *call, slice text, separator_finder find, void *context, vec *out,
                                        uint32_t row) {
     const char *piece = text.data, *end = slice_end(text);
-    while (piece < end) {
+    bool has_separator = !vec_is_null(&call->args[1], row);
+    text_list_start(out, row);
+    if (has_separator && !text.size && !text_arg(call, 1, row).size) return FLETCH_OK;
+    while (has_separator && piece < end) {
         slice separator;
         TRY(find(context, text, (size_t)(piece - text.data), &separator));
         if (!separator.data) break;
