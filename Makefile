@@ -1,0 +1,92 @@
+# Shortcuts over CMake. The packages are named as on Debian 12.
+#
+#   make            builds an optimized build/fletch, and the libraries beside it
+#   make deps       installs the missing packages that the build needs
+#   make demo       installs, builds, and answers a question over examples/
+#   make test       installs what the tests need, and runs them
+#   make lint       checks formatting, layers and exports, and runs clang-tidy, ruff and mypy
+#   make format     formats the C and Python sources
+#   make sanitize   runs the tests under ASan and UBSan, and the threaded ones under TSan
+#   make clean      removes what was built
+
+BUILD_PACKAGES := gcc g++ libc6-dev cmake ninja-build libzstd-dev libisal-dev libpcre2-dev libutf8proc-dev libfast-float-dev \
+                  libdragonbox-dev
+TEST_PACKAGES := libcmocka-dev
+LINT_PACKAGES := clang-format clang-tidy
+
+JOBS ?= $(shell nproc)
+WERROR ?= OFF
+MAKEFLAGS += --no-print-directory
+export AWS_EC2_METADATA_DISABLED := true
+
+CONFIGURE = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
+            cmake --log-level=WARNING -DFLETCH_WERROR=$(WERROR)
+CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
+PYTEST = .venv/bin/pytest --numprocesses $(JOBS)
+C_FILES = $(shell find include src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
+DEMO_SQL := SELECT coalesce(http.url, url) AS page, count(*) AS n FROM 'examples/logs/*.jsonl' GROUP BY 1 ORDER BY n DESC
+
+.PHONY: all deps demo test lint format sanitize clean test-deps lint-deps
+.NOTPARALLEL:
+
+all:
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release
+	cmake --build build --parallel $(JOBS) --target fletch fletch_shared
+
+deps:
+	@tools/install_packages.sh $(BUILD_PACKAGES)
+
+demo: deps all
+	build/fletch --format table "$(DEMO_SQL)"
+
+test: test-deps
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DFLETCH_TESTS=ON
+	cmake --build build --parallel $(JOBS)
+	$(CTEST) --test-dir build
+	FLETCH=build/fletch $(PYTEST)
+
+# clang-tidy sees a debug configuration, because assertions tell it what cannot happen.
+lint: lint-deps all
+	@clang-format --dry-run --Werror $(C_FILES)
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	.venv/bin/python tools/check_layers.py
+	.venv/bin/python tools/check_exports.py build/libfletch.so
+	$(CONFIGURE) -B build-lint -DCMAKE_BUILD_TYPE=Debug
+	find src -name '*.c' -o -name '*.cpp' | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build-lint \
+	    --extra-arg=-fno-caret-diagnostics
+
+format: lint-deps
+	@clang-format -i $(C_FILES)
+	.venv/bin/ruff check --select I --fix
+	.venv/bin/ruff format
+
+# A sanitizer's report must not pass for a failed statement, whose exit status is 1.
+sanitize: export ASAN_OPTIONS := exitcode=99
+sanitize: export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
+sanitize: export TSAN_OPTIONS := exitcode=99:halt_on_error=1
+sanitize: test-deps
+	$(CONFIGURE) -B build-asan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=address,undefined
+	cmake --build build-asan --parallel $(JOBS)
+	$(CTEST) --test-dir build-asan
+	FLETCH=build-asan/fletch $(PYTEST)
+	$(CONFIGURE) -B build-tsan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=thread
+	cmake --build build-tsan --parallel $(JOBS)
+	$(CTEST) --test-dir build-tsan --tests-regex 'listing|text_stream|text_chunks|pool|sql_portable'
+	FLETCH=build-tsan/fletch $(PYTEST) tests/python/test_inputs.py
+
+clean:
+	rm -rf build build-asan build-tsan build-lint
+
+test-deps: deps .venv/tests.installed
+	@tools/install_packages.sh $(TEST_PACKAGES)
+
+lint-deps: test-deps .venv/tools.installed
+	@tools/install_packages.sh $(LINT_PACKAGES)
+
+.venv/%.installed: %/requirements.txt
+	@tools/install_packages.sh python3-venv
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
