@@ -21,6 +21,11 @@ expr *expr_coerce(builder *b, expr *e, const type *to);
  * are NULL and counted. Comparisons, arithmetic and sums use it, so that no digit is lost to a guessed type. */
 expr *expr_as_number(builder *b, expr *e);
 
+/* A constant as a number or a time of type `to`, if that is the very same value; else NULL. Text is parsed. */
+expr *expr_narrow_constant(builder *b, expr *e, const type *to);
+/* The narrowest DECIMAL that holds every value of an integer type (HUGEINT's longest aside), or a DECIMAL itself. */
+const type *type_as_decimal(const type *t);
+
 /* The one widening function: the type that holds the values of both, with structs matched by field name. Kinds with
  * nothing in common give VARIANT. `is_lossless` is for stored columns: a 64-bit integer then never becomes a DOUBLE. */
 const type *type_widen(builder *b, const type *first, const type *second, bool is_lossless);

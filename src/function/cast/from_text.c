@@ -1,0 +1,276 @@
+/* Text to scalar values. An exact conversion refuses what a CAST would round or cut off, and spellings that data seldom
+ * means as DuckDB reads them (0x1F, 2026_01, 01/02/03). Digits finer than a microsecond are cut off in every mode,
+ * since logs are full of them. */
+#include <math.h>
+
+#include "base/binary_text.h"
+#include "base/number_text.h"
+#include "base/time_text.h"
+#include "function/cast/convert.h"
+#include "function/short_integer.h"
+#include "vector/variant.h"
+
+#define MAX_GROUPED_NUMBER_BYTES 128
+#define NANOS_PER_MICRO 1000
+
+/* The text without the underscores between its digits, as in 1_000. */
+static slice ungroup_digits(slice text, char room[MAX_GROUPED_NUMBER_BYTES]) {
+    if (text.size > MAX_GROUPED_NUMBER_BYTES || !memchr(text.data, '_', text.size)) return text;
+    size_t size = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        bool is_between =
+            i && i + 1 < text.size && ascii_is_digit(text.data[i - 1]) && ascii_is_digit(text.data[i + 1]);
+        if (text.data[i] != '_' || !is_between) room[size++] = text.data[i];
+    }
+    return (slice){room, size};
+}
+
+/* 0x1F or 0b11. */
+static bool parse_prefixed_integer(slice text, i128 *out) {
+    if (text.size < 3 || text.data[0] != '0') return false;
+    int base = ascii_lower(text.data[1]) == 'x' ? 16 : ascii_lower(text.data[1]) == 'b' ? 2 : 0;
+    *out = 0;
+    for (size_t i = 2; i < text.size; i++) {
+        int digit = hex_digit_value(text.data[i]);
+        if (digit < 0 || digit >= base || __builtin_mul_overflow(*out, base, out)) return false;
+        *out += digit;
+    }
+    return true;
+}
+
+static bool parse_fixed_point(slice text, bool is_exact, vec *out, uint32_t slot) {
+    const type *t = out->type;
+    i128 value;
+    if (t->id == TYPE_DECIMAL || !(parse_int128(text, &value) || (!is_exact && parse_prefixed_integer(text, &value)))) {
+        bool is_unrounded;
+        if (!parse_decimal(text, t->scale, &value, &is_unrounded) || (is_exact && !is_unrounded)) return false;
+    }
+    vec_set_integer(out, slot, value);
+    return integer_fits(value, t);
+}
+
+static bool float_reads_back_as(float value, double wanted) {
+    char text[NUMBER_TEXT_BYTES];
+    double shown;
+    return value == wanted || (parse_double(slice_between(text, format_float(text, value)), &shown) && shown == wanted);
+}
+
+static bool parse_floating_point(slice text, bool is_exact, vec *out, uint32_t slot) {
+    variant_number number;
+    if (!variant_parse_number(text, &number)) return false;
+    bool has_digits = number.text.size > 0;
+    if (has_digits && isinf(number.real)) return false;
+    if (is_exact && number.is_integer && (number.real >= 0x1p127 || (i128)number.real != number.integer)) return false;
+    if (out->type->id == TYPE_DOUBLE) {
+        VEC_DATA(out, double)[slot] = number.real;
+        return true;
+    }
+    float *value = &VEC_DATA(out, float)[slot];
+    *value = (float)number.real;
+    return !has_digits || (parse_float(text, value) && (!is_exact || float_reads_back_as(*value, number.real)));
+}
+
+static bool parse_boolean(slice text, uint8_t *out) {
+    static const char *const spellings[] = {"false", "true", "f", "t", "0", "1", "no", "yes", "n", "y"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        *out = i % 2;
+        if (slice_is(text, spellings[i])) return true;
+    }
+    return false;
+}
+
+ALWAYS_INLINE bool read_moment(slice text, bool is_exact, moment *out) {
+    bool has_short_year = text.size > 2 && ascii_is_digit(text.data[0]) &&
+                          !(ascii_is_digit(text.data[1]) && ascii_is_digit(text.data[2]));
+    return !(is_exact && has_short_year) && parse_moment(text, out);
+}
+
+/* Since midnight, UTC, of the day that was written; so it may be negative, or a day or more. */
+ALWAYS_INLINE int64_t utc_micros(const moment *m) {
+    return m->nanos / NANOS_PER_MICRO - m->offset_seconds * US_PER_SECOND;
+}
+
+ALWAYS_INLINE bool parse_date(slice text, bool is_exact, int32_t *out) {
+    moment m;
+    if (!read_moment(text, is_exact, &m)) return false;
+    int64_t micros = utc_micros(&m), days = m.days + floor_divide(micros, US_PER_DAY);
+    *out = (int32_t)days;
+    return days >= -DATE_INFINITY && days <= DATE_INFINITY && !(is_exact && micros % US_PER_DAY);
+}
+
+ALWAYS_INLINE bool parse_timestamp(slice text, bool is_exact, int64_t per_second, int64_t *out) {
+    moment m;
+    if (!read_moment(text, is_exact, &m) || !moment_to_timestamp(&m, MAX(per_second, US_PER_SECOND), out)) return false;
+    if (per_second >= US_PER_SECOND) return true;
+    if (is_exact && utc_micros(&m) % (US_PER_SECOND / per_second)) return false;
+    return rescale_timestamp(*out, US_PER_SECOND, per_second, out);
+}
+
+static bool parse_time(slice text, bool is_exact, int64_t *out) {
+    moment m;
+    if (parse_clock(text, &m)) {
+        *out = m.offset_seconds ? floor_modulo(utc_micros(&m), US_PER_DAY) : utc_micros(&m);
+        return true;
+    }
+    if (is_exact || !parse_moment(text, &m) || m.days == DATE_INFINITY || m.days == -DATE_INFINITY) return false;
+    *out = floor_modulo(utc_micros(&m), US_PER_DAY);
+    return true;
+}
+
+bool parse_scalar(slice text, bool is_exact, vec *out, uint32_t slot) {
+    const type *t = out->type;
+    text = slice_trim(text);
+    if (text.size == 0) return false;
+    if (type_is_number(t)) {
+        char room[MAX_GROUPED_NUMBER_BYTES];
+        if (!is_exact) text = ungroup_digits(text, room);
+        return (type_is_float(t) ? parse_floating_point : parse_fixed_point)(text, is_exact, out, slot);
+    }
+    switch (t->id) {
+    case TYPE_BOOLEAN: return parse_boolean(text, &VEC_DATA(out, uint8_t)[slot]);
+    case TYPE_DATE: return parse_date(text, is_exact, &VEC_DATA(out, int32_t)[slot]);
+    case TYPE_TIME: return parse_time(text, is_exact, &VEC_DATA(out, int64_t)[slot]);
+    case TYPE_INTERVAL: return parse_interval(text, &VEC_DATA(out, interval)[slot]);
+    case TYPE_UUID: return parse_uuid(text, &VEC_DATA(out, i128)[slot]);
+    default: return parse_timestamp(text, is_exact, type_units_per_second(t), &VEC_DATA(out, int64_t)[slot]);
+    }
+}
+
+bool constant_parses_as(const expr *text, const type *t) {
+    i128 room;
+    return parse_scalar(vec_text(&text->value, 0), true, &(vec){.type = t, .count = 1, .data = &room}, 0);
+}
+
+fletch_status convert_one_text(conversion *c, slice text, const vec *in, uint32_t slot, vec *out) {
+    if (out->type->id != TYPE_BLOB)
+        return parse_scalar(text, conversion_is_exact(c), out, slot) ? FLETCH_OK : convert_reject(c, in, slot, out);
+    char *bytes = arena_alloc(c->mem, text.size + 1);
+    if (!bytes) return err_nomem(c->err);
+    const char *end = parse_blob(text, bytes);
+    if (!end) return convert_reject(c, in, slot, out);
+    VEC_DATA(out, str)[slot] = str_of(slice_between(bytes, end));
+    return FLETCH_OK;
+}
+
+ALWAYS_INLINE bool parse_short_double(const str *s, double *out) {
+    char padded[48] = {0};
+    if (s->size <= STR_INLINE_BYTES)
+        memcpy(padded, s->inlined, STR_INLINE_BYTES);
+    else if (s->size <= 16)
+        memcpy(padded, s->pointer, s->size);
+    else
+        return false;
+    return scan_double(padded, '.', out) == padded + s->size;
+}
+
+/* Takes the usual spellings of the usual types. */
+ALWAYS_INLINE bool parse_quickly(const str *s, type_id to, bool is_exact, void *data, uint32_t slot) {
+    int64_t integer = 0;
+    switch (to) {
+    case TYPE_INTEGER:
+        if (!str_short_integer(s, &integer)) return false;
+        ((int32_t *)data)[slot] = (int32_t)integer;
+        return integer == (int32_t)integer;
+    case TYPE_BIGINT: return str_short_integer(s, (int64_t *)data + slot);
+    case TYPE_DOUBLE: return parse_short_double(s, (double *)data + slot);
+    case TYPE_DATE: return parse_date(str_slice(s), is_exact, (int32_t *)data + slot);
+    case TYPE_TIMESTAMP: return parse_timestamp(str_slice(s), is_exact, US_PER_SECOND, (int64_t *)data + slot);
+    default: return false;
+    }
+}
+
+static fletch_status convert_one_variant(conversion *c, const vec *in, uint32_t slot, vec *out) {
+    slice variant = vec_text(in, slot), text = variant;
+    variant_kind kind = variant_kind_of(variant);
+    const type *to = out->type;
+    if (variant_kind_has_text(kind) && !variant_get_text(variant, c->mem, &text)) return err_nomem(c->err);
+    bool is_exact = conversion_is_exact(c), converts = variant_kind_has_text(kind);
+    if (kind == VARIANT_BOOLEAN) {
+        text = variant_is_true(variant) ? SLICE("1") : SLICE("0");
+        converts = to->id == TYPE_BOOLEAN || (type_is_number(to) && !is_exact);
+    } else if (variant_kind_is_number(kind)) {
+        variant_number number;
+        if (to->id == TYPE_BOOLEAN && !is_exact && variant_get_number(variant, &number))
+            text = number.real != 0 ? SLICE("1") : SLICE("0");
+        converts = to->id == TYPE_BOOLEAN || type_is_number(to);
+    }
+    return converts ? convert_one_text(c, text, in, slot, out) : convert_reject(c, in, slot, out);
+}
+
+ALWAYS_INLINE fletch_status convert_each(conversion *c, const vec *in, type_id to, vec *out) {
+    bool is_exact = conversion_is_exact(c), is_variant = in->type->id == TYPE_VARIANT;
+    const str *strings = in->data;
+    FOR_EACH_VALID (in, slot) {
+        /* A variant that these parsers take has no quotes, so it is a number. */
+        if (LIKELY(parse_quickly(&strings[slot], to, is_exact, out->data, slot))) continue;
+        TRY(is_variant ? convert_one_variant(c, in, slot, out)
+                       : convert_one_text(c, str_slice(&strings[slot]), in, slot, out));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status convert_text_to_scalars(conversion *c, const vec *in, vec *out) {
+    switch (out->type->id) {
+    case TYPE_INTEGER: return convert_each(c, in, TYPE_INTEGER, out);
+    case TYPE_BIGINT: return convert_each(c, in, TYPE_BIGINT, out);
+    case TYPE_DOUBLE: return convert_each(c, in, TYPE_DOUBLE, out);
+    case TYPE_DATE: return convert_each(c, in, TYPE_DATE, out);
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ: return convert_each(c, in, TYPE_TIMESTAMP, out);
+    default: return convert_each(c, in, TYPE_ANY, out);
+    }
+}
+
+static fletch_status variants_to_text(conversion *c, const vec *in, vec *out) {
+    FOR_EACH_VALID (in, slot) {
+        slice variant = vec_text(in, slot), text;
+        if (variant_kind_has_text(variant_kind_of(variant))) {
+            if (!variant_get_text(variant, c->mem, &text)) return err_nomem(c->err);
+            VEC_DATA(out, str)[slot] = str_of(text);
+            continue;
+        }
+        c->text->size = 0;
+        variant_append_text(variant, c->text);
+        TRY(buf_status(c->text, c->err));
+        TRY(vec_set_text(out, slot, buf_slice(c->text), c->mem, c->err));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status convert_variants_to_scalars(conversion *c, const vec *in, vec *out) {
+    if (out->type->id == TYPE_VARCHAR) return variants_to_text(c, in, out);
+    return type_is_number(out->type) ? convert_text_to_scalars(c, in, out) : convert_each(c, in, TYPE_ANY, out);
+}
+
+static fletch_status store_variant_number(conversion *c, slice text, const vec *in, uint32_t slot, vec *out) {
+    variant_number number;
+    if (!variant_parse_number(slice_trim(text), &number)) return convert_reject(c, in, slot, out);
+    c->text->size = 0;
+    variant_append_number(&number, c->text);
+    TRY(buf_status(c->text, c->err));
+    return vec_set_text(out, slot, buf_slice(c->text), c->mem, c->err);
+}
+
+fletch_status convert_to_variant_numbers(conversion *c, const vec *in, vec *out) {
+    bool is_variant = in->type->id == TYPE_VARIANT;
+    FOR_EACH_VALID (in, slot) {
+        const str *s = &VEC_DATA(in, str)[slot];
+        slice text = str_slice(s);
+        VEC_DATA(out, str)[slot] = *s;
+        if (is_variant) {
+            variant_kind kind = variant_kind_of(text);
+            if (LIKELY(kind == VARIANT_NUMBER)) continue;
+            if (kind != VARIANT_STRING && !variant_kind_is_number(kind)) {
+                TRY(convert_reject(c, in, slot, out));
+                continue;
+            }
+            if (!variant_get_text(text, c->mem, &text)) return err_nomem(c->err);
+        } else {
+            int64_t integer;
+            bool has_leading_zero = s->size > 1 && s->inlined[s->inlined[0] == '-'] == '0';
+            if (!has_leading_zero && str_short_integer(s, &integer)) continue;
+        }
+        TRY(store_variant_number(c, text, in, slot, out));
+    }
+    return FLETCH_OK;
+}

@@ -1,0 +1,61 @@
+/* Conversions among dates, timestamps in every unit, and times of day. The infinities stay what they are. */
+#include "function/cast/convert.h"
+
+ALWAYS_INLINE bool is_infinite(int64_t timestamp) {
+    return timestamp == TIMESTAMP_INFINITY || timestamp == -TIMESTAMP_INFINITY;
+}
+
+ALWAYS_INLINE bool scale_up(int64_t value, int64_t factor, int64_t *out) {
+    return !__builtin_mul_overflow(value, factor, out) && *out != INT64_MIN && !is_infinite(*out);
+}
+
+bool rescale_timestamp(int64_t value, int64_t from_per_second, int64_t to_per_second, int64_t *out) {
+    *out = value;
+    if (is_infinite(value)) return true;
+    if (to_per_second >= from_per_second) return scale_up(value, to_per_second / from_per_second, out);
+    int64_t divisor = from_per_second / to_per_second, rest = value % divisor;
+    *out = value / divisor + (2 * rest >= divisor) - (2 * rest <= -divisor);
+    return true;
+}
+
+static fletch_status dates_to_timestamps(conversion *c, const vec *in, vec *out) {
+    int64_t per_day = type_units_per_second(out->type) * SECONDS_PER_DAY;
+    FOR_EACH_VALID (in, slot) {
+        int32_t days = VEC_DATA(in, int32_t)[slot];
+        int64_t *timestamp = &VEC_DATA(out, int64_t)[slot];
+        if (UNLIKELY(days == DATE_INFINITY || days == -DATE_INFINITY))
+            *timestamp = days < 0 ? -TIMESTAMP_INFINITY : TIMESTAMP_INFINITY;
+        else if (UNLIKELY(!scale_up(days, per_day, timestamp)))
+            TRY(convert_reject(c, in, slot, out));
+    }
+    return FLETCH_OK;
+}
+
+ALWAYS_INLINE fletch_status timestamps_to_dates(conversion *c, const vec *in, int64_t per_day, vec *out) {
+    FOR_EACH_VALID (in, slot) {
+        int64_t timestamp = VEC_DATA(in, int64_t)[slot], days = floor_divide(timestamp, per_day);
+        VEC_DATA(out, int32_t)[slot] = (int32_t)days;
+        if (UNLIKELY(is_infinite(timestamp)))
+            VEC_DATA(out, int32_t)[slot] = timestamp < 0 ? -DATE_INFINITY : DATE_INFINITY;
+        else if (UNLIKELY(days >= DATE_INFINITY || days <= -DATE_INFINITY))
+            TRY(convert_reject(c, in, slot, out));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status convert_times(conversion *c, const vec *in, vec *out) {
+    if (in->type->id == TYPE_DATE) return dates_to_timestamps(c, in, out);
+    int64_t per_second = type_units_per_second(in->type);
+    if (out->type->id == TYPE_DATE) /* The common divisor is spelled out, so that it compiles to a multiplication. */
+        return per_second == US_PER_SECOND ? timestamps_to_dates(c, in, US_PER_DAY, out)
+                                           : timestamps_to_dates(c, in, per_second * SECONDS_PER_DAY, out);
+    bool is_time = out->type->id == TYPE_TIME;
+    int64_t to_per_second = is_time ? US_PER_SECOND : type_units_per_second(out->type);
+    FOR_EACH_VALID (in, slot) {
+        int64_t value;
+        bool fits = rescale_timestamp(VEC_DATA(in, int64_t)[slot], per_second, to_per_second, &value);
+        VEC_DATA(out, int64_t)[slot] = is_time ? floor_modulo(value, US_PER_DAY) : value;
+        if (!fits || (is_time && is_infinite(value))) TRY(convert_reject(c, in, slot, out));
+    }
+    return FLETCH_OK;
+}
