@@ -1,5 +1,6 @@
 #include "function/aggregate/common.h"
 
+#include "base/words.h"
 #include "function/cast.h"
 
 uint32_t agg_count_valid(const vec *v, uint32_t count) {
@@ -27,10 +28,13 @@ void agg_select_valid(const agg_states *s, const vec *args, size_t arg_count, ag
     out->count = count;
 }
 
-slice agg_name(const agg_call *call) { return (slice){call->function->names, strcspn(call->function->names, " ")}; }
+fletch_status agg_fail_overflow(const agg_states *s, const type *result) {
+    return err_set(s->err, FLETCH_VALUE, "overflow in %.*s: the result is out of range for %s",
+                   SLICE_ARG(words_first(s->call->function->names)), TYPE_NAME(result));
+}
 
 void agg_reject(builder *b, const agg_call *call, const char *wanted, const type *given) {
-    bld_fail(b, "%.*s takes %s, not %s", SLICE_ARG(agg_name(call)), wanted, TYPE_NAME(given));
+    bld_fail(b, "%.*s takes %s, not %s", SLICE_ARG(words_first(call->function->names)), wanted, TYPE_NAME(given));
 }
 
 void agg_cast_arg(builder *b, agg_call *call, size_t index, type_id to) {
@@ -38,12 +42,7 @@ void agg_cast_arg(builder *b, agg_call *call, size_t index, type_id to) {
 }
 
 void agg_cast_arg_to_double(builder *b, agg_call *call, size_t index) {
-    const type *given = call->args[index]->type;
-    if (agg_is_read_as_number(given))
-        call->args[index] = expr_as_number(b, call->args[index]);
-    else if (!type_is_number(given) && given->id != TYPE_NULL)
-        agg_reject(b, call, "numbers", given);
-    agg_cast_arg(b, call, index, TYPE_DOUBLE);
+    call->args[index] = expr_as_double(b, call->args[index], call->function->names);
 }
 
 void agg_bind_doubles(builder *b, agg_call *call) {

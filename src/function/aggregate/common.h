@@ -4,6 +4,7 @@
 #pragma once
 
 #include "function/aggregate.h"
+#include "function/number/number.h"
 
 /* The state that `merge` adds to state i. */
 #define AGG_SOURCE(states, from, T, i) ((T *)((from)[i] + (states)->offset))
@@ -30,11 +31,8 @@ static inline fn_call agg_text_builder(const agg_states *s) {
     return (fn_call){.eval = s->eval, .mem = &s->eval->scratch, .err = s->err};
 }
 
-/* The function's first name, for messages. */
-slice agg_name(const agg_call *call);
+COLD fletch_status agg_fail_overflow(const agg_states *s, const type *result);
 COLD _Noreturn void agg_reject(builder *b, const agg_call *call, const char *wanted, const type *given);
-/* Whether its values are read as numbers one by one, as text and VARIANT are. */
-static inline bool agg_is_read_as_number(const type *t) { return t->layout == LAYOUT_STR && t->id != TYPE_BLOB; }
 void agg_cast_arg(builder *b, agg_call *call, size_t index, type_id to);
 /* Makes a DOUBLE of an argument that is a number, text or a VARIANT, and rejects any other. */
 void agg_cast_arg_to_double(builder *b, agg_call *call, size_t index);

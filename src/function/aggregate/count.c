@@ -171,7 +171,7 @@ static const agg_class wide_fold_class = {24, fold_wide, NULL, merge_folds, emit
 
 static void bind_fold(builder *b, agg_call *call, int64_t operation) {
     const type *given = call->args[0]->type;
-    if (given->id == TYPE_NULL || agg_is_read_as_number(given))
+    if (given->id == TYPE_NULL || type_is_read_as_number(given))
         call->args[0] = expr_coerce(b, call->args[0], type_of(TYPE_BIGINT));
     else if (!type_is_integer(given) && given->id != call->function->result)
         agg_reject(b, call, "integers", given);

@@ -54,3 +54,15 @@ bool held_text_set(held_text *held, const str *text, arena *heap) {
     held->text.pointer = memcpy(held->space->bytes, text->pointer, text->size);
     return true;
 }
+
+fletch_status keyed_values_of(const agg_states *s, const vec *arg, keyed_values *out) {
+    out->spellings = NULL;
+    if (order_keys_are_lossy(arg->type)) TRY(spellings_of(s, arg, &out->spellings));
+    return order_keys_of(arg, s->count, &s->eval->scratch, &out->keys, s->err);
+}
+
+fletch_status vec_set_keyed_value(const agg_states *s, vec *out, uint32_t slot, const order_entry *entry) {
+    if (order_keys_are_lossy(out->type)) return vec_set_spelling(s, out, slot, &entry->value);
+    vec_set_order_key(out, slot, &entry->key);
+    return FLETCH_OK;
+}

@@ -6,11 +6,6 @@
 #include "function/cast.h"
 #include "vector/variant.h"
 
-static fletch_status fail_overflow(const agg_states *s, const type *t) {
-    return err_set(s->err, FLETCH_VALUE, "overflow in %.*s: the result is out of range for %s",
-                   SLICE_ARG(agg_name(s->call)), TYPE_NAME(t));
-}
-
 static double mean_of(long double sum, uint64_t count, const type *summed) {
     return (double)(sum / ((long double)count * (long double)powers_of_ten[summed->scale]));
 }
@@ -247,7 +242,7 @@ static fletch_status emit_wide(const agg_states *s, vec *out) {
         else if (out->type->id == TYPE_DOUBLE)
             VEC_DATA(out, double)[i] = mean_of(wide_total(state), state->count, s->call->args[0]->type);
         else if (state->wraps || (out->type->id == TYPE_DECIMAL && (state->sum >= limit || state->sum <= -limit)))
-            return fail_overflow(s, out->type);
+            return agg_fail_overflow(s, out->type);
         else
             VEC_DATA(out, i128)[i] = state->sum;
     }
@@ -296,7 +291,7 @@ static fletch_status emit_variant(const agg_states *s, const variant_sum *state,
         return FLETCH_OK;
     }
     bool is_integer = !load_u64(&state->others);
-    if (is_integer && state->integers.wraps) return fail_overflow(s, type_of(TYPE_HUGEINT));
+    if (is_integer && state->integers.wraps) return agg_fail_overflow(s, type_of(TYPE_HUGEINT));
     variant_number sum =
         is_integer ? variant_number_of_integer(state->integers.sum) : variant_number_of_double((double)total);
     fn_call writer = agg_text_builder(s);
@@ -358,7 +353,7 @@ static fletch_status emit_intervals(const agg_states *s, vec *out) {
         }
         i128 days = state->days + state->months % count * 30, micros = state->micros + days % count * US_PER_DAY;
         interval mean = {(int32_t)(state->months / count), (int32_t)(days / count), (int64_t)(micros / count)};
-        if (mean.days != days / count || mean.micros != micros / count) return fail_overflow(s, out->type);
+        if (mean.days != days / count || mean.micros != micros / count) return agg_fail_overflow(s, out->type);
         VEC_DATA(out, interval)[i] = mean;
     }
     return FLETCH_OK;
@@ -416,7 +411,7 @@ static const type *bind_addend(builder *b, agg_call *call) {
     case TYPE_UBIGINT: agg_cast_arg(b, call, 0, TYPE_HUGEINT); break;
     case TYPE_FLOAT: agg_cast_arg(b, call, 0, TYPE_DOUBLE); break;
     default:
-        if (agg_is_read_as_number(given))
+        if (type_is_read_as_number(given))
             call->args[0] = expr_as_number(b, call->args[0]);
         else if (!type_is_number(given))
             agg_reject(b, call, "numbers", given);

@@ -1,0 +1,65 @@
+#include "function/aggregate/chain.h"
+
+#include "function/aggregate/common.h"
+
+#define MAX_CHUNK_BYTES (16 * KIB)
+
+/* Puts the chunks of `later` after those of `c`. */
+static void join(chain *c, chain later) {
+    if (c->open) {
+        chain_chunk *oldest = c->open->next;
+        c->open->used_bytes = c->used_bytes;
+        c->open->next = later.open->next;
+        later.open->next = oldest;
+    }
+    *c = later;
+}
+
+bool chain_grow(chain *c, arena *heap) {
+    size_t capacity = MIN(MAX(2 * (size_t)c->capacity_bytes, CHAIN_FIRST_BYTES), MAX_CHUNK_BYTES);
+    chain_chunk *chunk = arena_alloc(heap, sizeof *chunk + capacity);
+    if (!chunk) return false;
+    chunk->next = chunk;
+    join(c, (chain){chunk, 0, (uint32_t)capacity});
+    return true;
+}
+
+fletch_status chain_merge(const agg_states *s, char *const *from) {
+    for (size_t i = 0; i < s->count; i++) {
+        const chain *source = AGG_SOURCE(s, from, chain, i);
+        if (source->open) join(AGG_STATE(s, chain, i), *source);
+    }
+    return FLETCH_OK;
+}
+
+static void gather(const chain *c, buf *records) {
+    size_t size_bytes = c->used_bytes;
+    for (const chain_chunk *chunk = c->open->next; chunk != c->open; chunk = chunk->next)
+        size_bytes += chunk->used_bytes;
+    records->size = 0;
+    if (!buf_reserve(records, size_bytes)) return;
+    for (const chain_chunk *chunk = c->open->next; chunk != c->open; chunk = chunk->next)
+        buf_append(records, chunk->bytes, chunk->used_bytes);
+    buf_append(records, c->open->bytes, c->used_bytes);
+}
+
+static fletch_status finish_each(const agg_states *s, chain_finisher finish, buf *records, vec *out) {
+    for (uint32_t i = 0; i < s->count; i++) {
+        const chain *state = AGG_STATE(s, chain, i);
+        if (!state->open) {
+            vec_set_null(out, i);
+            continue;
+        }
+        gather(state, records);
+        TRY(buf_status(records, s->err));
+        TRY(finish(s, records, out, i));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status chain_emit(const agg_states *s, chain_finisher finish, vec *out) {
+    buf records = {s->eval->env->budget};
+    fletch_status status = finish_each(s, finish, &records, out);
+    buf_release(&records);
+    return status;
+}

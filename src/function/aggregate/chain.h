@@ -1,0 +1,37 @@
+/* A state that collects records of one size, in chunks that never move. All zeros is an empty chain. */
+#pragma once
+
+#include "function/aggregate.h"
+
+/* The size of the first chunk, which that of a record must divide. */
+#define CHAIN_FIRST_BYTES 32
+
+typedef struct chain_chunk {
+    struct chain_chunk *next; /* A ring, so that two chains join by swapping two pointers. */
+    size_t used_bytes;        /* Out of date in the open chunk. */
+    _Alignas(8) char bytes[];
+} chain_chunk;
+
+typedef struct {
+    chain_chunk *open; /* The newest, so the next one is the oldest. */
+    uint32_t used_bytes, capacity_bytes;
+} chain;
+
+bool chain_grow(chain *c, arena *heap);
+
+/* Where the next record goes; NULL if out of memory. */
+ALWAYS_INLINE void *chain_add(chain *c, size_t record_bytes, arena *heap) {
+    assert(CHAIN_FIRST_BYTES % record_bytes == 0);
+    if (UNLIKELY(c->used_bytes == c->capacity_bytes) && !chain_grow(c, heap)) return NULL;
+    void *record = c->open->bytes + c->used_bytes;
+    c->used_bytes += (uint32_t)record_bytes;
+    return record;
+}
+
+/* The `merge` of a class whose state is a chain. It copies no record. */
+fletch_status chain_merge(const agg_states *s, char *const *from);
+
+/* The `emit` of such a class: gives `finish` the records of each state that has any, side by side in `records`, which
+ * is its to change. The other states are NULL. */
+typedef fletch_status (*chain_finisher)(const agg_states *s, buf *records, vec *out, uint32_t slot);
+fletch_status chain_emit(const agg_states *s, chain_finisher finish, vec *out);

@@ -1,0 +1,102 @@
+/* Each group counts its values in a hash table of its own, so memory follows the different values and not the rows. */
+#include "function/aggregate/mode.h"
+
+#include "function/aggregate/held.h"
+
+typedef struct {
+    order_entry entry;
+    uint64_t count; /* Zero is a free place. */
+} tally;
+
+typedef struct {
+    tally *tallies;
+    uint32_t count, capacity;
+} tally_table;
+
+ALWAYS_INLINE tally *find(const tally_table *table, const order_key *key, bool is_text) {
+    for (uint64_t at = order_key_hash(key, is_text);; at++) {
+        tally *found = &table->tallies[at & (table->capacity - 1)];
+        if (!found->count || order_key_equal(&found->entry.key, key, is_text)) return found;
+    }
+}
+
+static bool reserve(tally_table *table, uint64_t count, bool is_text, arena *heap) {
+    uint64_t capacity = next_power_of_two(count + count / 2 + 1);
+    if (capacity <= table->capacity) return true;
+    tally_table grown = {capacity > UINT32_MAX ? NULL : ARENA_NEW(heap, tally, capacity), table->count,
+                         (uint32_t)capacity};
+    if (!grown.tallies) return false;
+    for (uint32_t i = 0; i < table->capacity; i++)
+        if (table->tallies[i].count) *find(&grown, &table->tallies[i].entry.key, is_text) = table->tallies[i];
+    *table = grown;
+    return true;
+}
+
+/* There must be room. Strings are copied to `heap` unless that is NULL. False if out of memory. */
+ALWAYS_INLINE bool add(tally_table *table, tally added, bool is_text, arena *heap) {
+    tally *found = find(table, &added.entry.key, is_text);
+    if (!found->count) {
+        *found = added;
+        table->count++;
+        return !heap || order_entry_keep(&found->entry, is_text, heap);
+    }
+    found->count += added.count;
+    if (spelling_compare(&added.entry.value, &found->entry.value) >= 0) return true;
+    found->entry.value = added.entry.value;
+    return !heap || str_keep(&found->entry.value, heap);
+}
+
+static fletch_status update(const agg_states *s, const vec *args) {
+    bool is_text = order_keys_are_text(args->type);
+    keyed_values values;
+    agg_selection valid;
+    TRY(keyed_values_of(s, args, &values));
+    agg_select_valid(s, args, 1, &valid);
+    for (uint32_t i = 0; i < valid.count; i++) {
+        tally_table *table = AGG_STATE(s, tally_table, valid.rows[i]);
+        if (!reserve(table, table->count + 1, is_text, s->heap) ||
+            !add(table, (tally){keyed_value_at(&values, valid.rows[i]), 1}, is_text, s->heap))
+            return err_nomem(s->err);
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status merge(const agg_states *s, char *const *from) {
+    bool is_text = order_keys_are_text(s->call->type);
+    for (size_t i = 0; i < s->count; i++) {
+        tally_table *table = AGG_STATE(s, tally_table, i), smaller = *AGG_SOURCE(s, from, tally_table, i);
+        if (smaller.count > table->count) {
+            tally_table larger = smaller;
+            smaller = *table;
+            *table = larger;
+        }
+        if (!smaller.count) continue;
+        /* All the room at once: keys that come in the order of their hashes would crowd one end of a tight table. */
+        if (!reserve(table, (uint64_t)table->count + smaller.count, is_text, s->heap)) return err_nomem(s->err);
+        for (uint32_t k = 0; k < smaller.capacity; k++)
+            if (smaller.tallies[k].count) add(table, smaller.tallies[k], is_text, NULL);
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status emit(const agg_states *s, vec *out) {
+    bool is_text = order_keys_are_text(out->type);
+    for (uint32_t i = 0; i < s->count; i++) {
+        const tally_table *table = AGG_STATE(s, tally_table, i);
+        const tally *best = NULL;
+        for (uint32_t k = 0; k < table->capacity; k++) {
+            const tally *each = &table->tallies[k];
+            if (!each->count || (best && each->count < best->count)) continue;
+            if (!best || each->count > best->count ||
+                order_key_compare(&each->entry.key, &best->entry.key, is_text) < 0)
+                best = each;
+        }
+        if (best)
+            TRY(vec_set_keyed_value(s, out, i, &best->entry));
+        else
+            vec_set_null(out, i);
+    }
+    return FLETCH_OK;
+}
+
+const agg_class mode_class = {sizeof(tally_table), update, NULL, merge, emit};
