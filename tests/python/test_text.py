@@ -4,6 +4,7 @@ import random
 
 import duckdb
 import pytest
+
 from fletch_cli import rows
 
 
@@ -98,5 +99,6 @@ def test_regular_expressions(seed, prefix):
 
 
 def test_a_match_is_found_wherever_it_starts_in_long_text():
-    sql = "SELECT regexp_extract(repeat('é', i // 2) || repeat(' ', i % 2) || 'k=' || i || repeat(';', 600), '.=(\\d+)', 1)"
-    assert rows(f"{sql} FROM range(1100) t(i)") == [(str(i),) for i in range(1100)]
+    text = "repeat('é', i // 2) || repeat(' ', i % 2) || 'k=' || i || repeat(';', 600)"
+    sql = f"SELECT regexp_extract({text}, '.=(\\d+)', 1) FROM range(1100) t(i)"
+    assert rows(sql) == [(str(i),) for i in range(1100)]
