@@ -7,6 +7,8 @@
 
 /* Aliases and BETWEEN share nodes, so a short statement could otherwise take exponential time. */
 #define MAX_WEIGHT 10000000
+/* Above the parser's limit, since binding adds casts and expands aliases. */
+#define MAX_DEPTH 4000
 
 expr *expr_new(builder *b, expr_kind kind, const type *t, expr *const *args, size_t arg_count) {
     expr *e = BLD_NEW(b, expr, 1);
@@ -14,6 +16,9 @@ expr *expr_new(builder *b, expr_kind kind, const type *t, expr *const *args, siz
     for (size_t i = 0; i < arg_count; i++) {
         e->args[i] = args[i];
         e->weight += args[i]->weight;
+        e->depth = MAX(e->depth, args[i]->depth + 1);
+        if (e->depth > MAX_DEPTH)
+            bld_fail(b, "the expression is nested more than %d deep once it is expanded", MAX_DEPTH);
         if (e->weight > MAX_WEIGHT)
             bld_fail(b, "the expression has more than %d parts once it is expanded", MAX_WEIGHT);
     }

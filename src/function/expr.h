@@ -28,12 +28,14 @@ struct expr {
     expr **args;
     size_t arg_count;
     uint32_t weight; /* Its nodes, counting a shared one each time that it is computed. */
+    uint32_t depth;
     /* CONSTANT */
     vec value;
     bool is_literal; /* Written as a bare string or number, so it takes on the type of what it meets, if it fits. */
     /* COLUMN */
-    uint32_t column; /* In a logical plan, the column's id; when it runs, its position in the batch. */
-    slice name;      /* For messages and EXPLAIN. */
+    uint32_t column;       /* In a logical plan, the column's id; when it runs, its position in the batch. */
+    slice name;            /* For messages and EXPLAIN. */
+    const char *ambiguity; /* Why its text must not be taken for a number or a time, or NULL. */
     /* CALL. Two calls are equal when their function, type, option and arguments are. */
     const fn_def *function;
     fn_kernel kernel;

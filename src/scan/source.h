@@ -17,6 +17,7 @@ typedef struct source_class source_class;
 typedef struct {
     const source_class *class;
     bool is_live; /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
+    bool is_open; /* Its records may have fields that `columns` lacks, and `lookup` takes paths of any depth. */
 } source;
 
 /* A column, or a field inside one, by its exact names from the top. */
@@ -88,10 +89,12 @@ struct source_class {
     const char *names;      /* Of its table function, as in `fn_def`. */
     const char *extensions; /* Of the files that it reads, in lower case and separated by spaces; NULL if none. */
 
+    /* Optional: whether a file whose name tells nothing, and whose text starts so, is in this format. */
+    bool (*recognizes)(slice head);
+
     /* `b->mem` lives as long as the source, and is the source's to allocate from later, on the binding thread. */
     source *(*open)(builder *b, const source_args *args);
-    /* The columns of `SELECT *` as far as they are known now, as a STRUCT. An open one means that other names may be
-     * looked up too, and that `lookup` takes paths of any depth; otherwise it only takes these columns. */
+    /* The columns of `SELECT *` as far as they are known now, as a STRUCT. */
     const type *(*columns)(source *src, builder *b);
     /* Optional, for a source that guesses. Finds a path as the user wrote it; the statement uses its values. */
     lookup_result (*lookup)(source *src, builder *b, field_path path);
@@ -116,6 +119,12 @@ struct source_class {
      * returned before its error is. */
     fletch_status (*next)(scan_reader *reader, batch *out, bool *is_done, fletch_error *err);
 };
+
+/* For a source whose morsels are numbered from 0 in one part: claims the next one below `count`. */
+static inline claim_outcome claim_numbered(atomic_uint *next, size_t count, morsel_id *morsel) {
+    *morsel = (morsel_id){.index = atomic_fetch_add(next, 1)};
+    return morsel->index < count ? CLAIM_GRANTED : CLAIM_NONE_LEFT;
+}
 
 bool field_path_equal(field_path a, field_path b);
 /* The names joined by dots. */

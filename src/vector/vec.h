@@ -109,6 +109,7 @@ fletch_status vec_keep_strings(vec *v, arena *mem, fletch_error *err);
 fletch_status vec_take(const vec *from, const uint32_t *rows, uint32_t count, arena *mem, vec *out, fletch_error *err);
 /* The first `row_count` rows as a flat vector. */
 fletch_status vec_flatten(const vec *from, uint32_t row_count, arena *mem, vec *out, fletch_error *err);
+fletch_status batch_flatten(const batch *from, arena *mem, batch *out, fletch_error *err);
 /* A struct's field, in the struct's own form. */
 vec vec_field(const vec *from, size_t index);
 

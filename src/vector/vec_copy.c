@@ -157,3 +157,13 @@ fletch_status vec_flatten(const vec *from, uint32_t row_count, arena *mem, vec *
     *out = *from;
     return FLETCH_OK;
 }
+
+fletch_status batch_flatten(const batch *from, arena *mem, batch *out, fletch_error *err) {
+    vec *columns = arena_alloc(mem, from->column_count * sizeof *columns);
+    if (!columns) return err_nomem(err);
+    for (size_t i = 0; i < from->column_count; i++)
+        TRY(vec_flatten(&from->columns[i], from->row_count, mem, &columns[i], err));
+    *out = *from;
+    out->columns = columns;
+    return FLETCH_OK;
+}

@@ -46,6 +46,8 @@ static const char *describe_values(builder *b, const type *t) {
 }
 
 static expr *bind_conversion(builder *b, const fn_def *function, expr *e, const type *to, cast_mode mode) {
+    if (e->ambiguity && (function == &as_number_function || type_is_number(to) || type_is_temporal(to)))
+        bld_fail(b, "%s", e->ambiguity);
     expr *call = expr_call_def(b, function, to, &e, 1);
     call->option = mode;
     if (mode == CAST_LENIENT) {

@@ -1,0 +1,43 @@
+/* A result as formatted bytes. */
+#include "engine/formats.h"
+#include "engine/statement.h"
+
+typedef struct {
+    const sink_class *class;
+    const fletch_output *output;
+    sink *sink;
+} writer;
+
+static fletch_status encode(void *context, evaluator *ev, const batch *in, piece *out, fletch_error *err) {
+    const writer *w = context;
+    batch flat;
+    TRY(batch_flatten(in, &ev->scratch, &flat, err));
+    return w->class->encode(w->sink, &flat, ev, &out->bytes, err);
+}
+
+static collector open_writer(void *context, builder *b, const type *columns) {
+    writer *w = context;
+    w->sink = w->class->open(b, columns, w->output);
+    return (collector){encode, w};
+}
+
+static fletch_status write_pieces(statement *st, const writer *w, fletch_error *err) {
+    for (;;) {
+        piece *p;
+        TRY(statement_next(st, &p, err));
+        if (!p) return w->class->finish(w->sink, err);
+        TRY(w->class->write(w->sink, buf_slice(&p->bytes), p->row_count, err));
+    }
+}
+
+fletch_status fletch_query_write(fletch_connection *conn, const char *sql, const fletch_output *output,
+                                 fletch_error *err) {
+    writer w = {.output = output};
+    statement *st;
+    TRY(format_of_output(output->format, &w.class, err));
+    TRY(statement_open(conn, slice_of(sql), (result_target){open_writer, &w}, &st, err));
+    fletch_status status = write_pieces(st, &w, err);
+    if (status == FLETCH_OK) statement_deliver_notices(st);
+    statement_close(st);
+    return status;
+}

@@ -1,0 +1,8 @@
+/* The settings' names, defaults and limits. */
+#pragma once
+
+#include "base/env.h"
+
+settings settings_default(void);
+/* The memory limit is the budget's. */
+fletch_status settings_change(settings *s, mem_budget *budget, slice name, slice value, fletch_error *err);

@@ -1,0 +1,157 @@
+#include "engine/source_cache.h"
+
+#include "base/notices.h"
+#include "base/words.h"
+#include "engine/formats.h"
+#include "scan/options.h"
+
+#define KEPT_SOURCE_COUNT 8
+
+typedef struct cached_source {
+    struct cached_source *older;
+    const ast_table *table; /* In the current statement, or NULL. */
+    arena mem;
+    notices notices;
+    source *source; /* NULL until it is open. */
+    slice label;
+    slice options;    /* As text. */
+    io_listing files; /* As listed, before any was spooled or passed over. */
+    bool is_reusable;
+} cached_source;
+
+typedef struct {
+    source_cache *cache;
+    cached_source *entry;
+    slice function;
+    source_args args;
+    int32_t sql_offset;
+} opening;
+
+static void close_source(cached_source *entry) {
+    arena_release(&entry->mem);
+    notices_release(&entry->notices);
+    mem_free(entry);
+}
+
+static bool same_files(io_listing a, io_listing b) {
+    for (size_t i = 0; a.count == b.count && i < a.count; i++) {
+        const io_entry *x = &a.entries[i], *y = &b.entries[i];
+        if (x->size_bytes != y->size_bytes || x->modified_ns != y->modified_ns || strcmp(x->path, y->path) != 0)
+            return false;
+    }
+    return a.count == b.count;
+}
+
+static slice options_text(builder *b, slice function, const source_args *args) {
+    buf *text = bld_buf(b);
+    buf_append_slice(text, function);
+    for (size_t i = 0; i < args->option_count; i++) {
+        buf_format(text, "%c%.*s=", '\0', SLICE_ARG(args->options[i].name));
+        type_append_name(text, args->options[i].value->type);
+        expr_append_text(args->options[i].value, text);
+    }
+    bld_check(b, buf_status(text, b->err));
+    return buf_slice(text);
+}
+
+/* The first argument names the files. */
+static void list_files(builder *b, opening *o) {
+    cached_source *entry = o->entry;
+    const source_option *first = o->args.option_count ? o->args.options : NULL;
+    const type *t = first && !first->name.size && !expr_is_null(first->value) ? first->value->type : type_of(TYPE_NULL);
+    if ((t->id == TYPE_LIST ? t->element : t)->id != TYPE_VARCHAR)
+        bld_fail(b, "expected a path in single quotes, or a list of paths");
+    size_t path_count;
+    const slice *paths = option_texts(b, first, &path_count);
+    if (path_count == 0) bld_fail(b, "the list of paths is empty");
+    o->args.options++;
+    o->args.option_count--;
+    bld_check(b, io_list(b->env, paths, path_count, b->mem, &entry->files, b->err));
+    entry->label = bld_format(b, "'%.*s'%s", SLICE_ARG(paths[0]), path_count > 1 ? ", ..." : "");
+    entry->options = options_text(b, o->function, &o->args);
+    entry->is_reusable = true;
+    for (size_t i = 0; i < entry->files.count; i++) entry->is_reusable &= !entry->files.entries[i].is_pipe;
+}
+
+static cached_source *find_twin(const source_cache *cache, const cached_source *wanted) {
+    for (cached_source *entry = cache->newest; wanted->is_reusable && entry; entry = entry->older)
+        if (entry->source && entry->is_reusable && !entry->table && slice_equal(entry->options, wanted->options) &&
+            same_files(entry->files, wanted->files))
+            return entry;
+    return NULL;
+}
+
+static void open_entry(builder *b, void *context) {
+    opening *o = context;
+    cached_source *entry = o->entry;
+    b->sql_offset = o->sql_offset;
+    const source_class *class = o->function.size ? format_of_function(b, o->function) : NULL;
+    if (class && !class->extensions) {
+        entry->label = words_first(class->names);
+    } else {
+        list_files(b, o);
+        cached_source *twin = find_twin(o->cache, entry);
+        if (twin) {
+            o->entry = twin;
+            return;
+        }
+        o->args.files = (io_listing){BLD_NEW(b, io_entry, entry->files.count), entry->files.count};
+        memcpy(o->args.files.entries, entry->files.entries, entry->files.count * sizeof(io_entry));
+        if (!class) class = format_of_files(b, &o->args.files);
+        format_keep_own_files(b, class, &o->args.files);
+    }
+    entry->source = class->open(b, &o->args);
+}
+
+static source *open_source(void *context, builder *b, const ast_table *table, slice function,
+                           const source_option *options, size_t option_count, slice *label) {
+    source_cache *cache = context;
+    cached_source *entry = cache->newest;
+    while (entry && !(entry->table == table && entry->source)) entry = entry->older;
+    if (!entry) {
+        entry = bld_need(b, mem_alloc_zeroed(b->env->budget, sizeof *entry));
+        *entry = (cached_source){cache->newest, .mem = {b->env->budget}};
+        notices_init(&entry->notices, b->env->budget);
+        cache->newest = entry;
+        opening o = {cache, entry, function, {options, option_count, .parse_type = bind_type_text}, b->sql_offset};
+        /* The source keeps its own notices, since it is opened once but they hold for every statement that uses it. */
+        notices *statement_notices = b->env->notices;
+        b->env->notices = &entry->notices;
+        fletch_status status = bld_run(&entry->mem, b->env, open_entry, &o, b->err);
+        b->env->notices = statement_notices;
+        bld_check(b, status);
+        entry = o.entry;
+        entry->table = table;
+    }
+    *label = entry->label;
+    return entry->source;
+}
+
+catalog source_cache_catalog(source_cache *cache) { return (catalog){open_source, cache}; }
+
+void source_cache_deliver_notices(const source_cache *cache, fletch_notice_handler handler, void *context) {
+    for (cached_source *entry = cache->newest; entry; entry = entry->older)
+        if (entry->table) notices_deliver(&entry->notices, handler, context);
+}
+
+void source_cache_end_statement(source_cache *cache) {
+    size_t kept_count = 0;
+    for (cached_source **link = &cache->newest; *link;) {
+        cached_source *entry = *link;
+        entry->table = NULL;
+        if (entry->source && entry->is_reusable && kept_count++ < KEPT_SOURCE_COUNT) {
+            link = &entry->older;
+        } else {
+            *link = entry->older;
+            close_source(entry);
+        }
+    }
+}
+
+void source_cache_release(source_cache *cache) {
+    while (cache->newest) {
+        cached_source *entry = cache->newest;
+        cache->newest = entry->older;
+        close_source(entry);
+    }
+}

@@ -1,0 +1,216 @@
+#include "engine/statement.h"
+
+#include "base/machine.h"
+#include "engine/discovery.h"
+#include "sql/parser.h"
+
+/* A result up to this size waits for the end of its input, where it needs no discovery and cannot be half an answer. */
+#define MAX_HELD_BYTES (16 * MIB)
+/* Each attempt makes something certain, so only files that change under a statement can reach this. */
+#define MAX_ATTEMPTS 100
+
+struct statement {
+    fletch_connection *conn;
+    query_env *env;
+    result_target target;
+    arena syntax_mem;
+    slice sql;
+    const ast_statement *ast;
+    uint64_t started_ns;
+    unsigned attempt_count;
+    /* The current attempt. */
+    arena mem;
+    query_plan query;
+    execution *execution;
+    piece *held, *given;
+    bool has_ended;
+};
+
+static void parse(builder *b, void *context) {
+    statement *st = context;
+    st->ast = sql_parse_statement(b, bld_copy(b, st->sql));
+}
+
+static void bind(builder *b, void *context) {
+    statement *st = context;
+    catalog tables = source_cache_catalog(&st->conn->sources);
+    bind_statement_query(b, &tables, st->ast->query, &st->query);
+}
+
+static fletch_status discard(void *context UNUSED, evaluator *ev UNUSED, const batch *in UNUSED, piece *out UNUSED,
+                             fletch_error *err UNUSED) {
+    return FLETCH_OK;
+}
+
+static void plan_execution(builder *b, void *context) {
+    statement *st = context;
+    if (b->env->settings.optimizes) plan_optimize(b, &st->query);
+    plan_lay_out(b, &st->query);
+    if (st->ast->kind == AST_STATEMENT_EXPLAIN) return;
+    bool is_analyzed = st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE;
+    collector target = is_analyzed ? (collector){discard} : st->target.open(st->target.context, b, st->query.columns);
+    st->execution = execution_new(b, st->query.root, target, is_analyzed);
+}
+
+/* Replaces the query by the text of its plan. */
+static void plan_explanation(builder *b, void *context) {
+    statement *st = context;
+    bool is_analyzed = st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE;
+    buf *text = bld_buf(b);
+    plan_explain(st->query.root, is_analyzed, text);
+    if (is_analyzed)
+        buf_format(text, "Total: %.1f ms, %.1f MB at the peak, attempt %u\n",
+                   (double)(machine_monotonic_ns() - st->started_ns) / 1e6,
+                   (double)mem_peak_bytes(b->env->budget) / 1e6, st->attempt_count);
+    bld_check(b, buf_status(text, b->err));
+    expr_list lines = {0};
+    for (slice rest = buf_slice(text); rest.size;) {
+        slice line = slice_between(rest.data, memchr(rest.data, '\n', rest.size));
+        LIST_PUSH(b, &lines, expr_text(b, line));
+        rest = slice_after(rest, line.size + 1);
+    }
+    field *columns = BLD_NEW(b, field, 1);
+    *columns = (field){SLICE("plan"), type_of(TYPE_VARCHAR)};
+    plan_constant_table(b, &st->query, type_struct(b, columns, 1), lines);
+    st->execution = NULL;
+    st->has_ended = false;
+    plan_lay_out(b, &st->query);
+    st->execution = execution_new(b, st->query.root, st->target.open(st->target.context, b, st->query.columns), false);
+}
+
+static void end_attempt(statement *st) {
+    if (st->given) execution_recycle(st->execution, st->given);
+    while (st->held) {
+        piece *p = st->held;
+        st->held = p->next;
+        execution_recycle(st->execution, p);
+    }
+    arena_release(&st->mem);
+    st->query = (query_plan){0};
+    st->execution = NULL;
+    st->given = NULL;
+    st->has_ended = false;
+}
+
+static fletch_status hold_output(statement *st, fletch_error *err) {
+    size_t held_bytes = 0, limit_bytes = MIN(MAX_HELD_BYTES, mem_limit_bytes(st->env->budget) / 8);
+    bool is_kept = st->ast->kind == AST_STATEMENT_QUERY;
+    if (is_kept && execution_is_live(st->execution)) return FLETCH_OK;
+    for (piece **end = &st->held; held_bytes < limit_bytes;) {
+        piece *p;
+        TRY(execution_next(st->execution, &p, err));
+        if ((st->has_ended = !p)) break;
+        if (!is_kept) {
+            execution_recycle(st->execution, p);
+            continue;
+        }
+        held_bytes += piece_bytes(p);
+        *end = p;
+        end = &p->next;
+    }
+    return FLETCH_OK;
+}
+
+/* Lets discovery overrule `status`, a failure that may only come from a wrong guess. */
+static fletch_status discover(statement *st, discovery_scope scope, fletch_status status, bool *must_retry,
+                              fletch_error *err) {
+    if (st->execution) execution_pause(st->execution);
+    fletch_error own;
+    if (discover_types(st->env, &st->query, scope, &st->mem, must_retry, &own) == FLETCH_OK)
+        return *must_retry ? FLETCH_OK : status;
+    *err = own;
+    return own.status;
+}
+
+static fletch_status attempt(statement *st, bool *must_retry, fletch_error *err) {
+    end_attempt(st);
+    notices_clear(st->env->notices);
+    fletch_status status = bld_run(&st->mem, st->env, bind, st, err);
+    bool blames_sql = status == FLETCH_SQL || status == FLETCH_VALUE;
+    if (status == FLETCH_OK || (blames_sql && has_unsettled_paths(&st->query)))
+        TRY(discover(st, DISCOVER_TO_BIND, status, must_retry, err));
+    if (*must_retry) return FLETCH_OK;
+    if (blames_sql && !st->query.has_final_error) return discover(st, DISCOVER_NAMED, status, must_retry, err);
+    TRY(status);
+
+    TRY(bld_run(&st->mem, st->env, plan_execution, st, err));
+    if (st->execution) status = hold_output(st, err);
+    bool streams = status == FLETCH_OK && st->execution && !st->has_ended && execution_streams_tables(st->execution);
+    if (status == STATUS_MISFIT || status == FLETCH_VALUE || (streams && !types_are_certain(&st->query)))
+        return discover(st, DISCOVER_READ, status, must_retry, err);
+    TRY(status);
+    return st->ast->kind == AST_STATEMENT_QUERY ? FLETCH_OK : bld_run(&st->mem, st->env, plan_explanation, st, err);
+}
+
+/* Words the failures that the engine knows more about than the code that met them. */
+static fletch_status explain_failure(const statement *st, fletch_status status, fletch_error *err) {
+    if (status == STATUS_MISFIT) {
+        err->status = FLETCH_DATA;
+        return err_hint(err, "the file may have changed while it was read");
+    }
+    if (status == FLETCH_NOMEM) {
+        err_append(err, ": the limit is %.1f MB", (double)mem_limit_bytes(st->env->budget) / 1e6);
+        err_hint(err, "raise it with --memory-limit or the memory_limit setting");
+    }
+    return status;
+}
+
+static fletch_status settle(statement *st, fletch_error *err) {
+    TRY(bld_run(&st->syntax_mem, st->env, parse, st, err));
+    for (bool must_retry = true; must_retry;) {
+        if (++st->attempt_count > MAX_ATTEMPTS)
+            return err_set(err, FLETCH_DATA, "the types of the input do not settle");
+        must_retry = false;
+        TRY(attempt(st, &must_retry, err));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status statement_open(fletch_connection *conn, slice sql, result_target target, statement **out,
+                             fletch_error *err) {
+    if (conn->is_busy) return err_set(err, FLETCH_MISUSE, "the connection's last result has not been released");
+    query_env *env = &conn->env;
+    statement *st = *out = mem_alloc_zeroed(env->budget, sizeof *st);
+    if (!st) return err_nomem(err);
+    *st =
+        (statement){conn, env, target, {env->budget}, sql, .started_ns = machine_monotonic_ns(), .mem = {env->budget}};
+    conn->is_busy = true;
+    env->is_cancelled = false;
+    env->started_us = machine_time_us();
+    env_begin_work(env, 0);
+    mem_reset_peak(env->budget);
+    fletch_status status = explain_failure(st, settle(st, err), err);
+    if (status != FLETCH_OK) {
+        statement_close(st);
+        *out = NULL;
+    }
+    return status;
+}
+
+fletch_status statement_next(statement *st, piece **out, fletch_error *err) {
+    execution_recycle(st->execution, st->given);
+    st->given = *out = st->held;
+    if (st->held) {
+        st->held = st->held->next;
+        return FLETCH_OK;
+    }
+    if (!st->has_ended) TRY(explain_failure(st, execution_next(st->execution, &st->given, err), err));
+    if ((*out = st->given)) return FLETCH_OK;
+    st->has_ended = true;
+    return FLETCH_OK;
+}
+
+void statement_deliver_notices(statement *st) {
+    execution_pause(st->execution);
+    source_cache_deliver_notices(&st->conn->sources, st->conn->notice_handler, st->conn->notice_context);
+    notices_deliver(st->env->notices, st->conn->notice_handler, st->conn->notice_context);
+}
+
+void statement_close(statement *st) {
+    end_attempt(st);
+    arena_release(&st->syntax_mem);
+    source_cache_end_statement(&st->conn->sources);
+    env_begin_work(st->env, 0);
+    st->conn->is_busy = false;
+    mem_free(st);
+}

@@ -1,0 +1,174 @@
+/* The hash aggregate.
+ *
+ * A DISTINCT measure has a finer grouping of its own, by the keys and its arguments. When the input ends, that
+ * grouping's groups are fed to the measure like rows. */
+#include "base/pool.h"
+#include "exec/grouped.h"
+#include "exec/operators.h"
+
+typedef struct aggregate aggregate;
+
+typedef struct {
+    aggregate *shared;
+    unsigned index;
+    evaluator eval; /* For feeding DISTINCT measures. */
+    grouped_reader *distinct_reader;
+} aggregate_worker;
+
+struct aggregate {
+    scan scan;
+    const plan *node;
+    const pipeline *input;
+    grouped *groups;
+    grouped **distinct; /* By measure; NULL for a plain one. */
+    bool has_plain_work;
+    size_t fed_measure;
+    aggregate_worker *workers;
+    atomic_uint next_morsel;
+};
+
+/* The rows that pass a measure's FILTER: `*rows` is NULL for all. */
+static fletch_status select_rows(evaluator *ev, const agg_call *call, const batch *in, uint32_t **rows, uint32_t *count,
+                                 fletch_error *err) {
+    *rows = NULL;
+    *count = in->row_count;
+    if (!call->filter) return FLETCH_OK;
+    *rows = arena_alloc(&ev->scratch, (in->row_count + 64) * sizeof **rows);
+    return *rows ? eval_filter(ev, call->filter, in, *rows, count, err) : err_nomem(err);
+}
+
+static fletch_status add_distinct_rows(grouped *g, unsigned worker, evaluator *ev, const batch *in,
+                                       const vec *outer_keys, const uint32_t *selected, uint32_t count,
+                                       fletch_error *err) {
+    const expr_list *own = &g->grouping->keys;
+    size_t outer_count = g->key_count - own->count;
+    vec *own_keys, *keys = arena_alloc(&ev->scratch, g->key_count * sizeof *keys);
+    if (!keys) return err_nomem(err);
+    TRY(eval_flat(ev, own->items, own->count, in, selected, count, &own_keys, err));
+    for (size_t i = 0; i < g->key_count; i++) {
+        keys[i] = i < outer_count ? outer_keys[i] : own_keys[i - outer_count];
+        if (i < outer_count && selected) TRY(vec_take(&keys[i], selected, count, &ev->scratch, &keys[i], err));
+    }
+    char **rows;
+    TRY(grouped_find(g, worker, ev, keys, count, &rows, err));
+    if (g->grouping->measures.count == 0) return FLETCH_OK;
+    /* Its measures look their rows up by position in `in`. */
+    char **by_input = selected ? arena_alloc(&ev->scratch, in->row_count * sizeof *by_input) : rows;
+    if (!by_input) return err_nomem(err);
+    for (uint32_t i = 0; selected && i < count; i++) by_input[selected[i]] = rows[i];
+    for (size_t i = 0; i < g->grouping->measures.count; i++)
+        TRY(grouped_update(g, worker, i, ev, in, selected, count, by_input, err));
+    return FLETCH_OK;
+}
+
+static fletch_status consume(void *context, evaluator *ev, const batch *in, bool *has_enough UNUSED,
+                             fletch_error *err) {
+    const aggregate_worker *worker = context;
+    const aggregate *a = worker->shared;
+    const grouping *g = a->node->grouping;
+    vec *keys;
+    char **rows = NULL;
+    TRY(eval_flat(ev, g->keys.items, g->keys.count, in, NULL, in->row_count, &keys, err));
+    if (a->has_plain_work) TRY(grouped_find(a->groups, worker->index, ev, keys, in->row_count, &rows, err));
+    for (size_t i = 0; i < g->measures.count; i++) {
+        uint32_t *selected, count;
+        TRY(select_rows(ev, &g->measures.items[i].call, in, &selected, &count, err));
+        if (count == 0) continue;
+        TRY(a->distinct[i] ? add_distinct_rows(a->distinct[i], worker->index, ev, in, keys, selected, count, err)
+                           : grouped_update(a->groups, worker->index, i, ev, in, selected, count, rows, err));
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status feed_morsel(void *context, size_t morsel, unsigned index, fletch_error *err) {
+    aggregate *a = context;
+    aggregate_worker *worker = &a->workers[index];
+    evaluator *ev = &worker->eval;
+    if (!worker->distinct_reader)
+        TRY(grouped_reader_open(a->distinct[a->fed_measure], ev, &worker->distinct_reader, err));
+    TRY(grouped_reader_merge(worker->distinct_reader, morsel, err));
+    for (;;) {
+        arena_reset(&ev->scratch);
+        batch unique;
+        char **rows;
+        TRY(grouped_reader_next(worker->distinct_reader, &unique, err));
+        if (unique.row_count == 0) return FLETCH_OK;
+        TRY(grouped_find(a->groups, index, ev, unique.columns, unique.row_count, &rows, err));
+        TRY(grouped_update(a->groups, index, a->fed_measure, ev, &unique, NULL, unique.row_count, rows, err));
+    }
+}
+
+static void release_workers(void *context) {
+    aggregate *a = context;
+    for (size_t i = 0; i < a->groups->worker_count; i++) {
+        eval_release(&a->workers[i].eval);
+        a->workers[i].distinct_reader = NULL;
+    }
+}
+
+static fletch_status prepare(scan *s, fletch_error *err) {
+    aggregate *a = (aggregate *)s;
+    TRY(pipeline_run(a->input, (consumer){consume, a->workers, a->node}, sizeof *a->workers, err));
+    for (a->fed_measure = 0; a->fed_measure < a->node->grouping->measures.count; a->fed_measure++) {
+        grouped *distinct = a->distinct[a->fed_measure];
+        if (!distinct) continue;
+        grouped_seal(distinct);
+        TRY(pool_for_each(a->input->env, distinct->morsel_count, feed_morsel, a, err));
+        release_workers(a);
+        grouped_release(distinct);
+    }
+    char **only_row; /* With no keys there is a group even if there were no rows. */
+    if (a->groups->key_count == 0) TRY(grouped_find(a->groups, 0, &a->workers[0].eval, NULL, 1, &only_row, err));
+    grouped_seal(a->groups);
+    s->worker_limit = a->groups->morsel_count;
+    return FLETCH_OK;
+}
+
+typedef struct {
+    aggregate *shared;
+    grouped_reader *groups;
+} aggregate_reader;
+
+static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
+    aggregate_reader *reader = ARENA_NEW(&ev->lasting, aggregate_reader, 1);
+    if (!reader) return err_nomem(err);
+    reader->shared = (aggregate *)s;
+    *out = (scan_reader *)reader;
+    return grouped_reader_open(reader->shared->groups, ev, &reader->groups, err);
+}
+
+static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morsel_id *morsel, claim_outcome *outcome,
+                           fletch_error *err) {
+    aggregate_reader *reader = (aggregate_reader *)opaque;
+    *outcome = claim_numbered(&reader->shared->next_morsel, reader->shared->groups->morsel_count, morsel);
+    return *outcome == CLAIM_GRANTED ? grouped_reader_merge(reader->groups, morsel->index, err) : FLETCH_OK;
+}
+
+static fletch_status next(scan_reader *reader, batch *out, bool *is_done, fletch_error *err) {
+    TRY(grouped_reader_next(((aggregate_reader *)reader)->groups, out, err));
+    *is_done = out->row_count == 0;
+    return FLETCH_OK;
+}
+
+pipeline *aggregate_pipeline(builder *b, const plan *node, const pipeline *input) {
+    static const source_class class = {.open_reader = open_reader, .claim = claim, .next = next};
+    const grouping *g = node->grouping;
+    aggregate *a = BLD_NEW(b, aggregate, 1);
+    *a = (aggregate){.node = node,
+                     .input = input,
+                     .groups = grouped_new(b, g, NULL),
+                     .distinct = BLD_NEW(b, grouped *, g->measures.count),
+                     .has_plain_work = g->measures.count == 0};
+    for (size_t i = 0; i < g->measures.count; i++) {
+        const measure *m = &g->measures.items[i];
+        if (m->distinct) a->distinct[i] = grouped_new(b, m->distinct, g);
+        /* An unfiltered DISTINCT measure meets every group later, so the input need not make them. */
+        a->has_plain_work |= !m->distinct || m->call.filter;
+    }
+    a->workers = BLD_NEW(b, aggregate_worker, a->groups->worker_count);
+    for (unsigned i = 0; i < a->groups->worker_count; i++) a->workers[i] = (aggregate_worker){a, i, eval_start(b->env)};
+    bld_own(b, release_workers, a);
+    pipeline *p = pipeline_new(b, node, &class, &a->scan, input->is_timed);
+    p->prepare = prepare;
+    return p;
+}

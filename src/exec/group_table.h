@@ -1,0 +1,67 @@
+/* A hash table from keys to rows of aggregate states.
+ *
+ * Each worker fills its own. A new row goes straight into one of many partitions, by its hash, so the workers' tables
+ * are merged one partition at a time, in parallel, in cache, and without moving a row. */
+#pragma once
+
+#include "vector/row.h"
+
+#define GROUP_PARTITION_COUNT 256
+
+/* A row is its key, then its hash if the key has strings, then the states, which start as zeros. */
+typedef struct {
+    row_layout key;
+    size_t states_offset, row_bytes;
+} group_shape;
+
+typedef struct row_chunk {
+    struct row_chunk *older;
+    size_t capacity;
+    _Alignas(8) char rows[];
+} row_chunk;
+
+typedef struct {
+    row_chunk *newest;
+    char *next, *end; /* The free part of that chunk. */
+} row_partition;
+
+/* Open addressing. A slot holds a row's address, and above it some bits of its hash; or 0. */
+typedef struct {
+    uint64_t *slots;
+    size_t mask;
+} group_index;
+
+typedef struct {
+    const group_shape *shape;
+    arena rows;
+    arena heap; /* For the keys' strings and the states' own needs. */
+    group_index index;
+    size_t group_count;
+    row_partition *partitions; /* NULL while it is empty. */
+} group_table;
+
+group_shape group_shape_of(builder *b, const type *const *key_types, size_t key_count, size_t state_bytes);
+group_table group_table_start(const group_shape *shape, mem_budget *budget);
+void group_table_release(group_table *t);
+/* Frees what only group_table_find needs. */
+void group_table_seal(group_table *t);
+
+/* Finds or adds the group of each of `count` rows of flat key columns. `*rows` is in `scratch`. */
+fletch_status group_table_find(group_table *t, const vec *keys, uint32_t count, arena *scratch, char ***rows,
+                               fletch_error *err);
+
+/* Unites partitions across tables. Each reader has one; start it with its first three members. */
+typedef struct {
+    mem_budget *budget;
+    /* Adds the states of from[i] to those of into[i]. */
+    fletch_status (*merge)(void *context, char *const *into, char *const *from, uint32_t count, fletch_error *err);
+    void *context;
+    char **groups; /* The result: one row for each key. */
+    size_t group_count;
+    size_t capacity;
+    uint64_t *slots;
+} group_merger;
+
+fletch_status group_merge(group_merger *m, group_table *const *tables, size_t table_count, size_t first_partition,
+                          size_t end_partition, fletch_error *err);
+void group_merger_release(group_merger *m);

@@ -1,0 +1,134 @@
+#include "exec/pipeline.h"
+
+#include "base/machine.h"
+#include "base/pool.h"
+
+/* One for each operator, and a last one for the consumer. */
+typedef struct {
+    evaluator eval;
+    uint64_t next_row;
+} stage;
+
+struct lane {
+    const pipeline *pipeline;
+    evaluator source_eval;
+    scan_reader *reader;
+    morsel_id morsel;
+    bool has_enough;
+    stage stages[];
+};
+
+fletch_status lane_open(const pipeline *p, lane **out, fletch_error *err) {
+    lane *l = *out = mem_alloc_zeroed(p->env->budget, sizeof *l + (p->operators.count + 1) * sizeof(stage));
+    if (!l) return err_nomem(err);
+    l->pipeline = p;
+    l->source_eval = eval_start(p->env);
+    for (size_t i = 0; i <= p->operators.count; i++) l->stages[i].eval = eval_start(p->env);
+    return p->class->open_reader(p->scan, &l->source_eval, &l->reader, err);
+}
+
+void lane_close(lane *l) {
+    if (!l) return;
+    for (size_t i = 0; i <= l->pipeline->operators.count; i++) eval_release(&l->stages[i].eval);
+    eval_release(&l->source_eval);
+    mem_free(l);
+}
+
+static uint64_t start_clock(const lane *l) { return l->pipeline->is_timed ? machine_monotonic_ns() : 0; }
+
+static void charge(const lane *l, const plan *node, uint64_t started_ns, uint32_t row_count) {
+    if (!l->pipeline->is_timed || !node) return;
+    node->counters->time_ns += machine_monotonic_ns() - started_ns;
+    node->counters->row_count += row_count;
+}
+
+fletch_status lane_claim(lane *l, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome, fletch_error *err) {
+    uint64_t started_ns = start_clock(l);
+    *outcome = CLAIM_NONE_LEFT;
+    fletch_status status = l->pipeline->class->claim(l->reader, last_part, morsel, outcome, err);
+    l->morsel = *morsel;
+    /* A limit's claim runs the pipeline below it, whose operators are charged already. */
+    if (l->pipeline->node->kind != PLAN_LIMIT) charge(l, l->pipeline->node, started_ns, 0);
+    return status;
+}
+
+static fletch_status push(lane *l, size_t at, batch *in, const consumer *target, fletch_error *err) {
+    stage *here = &l->stages[at];
+    in->morsel = l->morsel;
+    in->first_row = here->next_row;
+    here->next_row += in->row_count;
+    if (at == l->pipeline->operators.count) {
+        uint64_t started_ns = start_clock(l);
+        arena_reset(&here->eval.scratch);
+        TRY(target->consume(target->context, &here->eval, in, &l->has_enough, err));
+        charge(l, target->node, started_ns, 0);
+        return FLETCH_OK;
+    }
+    const stream_op *op = &l->pipeline->operators.items[at];
+    for (bool has_more = true; has_more && !l->has_enough;) {
+        TRY(env_check_cancel(l->pipeline->env, err));
+        uint64_t started_ns = start_clock(l);
+        arena_reset(&here->eval.scratch);
+        batch out = {0};
+        has_more = false;
+        TRY(op->process(op, &here->eval, in, &out, &has_more, err));
+        charge(l, op->node, started_ns, out.row_count);
+        if (out.row_count) TRY(push(l, at + 1, &out, target, err));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status lane_run(lane *l, const consumer *target, fletch_error *err) {
+    for (l->has_enough = false; !l->has_enough;) {
+        TRY(env_check_cancel(l->pipeline->env, err));
+        uint64_t started_ns = start_clock(l);
+        arena_reset(&l->source_eval.scratch);
+        batch rows = {0};
+        bool is_done = false;
+        TRY(l->pipeline->class->next(l->reader, &rows, &is_done, err));
+        if (is_done) break;
+        charge(l, l->pipeline->node, started_ns, rows.row_count);
+        if (rows.row_count) TRY(push(l, 0, &rows, target, err));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status pipeline_prepare(const pipeline *p, fletch_error *err) {
+    return p->prepare ? p->prepare(p->scan, err) : FLETCH_OK;
+}
+
+/* A second worker on a live pipe would block reading it, while rows wait or after a limit is reached. */
+unsigned pipeline_worker_count(const pipeline *p) {
+    return p->is_live ? 1 : (unsigned)MAX(MIN(p->scan->worker_limit, p->env->settings.thread_count), 1);
+}
+
+typedef struct {
+    const pipeline *pipeline;
+    consumer target;
+    size_t context_bytes;
+    lane *lanes[];
+} whole_run;
+
+static fletch_status run_morsel(void *context, unsigned worker, bool *is_done, fletch_error *err) {
+    whole_run *run = context;
+    if (!run->lanes[worker]) TRY(lane_open(run->pipeline, &run->lanes[worker], err));
+    morsel_id morsel = {0};
+    claim_outcome outcome;
+    TRY(lane_claim(run->lanes[worker], UINT32_MAX, &morsel, &outcome, err));
+    *is_done = outcome != CLAIM_GRANTED;
+    consumer target = run->target;
+    target.context = (char *)target.context + worker * run->context_bytes;
+    return *is_done ? FLETCH_OK : lane_run(run->lanes[worker], &target, err);
+}
+
+fletch_status pipeline_run(const pipeline *p, consumer target, size_t context_bytes, fletch_error *err) {
+    TRY(pipeline_prepare(p, err));
+    unsigned worker_count = pipeline_worker_count(p);
+    whole_run *run = mem_alloc_zeroed(p->env->budget, sizeof *run + worker_count * sizeof(lane *));
+    if (!run) return err_nomem(err);
+    *run = (whole_run){p, target, context_bytes};
+    fletch_status status = pool_repeat(p->env, worker_count, run_morsel, run, err);
+    for (unsigned i = 0; i < worker_count; i++) lane_close(run->lanes[i]);
+    mem_free(run);
+    return status;
+}

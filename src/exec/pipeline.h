@@ -1,0 +1,56 @@
+/* A pipeline pushes each batch of a source through streaming operators into a consumer.
+ *
+ * The pipeline is shared and read-only; each worker runs it in a lane of its own. An operator that needs all its input
+ * (aggregate, sort) is the consumer of one pipeline and the source of the next. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct stream_op stream_op;
+struct stream_op {
+    /* Makes a batch, maybe an empty one, from `in`. If it sets `*has_more`, it is called again with the same input.
+     * The evaluator's scratch is reset before each call. */
+    fletch_status (*process)(const stream_op *op, evaluator *ev, const batch *in, batch *out, bool *has_more,
+                             fletch_error *err);
+    const plan *node;
+};
+
+typedef struct {
+    query_env *env;
+    bool is_timed;
+    const plan *node;          /* The source's. */
+    const source_class *class; /* Only its readers are used. */
+    scan *scan;
+    /* Optional: runs whatever must finish before the source has rows. */
+    fletch_status (*prepare)(scan *s, fletch_error *err);
+    bool reads_tables; /* Its rows come from a table's source as they are read. */
+    bool is_live;
+    LIST_OF(stream_op) operators;
+} pipeline;
+
+typedef struct {
+    /* Setting `*has_enough` drops the rest of the morsel. The evaluator's scratch is reset before each call. */
+    fletch_status (*consume)(void *context, evaluator *ev, const batch *in, bool *has_enough, fletch_error *err);
+    void *context;
+    const plan *node; /* That its time is charged to, or NULL. */
+} consumer;
+
+typedef struct lane lane;
+
+/* The pipeline that ends with `node`'s rows. `b->mem` releases everything. */
+pipeline *pipeline_build(builder *b, const plan *node, bool is_timed);
+pipeline *pipeline_new(builder *b, const plan *node, const source_class *class, scan *s, bool is_timed);
+fletch_status pipeline_prepare(const pipeline *p, fletch_error *err);
+/* Valid once it is prepared. */
+unsigned pipeline_worker_count(const pipeline *p);
+/* Prepares it and runs it to its end, on all workers. `target.context` is an array, with an item of `context_bytes` for
+ * each worker. */
+fletch_status pipeline_run(const pipeline *p, consumer target, size_t context_bytes, fletch_error *err);
+
+/* On failure too, `*out` is for lane_close. */
+fletch_status lane_open(const pipeline *p, lane **out, fletch_error *err);
+void lane_close(lane *l);
+/* As `source_class.claim`. */
+fletch_status lane_claim(lane *l, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome, fletch_error *err);
+/* Pushes the claimed morsel into `target`. */
+fletch_status lane_run(lane *l, const consumer *target, fletch_error *err);

@@ -1,0 +1,157 @@
+/* Aggregate calls, grouping keys, and expressions over the groups. */
+#include "function/cast.h"
+#include "function/keys.h"
+#include "function/nested/struct.h"
+#include "plan/bind.h"
+
+static expr *row_order(builder *b) { return expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0); }
+
+/* What an ordered aggregate takes its rows by. Rows with no order of their own go by the arguments' values. */
+static expr *bind_order_argument(const expr_scope *scope, const ast_expr *ast, const expr_list *args) {
+    builder *b = scope->select->binder->b;
+    bool is_ordered = scope->select->from.is_ordered;
+    if (ast->order.count == 0 && is_ordered) return row_order(b);
+    expr_list keys = {0};
+    sort_order *orders = BLD_NEW(b, sort_order, ast->order.count + args->count + 1);
+    for (size_t i = 0; i < ast->order.count; i++) {
+        const ast_order *order = &ast->order.items[i];
+        if (!order->value)
+            bind_fail(scope->select->binder, ast->sql_offset, NULL, "ORDER BY ALL is not allowed in an aggregate");
+        orders[i] = bind_sort_order(order);
+        LIST_PUSH(b, &keys, bind_expr(scope, order->value));
+    }
+    if (is_ordered) LIST_PUSH(b, &keys, row_order(b));
+    for (size_t i = 0; !is_ordered && i < args->count; i++) LIST_PUSH(b, &keys, args->items[i]);
+    return expr_sort_key(b, keys.items, orders, keys.count);
+}
+
+static expr *add_measure(binder *bd, grouping *g, const agg_call *call, slice name, const select_state *owner) {
+    expr *output = bind_new_column(bd, call->type, name, (column_origin){.measure_of = owner});
+    LIST_PUSH(bd->b, &g->measures, (measure){*call, output});
+    return output;
+}
+
+/* Groups by `value`, and returns the column that shows it. */
+static expr *add_key(binder *bd, grouping *g, expr *value) {
+    builder *b = bd->b;
+    buf *text = bld_buf(b);
+    expr_append_text(value, text);
+    expr *key = expr_group_key(b, value), *output = bind_new_column(bd, key->type, buf_slice(text), (column_origin){0});
+    LIST_PUSH(b, &g->keys, key);
+    LIST_PUSH(b, &g->key_outputs, output);
+    if (!type_needs_group_key(value->type)) return output;
+    return add_measure(bd, g, agg_bind(b, SLICE("group_value"), &value, 1, row_order(b)), output->name, NULL);
+}
+
+void add_group_key(select_state *select, expr *value) {
+    select->is_aggregated = true;
+    for (size_t i = 0; i < select->group_values.count; i++)
+        if (expr_equal(select->group_values.items[i], value)) return;
+    LIST_PUSH(select->binder->b, &select->group_values, value);
+    LIST_PUSH(select->binder->b, &select->group_outputs, add_key(select->binder, select->grouping, value));
+}
+
+/* Groups by the arguments too, and turns them into that grouping's outputs. Of equal rows, the first stands for all. */
+static grouping *group_distinct_args(binder *bd, expr_list *args, expr **order) {
+    grouping *distinct = BLD_NEW(bd->b, grouping, 1);
+    for (size_t i = 0; i < args->count; i++)
+        if (i == 0 || !expr_is_constant(args->items[i])) args->items[i] = add_key(bd, distinct, args->items[i]);
+    if (*order)
+        *order =
+            add_measure(bd, distinct, agg_bind(bd->b, SLICE("min"), order, 1, row_order(bd->b)), SLICE("order"), NULL);
+    return distinct;
+}
+
+static bool same_call(const agg_call *a, const agg_call *b) {
+    if (a->function != b->function || a->class != b->class || a->option != b->option || a->arg_count != b->arg_count ||
+        a->data != b->data || !a->filter != !b->filter || (a->filter && !expr_equal(a->filter, b->filter)))
+        return false;
+    for (size_t i = 0; i < a->arg_count; i++)
+        if (!expr_equal(a->args[i], b->args[i]) || expr_is_volatile(a->args[i])) return false;
+    return true;
+}
+
+expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
+    select_state *select = scope->select;
+    binder *bd = select->binder;
+    builder *b = bd->b;
+    if (!scope->allows_aggregates)
+        bind_fail(bd, ast->sql_offset, NULL, "an aggregate is not allowed in %s", scope->clause);
+    expr_scope inner = {select, "another aggregate"};
+    expr_list args = {0};
+    for (size_t i = 0; i < ast->args.count; i++) LIST_PUSH(b, &args, bind_expr(&inner, ast->args.items[i]));
+    unsigned flags = agg_find(ast->text)->flags;
+    expr *order = bind_order_argument(&inner, ast, &args),
+         *filter = ast->filter ? bind_condition(&inner, ast->filter) : NULL;
+    if (!(flags & AGG_ORDERED)) order = NULL;
+
+    b->sql_offset = ast->sql_offset;
+    bool is_distinct = ast->is_distinct && args.count && !(flags & AGG_IGNORES_DISTINCT);
+    grouping *distinct = is_distinct ? group_distinct_args(bd, &args, &order) : NULL;
+    agg_call *call = agg_bind(b, ast->text, args.items, args.count, order ? order : row_order(b));
+    call->is_distinct = is_distinct;
+    call->filter = filter;
+    select->is_aggregated = true;
+    grouping *g = select->grouping;
+    for (size_t i = 0; !distinct && i < g->measures.count; i++)
+        if (same_call(&g->measures.items[i].call, call)) return g->measures.items[i].output;
+    expr *output = add_measure(bd, g, call, ast->source, select);
+    g->measures.items[g->measures.count - 1].distinct = distinct;
+    return output;
+}
+
+typedef struct {
+    const select_state *select;
+    bool is_found;
+} measure_search;
+
+static void look_for_measure(const expr *column, void *context) {
+    measure_search *search = context;
+    const column_origin *origin = bind_origin(search->select->binder, column);
+    search->is_found |= origin->measure_of == search->select;
+    for (size_t i = 0; origin->unnested_by == search->select && i < search->select->unnestings.count; i++)
+        if (search->select->unnestings.items[i].output->column == column->column)
+            expr_visit_columns(search->select->unnestings.items[i].list, look_for_measure, search);
+}
+
+bool has_measure(const select_state *select, const expr *e) {
+    measure_search search = {select};
+    expr_visit_columns(e, look_for_measure, &search);
+    return search.is_found;
+}
+
+static const field_path *scan_path_of(const binder *bd, const expr *e) {
+    const column_origin *origin = e->kind == EXPR_COLUMN ? bind_origin(bd, e) : NULL;
+    return origin && origin->scan ? &origin->scan->columns.items[origin->scan_index].field.path : NULL;
+}
+
+/* `http.url` was bound to a path of the scan, but after GROUP BY http it has to come out of that key. */
+static expr *from_enclosing_key(select_state *select, const expr *column) {
+    const field_path *path = scan_path_of(select->binder, column);
+    for (size_t i = 0; path && i < select->group_values.count; i++) {
+        const field_path *key = scan_path_of(select->binder, select->group_values.items[i]);
+        if (!key || key->depth >= path->depth || !field_path_equal(*key, (field_path){path->names, key->depth}))
+            continue;
+        builder *b = select->binder->b;
+        expr *value = expr_path(b, select->group_outputs.items[i], path->names + key->depth, path->depth - key->depth);
+        return expr_cast(b, value, column->type, CAST_EXPLICIT);
+    }
+    return NULL;
+}
+
+static expr *regroup(builder *b, expr *e, void *context) {
+    select_state *select = context;
+    if (expr_is_constant(e)) return e;
+    for (size_t i = 0; i < select->group_values.count; i++)
+        if (expr_equal(select->group_values.items[i], e)) return select->group_outputs.items[i];
+    if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, regroup, select);
+    const column_origin *origin = bind_origin(select->binder, e);
+    if (origin->measure_of == select || origin->unnested_by == select) return e;
+    expr *value = from_enclosing_key(select, e);
+    if (value) return value;
+    bind_fail(select->binder, b->sql_offset,
+              "add it to GROUP BY, write GROUP BY ALL, or use an aggregate such as any_value",
+              "\"%s\" is neither grouped nor aggregated", EXCERPT(e->name));
+}
+
+expr *after_grouping(select_state *select, expr *e) { return regroup(select->binder->b, e, select); }

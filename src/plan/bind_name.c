@@ -1,0 +1,184 @@
+/* What a name such as `a.b.c` means.
+ *
+ * In order: a column of the table `a`; a known column, or a flat one named "a.b"; an alias of the select list; a whole
+ * row; and only then a field that the sample lacks, because looking for that means reading the files. */
+#include "base/suggest.h"
+#include "function/nested/struct.h"
+#include "plan/bind.h"
+
+typedef struct {
+    binder *binder;
+    relation *from;
+    slice table; /* With NULL data for any. */
+    const slice *names;
+    size_t count;
+    slice *found_name;
+} name_search;
+
+static bool is_in_table(const name_search *search, slice table) {
+    return !search->table.data || slice_equal_nocase(search->table, table);
+}
+
+expr *bind_path(binder *bd, expr *e, const slice *names, size_t count, slice *found_name) {
+    builder *b = bd->b;
+    column_origin origin = e->kind == EXPR_COLUMN ? *bind_origin(bd, e) : (column_origin){0};
+    if (origin.scan && origin.scan->source->class->lookup) {
+        field_path base = origin.scan->columns.items[origin.scan_index].field.path;
+        size_t pushed = origin.scan->source->is_open ? count : 0;
+        slice *whole = BLD_NEW(b, slice, base.depth + pushed), spelling;
+        for (size_t i = 0; i < base.depth + pushed; i++)
+            whole[i] = i < base.depth ? base.names[i] : names[i - base.depth];
+        e = bind_scan_path(bd, origin.scan, (field_path){whole, base.depth + pushed}, pushed ? found_name : &spelling);
+        if (pushed) return e;
+    } else if (origin.scan) {
+        origin.scan->columns.items[origin.scan_index].is_used = true;
+    }
+    if (count == 0) return e;
+    *found_name = names[count - 1];
+    return expr_path(b, e, names, count);
+}
+
+static bool is_excluded(const open_scan *open, slice name) {
+    for (size_t i = 0; i < open->excluded.count; i++)
+        if (slice_equal_nocase(open->excluded.items[i], name)) return true;
+    return false;
+}
+
+static expr *ask_open_scans(const name_search *search) {
+    for (size_t i = 0; i < search->from->open_scans.count; i++) {
+        const open_scan *open = &search->from->open_scans.items[i];
+        if (is_in_table(search, open->table) && !is_excluded(open, search->names[0]))
+            return bind_scan_path(search->binder, open->scan, (field_path){search->names, search->count},
+                                  search->found_name);
+    }
+    return NULL;
+}
+
+/* The column spelled exactly so, or else the one that differs only in case. */
+static const relation_column *find_column(const name_search *search, slice name) {
+    const relation_column *exact = NULL, *by_case = NULL;
+    bool has_rivals = false;
+    for (size_t i = 0; i < search->from->columns.count; i++) {
+        const relation_column *column = &search->from->columns.items[i];
+        if (!is_in_table(search, column->table) || !slice_equal_nocase(column->name, name)) continue;
+        if (!slice_equal(column->name, name)) {
+            has_rivals |= by_case && !slice_equal(by_case->name, column->name);
+            by_case = by_case ? by_case : column;
+        } else if (!exact) {
+            exact = column;
+        } else if (!slice_equal_nocase(exact->table, column->table)) {
+            bld_fail_hint(search->binder->b, "put the table's name before it", "the column name \"%s\" is ambiguous",
+                          EXCERPT(name));
+        }
+    }
+    if (!exact && has_rivals && !by_case->is_sampled)
+        bld_fail_hint(search->binder->b, "spell it exactly as the data does",
+                      "\"%s\" matches several columns that differ only in case", EXCERPT(name));
+    return exact ? exact : by_case;
+}
+
+static expr *find_known(const name_search *search) {
+    builder *b = search->binder->b;
+    expr_list found = {0};
+    for (size_t joined = 1; joined <= search->count; joined++) {
+        const relation_column *column = find_column(search, join_names(b, search->names, joined));
+        if (!column) continue;
+        /* The source knows all spellings and all ways to split the path, or finds them out. */
+        expr *value = column->is_sampled ? ask_open_scans(search) : NULL;
+        if (value) return value;
+        bool has_flat_rival =
+            joined < search->count && find_column(search, join_names(b, search->names, search->count));
+        if (has_flat_rival && !type_is_nested(column->value->type) && column->value->type->id != TYPE_VARIANT) continue;
+        *search->found_name = joined == 1 ? column->name : search->names[joined - 1];
+        LIST_PUSH(b, &found,
+                  bind_path(search->binder, column->value, search->names + joined, search->count - joined,
+                            search->found_name));
+    }
+    return found.count > 1 ? expr_coalesce(b, found.items, found.count) : found.count ? found.items[0] : NULL;
+}
+
+const select_item *find_alias(const select_state *select, slice name) {
+    const select_item *by_case = NULL;
+    for (size_t i = select->items.count; i-- > 0;) {
+        const select_item *item = &select->items.items[i];
+        if (!item->is_aliased || !slice_equal_nocase(item->name, name)) continue;
+        if (slice_equal(item->name, name)) return item;
+        by_case = by_case ? by_case : item;
+    }
+    return by_case;
+}
+
+static expr *bind_alias(const expr_scope *scope, const select_item *item, const name_search *search) {
+    builder *b = search->binder->b;
+    if (expr_is_volatile(item->value))
+        bind_fail(search->binder, b->sql_offset, "compute it in a subquery",
+                  "the alias \"%s\" would give another value each time that it is used", EXCERPT(item->name));
+    check_scope(scope, item->value);
+    *search->found_name = item->name;
+    return bind_path(search->binder, item->value, search->names + 1, search->count - 1, search->found_name);
+}
+
+static bool has_table(const relation *from, slice name) {
+    for (size_t i = 0; i < from->columns.count; i++)
+        if (slice_equal_nocase(from->columns.items[i].table, name)) return true;
+    return false;
+}
+
+static expr *whole_row(const name_search *search) {
+    builder *b = search->binder->b;
+    relation *from = search->from;
+    slice *names = BLD_NEW(b, slice, from->columns.count);
+    expr_list values = {0};
+    for (size_t i = 0; i < from->open_scans.count; i++) from->open_scans.items[i].scan->wants_whole_records = true;
+    for (size_t i = 0; i < from->columns.count; i++) {
+        const relation_column *column = &from->columns.items[i];
+        if (column->is_hidden || !slice_equal_nocase(column->table, search->names[0])) continue;
+        names[values.count] = column->name;
+        LIST_PUSH(b, &values, column->value);
+    }
+    return expr_struct(b, names, values.items, values.count);
+}
+
+static _Noreturn void fail_unknown(const expr_scope *scope, const name_search *search) {
+    suggestion nearest = {search->names[0]};
+    for (size_t i = 0; i < search->from->columns.count; i++)
+        suggestion_offer(&nearest, search->from->columns.items[i].name);
+    for (size_t i = 0; i < scope->select->items.count; i++)
+        if (scope->select->items.items[i].is_aliased) suggestion_offer(&nearest, scope->select->items.items[i].name);
+    builder *b = search->binder->b;
+    buf *known = bld_buf(b);
+    for (size_t i = 0; i < search->from->columns.count && known->size < sizeof b->err->hint; i++)
+        buf_format(known, "%s%s", i ? ", " : "the columns are ", EXCERPT(search->from->columns.items[i].name));
+    bind_fail(search->binder, b->sql_offset,
+              nearest.best.data ? suggestion_advice(&nearest).text : bld_copy(b, buf_slice(known)).data,
+              "there is no column named \"%s\"", EXCERPT(join_names(b, search->names, search->count)));
+}
+
+static bool is_group_key(const select_state *select, const expr *e) {
+    for (size_t i = 0; i < select->group_values.count; i++)
+        if (expr_equal(select->group_values.items[i], e)) return true;
+    return false;
+}
+
+expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name) {
+    select_state *select = scope->select;
+    name_search plain = {select->binder, &select->from, {0}, names, count, found_name};
+    name_search qualified = {select->binder, &select->from, names[0], names + 1, count - 1, found_name};
+    *found_name = names[count - 1];
+    bool names_table = has_table(&select->from, names[0]), is_qualified = names_table && count > 1;
+    /* In 'http.jsonl', `http.url` is more likely the field of that name than the file's `url`. */
+    bool prefers_table = is_qualified && !select->from.has_implied_name;
+    expr *value = prefers_table ? find_known(&qualified) : NULL;
+    if (!value) value = find_known(&plain);
+    if (!value && is_qualified) value = find_known(&qualified);
+
+    const select_item *alias = find_alias(select, names[0]);
+    if (value && !(alias && scope->prefers_aliases && !is_group_key(select, value))) return value;
+    bool is_alias_usable = alias && (scope->allows_aggregates || !has_measure(select, alias->value));
+    if (is_alias_usable) return bind_alias(scope, alias, &plain);
+    if (names_table && count == 1 && !select->from.has_implied_name) return whole_row(&plain);
+    value = ask_open_scans(prefers_table ? &qualified : &plain);
+    if (value) return value;
+    if (alias) check_scope(scope, alias->value);
+    fail_unknown(scope, is_qualified ? &qualified : &plain);
+}

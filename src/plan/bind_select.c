@@ -1,0 +1,193 @@
+/* One SELECT, as operators: filter, aggregate, HAVING, UNNEST, compute, DISTINCT, sort, limit. */
+#include "base/number_text.h"
+#include "function/cast.h"
+#include "plan/bind.h"
+
+typedef struct {
+    expr_list values;
+    LIST_OF(sort_order) orders;
+} sort_keys;
+
+static plan *add_filter(builder *b, plan *input, expr *condition) {
+    plan *filter = plan_new(b, PLAN_FILTER, input);
+    if (condition->kind != EXPR_AND) LIST_PUSH(b, &filter->exprs, condition);
+    for (size_t i = 0; condition->kind == EXPR_AND && i < condition->arg_count; i++)
+        LIST_PUSH(b, &filter->exprs, condition->args[i]);
+    return filter;
+}
+
+/* The item that a bare number stands for, or NULL for any other expression. */
+static const select_item *item_by_ordinal(select_state *select, const ast_expr *ast, const char *clause) {
+    int64_t ordinal;
+    if (ast->kind != AST_NUMBER || !parse_int64(ast->text, &ordinal)) return NULL;
+    select->binder->b->sql_offset = ast->sql_offset;
+    if (ordinal < 1 || (uint64_t)ordinal > select->items.count)
+        bld_fail(select->binder->b, "%s %s is out of range: the select list has %zu columns", clause,
+                 EXCERPT(ast->text), select->items.count);
+    return &select->items.items[ordinal - 1];
+}
+
+static void bind_group_by(select_state *select, const ast_query *query) {
+    expr_scope scope = {select, "GROUP BY"};
+    select->is_aggregated |= query->has_group_by || query->is_group_by_all;
+    for (size_t i = 0; i < query->group_by.count; i++) {
+        const select_item *item = item_by_ordinal(select, query->group_by.items[i], scope.clause);
+        if (item) check_scope(&scope, item->value);
+        add_group_key(select, item ? item->value : bind_expr(&scope, query->group_by.items[i]));
+    }
+    for (size_t i = 0; query->is_group_by_all && i < select->items.count; i++) {
+        const select_item *item = &select->items.items[i];
+        if (has_measure(select, item->value)) continue;
+        select->binder->b->sql_offset = item->sql_offset;
+        check_scope(&scope, item->value);
+        /* A literal labels the rows and makes no groups. A field that no record has is a constant too, but a key. */
+        if (!item->value->is_literal) add_group_key(select, item->value);
+    }
+}
+
+/* A bare name in ORDER BY is first of all a column of the result. */
+static const select_item *item_by_name(const select_state *select, const ast_expr *ast) {
+    if (ast->kind != AST_NAME || ast->names.count != 1) return NULL;
+    const select_item *alias = find_alias(select, ast->names.items[0]);
+    for (size_t i = 0; !alias && i < select->items.count; i++)
+        if (slice_equal(select->items.items[i].name, ast->names.items[0])) return &select->items.items[i];
+    return alias;
+}
+
+static void add_sort_key(builder *b, sort_keys *keys, expr *value, sort_order order) {
+    LIST_PUSH(b, &keys->values, value);
+    LIST_PUSH(b, &keys->orders, order);
+}
+
+static sort_keys bind_order_by(select_state *select, const ast_query *query, relation *result) {
+    builder *b = select->binder->b;
+    expr_scope scope = {select, "ORDER BY", true, true, .prefers_aliases = select->is_aggregated};
+    sort_keys keys = {0};
+    for (size_t i = 0; i < query->order_by.count; i++) {
+        const ast_order *order = &query->order_by.items[i];
+        if (!order->value) {
+            relation_close(select->binder, result);
+            for (size_t k = 0; k < select->items.count; k++)
+                add_sort_key(b, &keys, select->items.items[k].value, bind_sort_order(order));
+            continue;
+        }
+        if (order->value->kind == AST_STRING)
+            bind_fail(select->binder, order->value->sql_offset, "a column's name goes in double quotes",
+                      "ORDER BY a string has no effect");
+        const select_item *item = item_by_ordinal(select, order->value, scope.clause);
+        if (!item) item = item_by_name(select, order->value);
+        add_sort_key(b, &keys, item ? item->value : bind_expr(&scope, order->value), bind_sort_order(order));
+    }
+    return keys;
+}
+
+static plan *add_aggregate(select_state *select, plan *input, sort_keys *keys, const ast_query *query) {
+    builder *b = select->binder->b;
+    plan *aggregate = plan_new(b, PLAN_AGGREGATE, input);
+    aggregate->grouping = select->grouping;
+    for (size_t i = 0; i < select->items.count; i++) {
+        b->sql_offset = select->items.items[i].sql_offset;
+        select->items.items[i].value = after_grouping(select, select->items.items[i].value);
+    }
+    for (size_t i = 0; i < keys->values.count; i++) {
+        const ast_expr *written = i < query->order_by.count ? query->order_by.items[i].value : NULL;
+        if (written) b->sql_offset = written->sql_offset;
+        keys->values.items[i] = after_grouping(select, keys->values.items[i]);
+    }
+    return aggregate;
+}
+
+static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, const ast_query *query) {
+    builder *b = select->binder->b;
+    select_state *distinct = BLD_NEW(b, select_state, 1);
+    *distinct = (select_state){select->binder, .items = select->items, .grouping = BLD_NEW(b, grouping, 1)};
+    for (size_t i = 0; i < select->items.count; i++) add_group_key(distinct, select->items.items[i].value);
+    return add_aggregate(distinct, input, keys, query);
+}
+
+/* Gives each item a column. A sort key that is also an item is computed once. */
+static plan *add_compute(select_state *select, plan *input, sort_keys *keys) {
+    builder *b = select->binder->b;
+    plan *compute = plan_new(b, PLAN_COMPUTE, input);
+    for (size_t i = 0; i < select->items.count; i++) {
+        select_item *item = &select->items.items[i];
+        if (item->value->kind == EXPR_COLUMN) continue;
+        expr *output = bind_new_column(select->binder, item->value->type, item->name, (column_origin){0});
+        LIST_PUSH(b, &compute->exprs, item->value);
+        LIST_PUSH(b, &compute->outputs, output);
+        for (size_t k = 0; k < keys->values.count; k++)
+            if (expr_equal(keys->values.items[k], item->value)) keys->values.items[k] = output;
+        item->value = output;
+    }
+    return compute->exprs.count ? compute : input;
+}
+
+/* Ties go by the input's order or, if it has none, by the result's columns, so that no answer depends on threads. */
+static plan *add_sort(select_state *select, plan *input, sort_keys *keys, bool is_ordered) {
+    builder *b = select->binder->b;
+    plan *sort = plan_new(b, PLAN_SORT, input);
+    size_t written_count = sort->written_key_count = keys->values.count;
+    if (is_ordered) add_sort_key(b, keys, expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0), (sort_order){0});
+    for (size_t i = 0; !is_ordered && i < select->items.count; i++) {
+        bool is_key = false;
+        for (size_t k = 0; k < written_count; k++)
+            is_key |= expr_equal(keys->values.items[k], select->items.items[i].value);
+        if (!is_key) add_sort_key(b, keys, select->items.items[i].value, (sort_order){0});
+    }
+    sort->exprs = keys->values;
+    sort->orders = keys->orders.items;
+    return sort;
+}
+
+static uint64_t bind_row_count(binder *bd, const ast_expr *ast, const char *clause, uint64_t otherwise) {
+    expr *value = ast ? bind_standalone(bd, ast, clause, false) : NULL;
+    if (!value || expr_is_null(value)) return otherwise;
+    bd->b->sql_offset = ast->sql_offset;
+    value = expr_cast(bd->b, value, type_of(TYPE_BIGINT), CAST_EXPLICIT);
+    int64_t count = VEC_AT(expr_require_constant(bd->b, value, clause), int64_t, 0);
+    if (count < 0) bind_fail(bd, ast->sql_offset, NULL, "%s must not be negative", clause);
+    return (uint64_t)count;
+}
+
+relation bind_select(binder *bd, const ast_query *query) {
+    builder *b = bd->b;
+    select_state *select = BLD_NEW(b, select_state, 1);
+    *select = (select_state){bd, bind_table(bd, query->from), .grouping = BLD_NEW(b, grouping, 1)};
+    relation result = {0};
+    bind_select_items(select, query, &result);
+    plan *root = select->from.root;
+    if (query->where) root = add_filter(b, root, bind_condition(&(expr_scope){select, "WHERE"}, query->where));
+    bind_group_by(select, query);
+    select->is_aggregated |= query->having != NULL;
+    expr_scope having_scope = {select, "HAVING", .allows_aggregates = true, .prefers_aliases = true};
+    expr *having = query->having ? bind_condition(&having_scope, query->having) : NULL;
+    sort_keys keys = bind_order_by(select, query, &result);
+
+    if (select->is_aggregated || query->is_distinct) relation_close(bd, &result);
+    if (select->is_aggregated) root = add_aggregate(select, root, &keys, query);
+    if (having) {
+        b->sql_offset = query->having->sql_offset;
+        root = add_filter(b, root, after_grouping(select, having));
+    }
+    root = plan_unnestings(select, root);
+    if (query->is_distinct) root = add_distinct(select, root, &keys, query);
+    root = add_compute(select, root, &keys);
+
+    bool is_ordered =
+        !query->is_distinct && (select->is_aggregated ? select->group_values.count == 0 : select->from.is_ordered);
+    plan *limit = plan_new(b, PLAN_LIMIT, NULL);
+    limit->limit = bind_row_count(bd, query->limit, "LIMIT", PLAN_NO_LIMIT);
+    limit->offset = bind_row_count(bd, query->offset, "OFFSET", 0);
+    bool is_limited = limit->limit != PLAN_NO_LIMIT || limit->offset;
+    bool is_sorted = keys.values.count || (is_limited && !is_ordered);
+    if (is_sorted) root = add_sort(select, root, &keys, is_ordered);
+    limit->input = root;
+    result.root = is_limited ? limit : root;
+    result.is_ordered = is_ordered || is_sorted;
+    for (size_t i = 0; i < select->items.count; i++) {
+        const select_item *item = &select->items.items[i];
+        bool is_sampled = item->is_sampled && result.open_scans.count;
+        LIST_PUSH(b, &result.columns, (relation_column){SLICE(""), item->name, item->value, .is_sampled = is_sampled});
+    }
+    return result;
+}

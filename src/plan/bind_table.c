@@ -1,0 +1,189 @@
+/* The FROM clause. */
+#include "base/notices.h"
+#include "base/suggest.h"
+#include "plan/bind.h"
+
+static scan_column *add_scan_column(binder *bd, plan_scan *table_scan, scan_field wanted) {
+    column_origin origin = {table_scan, table_scan->columns.count};
+    expr *column = bind_new_column(bd, wanted.type, field_path_text(bd->b, wanted.path), origin);
+    LIST_PUSH(bd->b, &table_scan->columns, (scan_column){wanted, column});
+    return &table_scan->columns.items[origin.scan_index];
+}
+
+static scan_column *find_scan_column(plan_scan *table_scan, scan_field wanted) {
+    for (size_t i = 0; i < table_scan->columns.count; i++) {
+        scan_column *column = &table_scan->columns.items[i];
+        if (field_path_equal(column->field.path, wanted.path) && type_equal(column->field.type, wanted.type))
+            return column;
+    }
+    return NULL;
+}
+
+expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *found_name) {
+    builder *b = bd->b;
+    lookup_result result = table_scan->source->class->lookup(table_scan->source, b, path);
+    if (result.outcome == LOOKUP_UNSETTLED) LIST_PUSH(b, &table_scan->unsettled, (scan_field){path});
+    if (result.outcome == LOOKUP_ABSENT) {
+        suggestion_text advice = suggestion_advice(&(suggestion){.best = result.nearest_name});
+        notices_add(b->env->notices, "no record has a field \"%s\", so it is NULL%s%s",
+                    EXCERPT(field_path_text(b, path)), *advice.text ? "; " : "", advice.text);
+    }
+    *found_name = path.names[path.depth - 1];
+    if (result.outcome != LOOKUP_FOUND) return expr_null(b, type_of(TYPE_NULL));
+    scan_column *column = find_scan_column(table_scan, result.field);
+    if (!column) column = add_scan_column(bd, table_scan, result.field);
+    column->is_used = true;
+    column->column->ambiguity = result.ambiguity;
+    *found_name = result.field.path.names[result.field.path.depth - 1];
+    return column->column;
+}
+
+static relation scan_relation(binder *bd, const ast_table *table, slice function, const source_option *options,
+                              size_t option_count) {
+    builder *b = bd->b;
+    relation r = {plan_new(b, PLAN_SCAN, NULL), .is_ordered = true};
+    plan_scan *table_scan = r.root->scan = BLD_NEW(b, plan_scan, 1);
+    b->sql_offset = table->sql_offset;
+    table_scan->source =
+        bd->tables->open_source(bd->tables->context, b, table, function, options, option_count, &table_scan->label);
+    LIST_PUSH(b, &bd->query->scans, table_scan);
+    const type *columns = table_scan->source->class->columns(table_scan->source, b);
+    for (size_t i = 0; i < columns->field_count; i++) {
+        const field *column = &columns->fields[i];
+        expr *value = add_scan_column(bd, table_scan, (scan_field){{&column->name, 1}, column->type})->column;
+        LIST_PUSH(b, &r.columns,
+                  (relation_column){.name = column->name, .value = value, .is_sampled = table_scan->source->is_open});
+    }
+    if (table_scan->source->is_open) LIST_PUSH(b, &r.open_scans, (open_scan){.scan = table_scan});
+    return r;
+}
+
+static void name_relation(binder *bd, relation *r, slice table, ast_name_list column_aliases, int32_t sql_offset) {
+    if (column_aliases.count) relation_close(bd, r);
+    size_t renamed = 0;
+    for (size_t i = 0; i < r->columns.count; i++) {
+        relation_column *column = &r->columns.items[i];
+        column->table = table;
+        if (!column->is_hidden && renamed < column_aliases.count) column->name = column_aliases.items[renamed++];
+    }
+    bd->b->sql_offset = sql_offset;
+    if (renamed < column_aliases.count)
+        bld_fail(bd->b, "\"%s\" has %zu columns, but %zu names are given", EXCERPT(table), renamed,
+                 column_aliases.count);
+    for (size_t i = 0; i < r->open_scans.count; i++) r->open_scans.items[i].table = table;
+}
+
+static relation bind_with_query(binder *bd, const with_scope *scope) {
+    const with_scope *inner = bd->withs;
+    bd->withs = scope->outer;
+    relation r = bind_query(bd, scope->with->query);
+    bd->withs = inner;
+    name_relation(bd, &r, scope->with->name, scope->with->column_aliases, scope->with->sql_offset);
+    return r;
+}
+
+/* "logs/app.2026.jsonl" is the table "app". */
+static slice file_stem(slice path) {
+    const char *slash = memrchr(path.data, '/', path.size);
+    if (slash) path = slice_between(slash + 1, slice_end(path));
+    const char *dot = memchr(path.data, '.', path.size);
+    return dot ? slice_between(path.data, dot) : path;
+}
+
+static relation bind_paths(binder *bd, const ast_table *table, expr *paths, slice *name) {
+    source_option option = {SLICE(""), paths};
+    relation r = scan_relation(bd, table, SLICE(""), &option, 1);
+    r.has_implied_name = true;
+    if (paths->type->id == TYPE_VARCHAR) *name = file_stem(vec_text(&paths->value, 0));
+    return r;
+}
+
+static relation bind_named_table(binder *bd, const ast_table *table, slice *name) {
+    builder *b = bd->b;
+    *name = field_path_text(b, (field_path){table->names.items, table->names.count});
+    suggestion nearest = {*name};
+    for (const with_scope *scope = bd->withs; scope; scope = scope->outer) {
+        if (slice_equal_nocase(scope->with->name, *name)) return bind_with_query(bd, scope);
+        suggestion_offer(&nearest, scope->with->name);
+    }
+    if (!memchr(name->data, '.', name->size) && !memchr(name->data, '/', name->size))
+        bind_fail(bd, table->sql_offset,
+                  nearest.best.data ? suggestion_advice(&nearest).text : "a file's name goes in single quotes",
+                  "there is no table named \"%s\"", EXCERPT(*name));
+    return bind_paths(bd, table, expr_text(b, *name), name);
+}
+
+static expr *bind_argument(binder *bd, const ast_expr *ast) {
+    expr *value = bind_standalone(bd, ast, "a table function's argument", true);
+    bd->b->sql_offset = ast->sql_offset;
+    if (!expr_is_constant(value)) expr_require_constant(bd->b, value, "a table function's argument");
+    value->sql_offset = ast->sql_offset;
+    return value;
+}
+
+static relation bind_table_function(binder *bd, const ast_table *table) {
+    const ast_expr_list *args = &table->call->args;
+    source_option *options = BLD_NEW(bd->b, source_option, args->count);
+    for (size_t i = 0; i < args->count; i++) {
+        slice name = args->items[i]->alias.data ? bld_copy(bd->b, args->items[i]->alias) : SLICE("");
+        for (size_t k = 0; k < name.size; k++) ((char *)name.data)[k] = ascii_lower(name.data[k]);
+        options[i] = (source_option){name, bind_argument(bd, args->items[i])};
+    }
+    return scan_relation(bd, table, table->call->text, options, args->count);
+}
+
+static bool is_unnest(const ast_table *table) {
+    return table->kind == AST_TABLE_FUNCTION && slice_is(table->call->text, "unnest");
+}
+
+/* Each row of `left`, once for every element of the list that it gives. */
+static relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table) {
+    builder *b = bd->b;
+    select_state select = {bd, left};
+    unsigned struct_depth;
+    expr *element = bind_unnest_call(&(expr_scope){&select, "FROM", .allows_unnest = true}, table->call, &struct_depth);
+    add_expanded_items(&select, SLICE("unnest"), element, struct_depth);
+    plan *compute = left.root = plan_new(b, PLAN_COMPUTE, plan_unnestings(&select, left.root));
+    relation right = {0};
+    for (size_t i = 0; i < select.items.count; i++) {
+        const select_item *item = &select.items.items[i];
+        expr *output = bind_new_column(bd, item->value->type, item->name, (column_origin){0});
+        LIST_PUSH(b, &compute->exprs, item->value);
+        LIST_PUSH(b, &compute->outputs, output);
+        LIST_PUSH(b, &right.columns, (relation_column){.name = item->name, .value = output});
+    }
+    /* With `unnest(items) AS item`, people go on to write `item.name`. */
+    if (table->alias.data && !table->column_aliases.count && right.columns.count == 1)
+        LIST_PUSH(b, &right.columns,
+                  (relation_column){.name = table->alias, .value = compute->outputs.items[0], .is_hidden = true});
+    name_relation(bd, &right, table->alias.data ? table->alias : SLICE("unnest"), table->column_aliases,
+                  table->sql_offset);
+    for (size_t i = 0; i < right.columns.count; i++) LIST_PUSH(b, &left.columns, right.columns.items[i]);
+    return left;
+}
+
+relation bind_table(binder *bd, const ast_table *table) {
+    if (!table) {
+        relation one_row = {plan_new(bd->b, PLAN_VALUES, NULL), .is_ordered = true};
+        one_row.root->row_count = 1;
+        return one_row;
+    }
+    if (is_unnest(table)) return bind_lateral_unnest(bd, bind_table(bd, NULL), table);
+    slice name = SLICE("");
+    relation r;
+    switch (table->kind) {
+    case AST_TABLE_CROSS:
+        if (!is_unnest(table->right)) bind_fail(bd, table->right->sql_offset, NULL, "a join is not supported yet");
+        return bind_lateral_unnest(bd, bind_table(bd, table->left), table->right);
+    case AST_TABLE_NAME: r = bind_named_table(bd, table, &name); break;
+    case AST_TABLE_PATH: r = bind_paths(bd, table, bind_argument(bd, table->call), &name); break;
+    case AST_TABLE_QUERY: r = bind_query(bd, table->query); break;
+    default:
+        r = bind_table_function(bd, table);
+        r.has_implied_name = true;
+        name = table->call->text;
+    }
+    r.has_implied_name &= !table->alias.data;
+    name_relation(bd, &r, table->alias.data ? table->alias : name, table->column_aliases, table->sql_offset);
+    return r;
+}

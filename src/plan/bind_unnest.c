@@ -1,0 +1,76 @@
+/* UNNEST. Calls at one level run side by side; a call inside another's argument runs a level below it. */
+#include "function/cast.h"
+#include "plan/bind.h"
+
+typedef struct {
+    const select_state *select;
+    size_t level;
+} level_search;
+
+static void look_for_level(const expr *column, void *context) {
+    level_search *search = context;
+    const column_origin *origin = bind_origin(search->select->binder, column);
+    if (origin->unnested_by == search->select) search->level = MAX(search->level, origin->unnest_level);
+}
+
+static size_t unnest_level(const select_state *select, const expr *e) {
+    level_search search = {select};
+    expr_visit_columns(e, look_for_level, &search);
+    return search.level;
+}
+
+bool has_unnest(const select_state *select, const expr *e) { return unnest_level(select, e) > 0; }
+
+static expr *add_unnesting(select_state *select, expr *list) {
+    builder *b = select->binder->b;
+    if (list->type->id == TYPE_VARIANT || list->type->id == TYPE_JSON || list->type->id == TYPE_NULL)
+        list =
+            expr_cast(b, list, type_list(b, list->type), list->type->id == TYPE_VARIANT ? CAST_LENIENT : CAST_EXPLICIT);
+    if (list->type->layout != LAYOUT_LIST)
+        bld_fail(b, "UNNEST takes a list or a struct, not %s", TYPE_NAME(list->type));
+    for (size_t i = 0; i < select->unnestings.count; i++)
+        if (expr_equal(select->unnestings.items[i].list, list)) return select->unnestings.items[i].output;
+    column_origin origin = {.unnested_by = select, .unnest_level = unnest_level(select, list) + 1};
+    expr *output = bind_new_column(select->binder, list->type->element, SLICE("unnest"), origin);
+    LIST_PUSH(b, &select->unnestings, (unnesting){list, output});
+    return output;
+}
+
+static bool is_recursive(binder *bd, const ast_expr *ast) {
+    if (ast->args.count == 1) return false;
+    const ast_expr *option = ast->args.count == 2 ? ast->args.items[1] : NULL;
+    if (!option || !option->alias.data || !slice_is(option->alias, "recursive") || option->kind != AST_BOOLEAN)
+        bind_fail(bd, ast->sql_offset, "usage: unnest(list[, recursive := true])",
+                  "UNNEST does not take these arguments");
+    return slice_is(option->text, "true");
+}
+
+expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, unsigned *struct_depth) {
+    binder *bd = scope->select->binder;
+    if (!scope->allows_unnest)
+        bind_fail(bd, ast->sql_offset, "put the UNNEST in FROM or in a subquery", "UNNEST is not allowed in %s",
+                  scope->clause);
+    bool recurses = is_recursive(bd, ast);
+    expr *value = bind_expr(scope, ast->args.items[0]);
+    bd->b->sql_offset = ast->sql_offset;
+    *struct_depth = recurses ? UINT32_MAX : value->type->id == TYPE_STRUCT;
+    if (value->type->id != TYPE_STRUCT) value = add_unnesting(scope->select, value);
+    while (recurses && value->type->id == TYPE_LIST) value = add_unnesting(scope->select, value);
+    if (value->type->id != TYPE_STRUCT) *struct_depth = 0;
+    return value;
+}
+
+plan *plan_unnestings(select_state *select, plan *input) {
+    builder *b = select->binder->b;
+    for (size_t level = 1, planned = 0; planned < select->unnestings.count; level++) {
+        input = plan_new(b, PLAN_UNNEST, input);
+        for (size_t i = 0; i < select->unnestings.count; i++) {
+            const unnesting *u = &select->unnestings.items[i];
+            if (bind_origin(select->binder, u->output)->unnest_level != level) continue;
+            LIST_PUSH(b, &input->exprs, select->is_aggregated ? after_grouping(select, u->list) : u->list);
+            LIST_PUSH(b, &input->outputs, u->output);
+            planned++;
+        }
+    }
+    return input;
+}

@@ -1,0 +1,21 @@
+/* From a syntax tree to a typed, logical plan. */
+#pragma once
+
+#include "plan/plan.h"
+#include "sql/ast.h"
+
+/* How the binder reaches tables. */
+typedef struct {
+    /* The source for a table function, or for bare paths if `function` is empty; the same one each time that the same
+     * `table` is bound. `*label` is for EXPLAIN. */
+    source *(*open_source)(void *context, builder *b, const ast_table *table, slice function,
+                           const source_option *options, size_t option_count, slice *label);
+    void *context;
+} catalog;
+
+/* Fills `out` as it goes, so that its scans can be examined after a failure too. If any scan has unsettled paths, the
+ * outcome, failed or not, rests on missing types and is good for nothing else. */
+void bind_statement_query(builder *b, const catalog *tables, const ast_query *query, query_plan *out);
+
+/* The type that this text names. */
+const type *bind_type_text(builder *b, slice text);

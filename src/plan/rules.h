@@ -1,0 +1,8 @@
+/* The optimizer's rules, each in a file of its own. A rule is shown every node, from the bottom up, and returns the
+ * node that takes its place. */
+#pragma once
+
+#include "plan/plan.h"
+
+plan *rule_push_filters(builder *b, plan *node);
+plan *rule_top_n(builder *b, plan *node);
