@@ -313,13 +313,37 @@ void json_quote_from(buf *out, size_t start) {
     buf_commit(out, at);
 }
 
+/* Appends the inside of a string with only the escapes that json_append_string would write. Half a surrogate pair has
+ * no other spelling, so it keeps its own. */
+static void append_respelled(buf *out, slice escaped) {
+    const char *at = escaped.data, *end = slice_end(escaped), *escape;
+    while ((escape = memchr(at, '\\', (size_t)(end - at)))) {
+        uint32_t code;
+        const char *after = read_escape(escape, end, &code);
+        if (!after) break;
+        bool is_kept = code == REPLACEMENT_CHARACTER;
+        buf_append_slice(out, slice_between(at, is_kept ? after : escape));
+        at = after;
+        char *room = is_kept ? NULL : buf_reserve(out, MAX_ESCAPE_BYTES);
+        if (room)
+            buf_commit(out,
+                       code < 0x80 && is_special((char)code) ? put_escape(room, (char)code) : utf8_encode(room, code));
+    }
+    buf_append_slice(out, slice_between(at, end));
+}
+
 void json_append_minified(buf *out, slice json) {
     const char *run = json.data, *end = slice_end(json);
-    bool has_escapes;
     for (const char *at = run; at < end; at++) {
         if (*at == '"') {
-            at = find_string_end(at + 1, end, &has_escapes);
+            bool has_escapes = false;
+            const char *inside = at + 1;
+            at = find_string_end(inside, end, &has_escapes);
             if (!at) break;
+            if (!has_escapes) continue;
+            buf_append_slice(out, slice_between(run, inside));
+            append_respelled(out, slice_between(inside, at));
+            run = at;
         } else if ((uint8_t)*at <= ' ' && json_is_space(*at)) {
             buf_append_slice(out, slice_between(run, at));
             run = at + 1;

@@ -36,5 +36,6 @@ const char *json_check_value(const char *at, const char *end, const char **fault
 void json_append_string(buf *out, slice text);
 /* Makes the same of the text that `out` holds from `start` on. */
 void json_quote_from(buf *out, size_t start);
-/* Appends well-formed JSON without its spaces and line breaks. */
+/* Appends well-formed JSON without its spaces, line breaks and needless escapes, so that equal strings have one
+ * spelling. */
 void json_append_minified(buf *out, slice json);

@@ -38,7 +38,9 @@ static void no_prefix_of_a_document_passes(UNUSED void **state) {
         assert_null(json_skip_value(json.data, json.data + size));
     }
     json_append_minified(&scratch, json);
-    expect_scratch("{\"a\":[1,-2.5e3,true,null,{}],\"long key \\\" ]\":{\"b\":[[\"\\ud83d\\ude00\\\\\"]]}}");
+    expect_scratch("{\"a\":[1,-2.5e3,true,null,{}],\"long key \\\" ]\":{\"b\":[[\"\xF0\x9F\x98\x80\\\\\"]]}}");
+    json_append_minified(&scratch, SLICE("\"\\u0041\\/\\u000a\\u001f\\u0022\\ud800!\""));
+    expect_scratch("\"A/\\n\\u001F\\\"\\ud800!\"");
 }
 
 static void depth_is_bounded(UNUSED void **state) {

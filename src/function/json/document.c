@@ -18,7 +18,8 @@ expr *json_bind_documents(builder *b, expr *call) {
 }
 
 fletch_status json_store(const fn_call *call, slice value, vec *out, uint32_t slot) {
-    if (variant_kind_of(value) < VARIANT_LIST) { /* A scalar of JSON's own is minified already. */
+    bool is_minified = variant_kind_of(value) < VARIANT_LIST && !memchr(value.data, '\\', value.size);
+    if (is_minified) {
         VEC_DATA(out, str)[slot] = str_of(value);
         return FLETCH_OK;
     }

@@ -87,7 +87,7 @@ static const fn_def functions[] = {
      json_convert,
      .bind = json_bind_documents,
      .usage = "json(text)",
-     .about = "Reads text as JSON and removes its spaces; numbers and strings keep their spelling.",
+     .about = "Reads text as JSON and removes its spaces; numbers keep their spelling.",
      .example = "json('[1, 2]')",
      .example_result = "[1,2]"},
     {"json_pretty",
