@@ -205,7 +205,7 @@ int variant_compare(slice a, slice b, buf *scratch) {
     size_t middle = scratch->size;
     variant_append_key(b, scratch);
     if (scratch->has_failed) return 0;
-    slice second = slice_after(buf_slice(scratch), middle);
+    slice keys = buf_slice(scratch);
     scratch->size = start;
-    return slice_compare((slice){scratch->data + start, middle - start}, second);
+    return slice_compare((slice){keys.data + start, middle - start}, slice_after(keys, middle));
 }
