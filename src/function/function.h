@@ -39,6 +39,8 @@ struct fn_def {
      * expression to stand in its place. */
     expr *(*bind)(builder *b, expr *call);
     unsigned flags;
+    /* Optional, for parameters of TYPE_ANY: what arguments that fit them cost instead, or -1 to decline them. */
+    int (*cost)(const fn_def *function, expr *const *args, size_t arg_count);
     /* For the reference page, on a name's first overload at least. Tests run `SELECT (example)::VARCHAR`. */
     const char *usage; /* "substr(text, start[, length])" */
     const char *about;

@@ -139,6 +139,8 @@ static const void *best_overload(builder *b, bool is_aggregate, slice name, expr
     for (overload_cursor at = {is_aggregate}; next_overload(&at, &candidate);) {
         if (!words_contain(candidate.names, name)) continue;
         int cost = fn_params_cost(candidate.params, candidate.is_variadic, args, arg_count);
+        const fn_def *scalar = is_aggregate ? NULL : candidate.definition;
+        if (cost >= 0 && scalar && scalar->cost) cost = scalar->cost(scalar, args, arg_count);
         if (cost < 0 || (best && cost >= best_cost)) continue;
         best = candidate.definition;
         best_cost = cost;

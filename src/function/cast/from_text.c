@@ -1,5 +1,5 @@
 /* Text to scalar values. An exact conversion refuses what a CAST would round or cut off, and spellings that data seldom
- * means as DuckDB reads them (0x1F, 2026_01, 01/02/03). Digits finer than a microsecond are cut off in every mode,
+ * means as DuckDB reads them (0x1F, 2026_01). Digits finer than a microsecond are cut off in every mode,
  * since logs are full of them. */
 #include <math.h>
 
@@ -79,12 +79,6 @@ static bool parse_boolean(slice text, uint8_t *out) {
     return false;
 }
 
-ALWAYS_INLINE bool read_moment(slice text, bool is_exact, moment *out) {
-    bool has_short_year = text.size > 2 && ascii_is_digit(text.data[0]) &&
-                          !(ascii_is_digit(text.data[1]) && ascii_is_digit(text.data[2]));
-    return !(is_exact && has_short_year) && parse_moment(text, out);
-}
-
 /* Since midnight, UTC, of the day that was written; so it may be negative, or a day or more. */
 ALWAYS_INLINE int64_t utc_micros(const moment *m) {
     return m->nanos / NANOS_PER_MICRO - m->offset_seconds * US_PER_SECOND;
@@ -92,7 +86,7 @@ ALWAYS_INLINE int64_t utc_micros(const moment *m) {
 
 ALWAYS_INLINE bool parse_date(slice text, bool is_exact, int32_t *out) {
     moment m;
-    if (!read_moment(text, is_exact, &m)) return false;
+    if (!parse_moment(text, &m)) return false;
     int64_t micros = utc_micros(&m), days = m.days + floor_divide(micros, US_PER_DAY);
     *out = (int32_t)days;
     return days >= -DATE_INFINITY && days <= DATE_INFINITY && !(is_exact && micros % US_PER_DAY);
@@ -100,7 +94,7 @@ ALWAYS_INLINE bool parse_date(slice text, bool is_exact, int32_t *out) {
 
 ALWAYS_INLINE bool parse_timestamp(slice text, bool is_exact, int64_t per_second, int64_t *out) {
     moment m;
-    if (!read_moment(text, is_exact, &m) || !moment_to_timestamp(&m, MAX(per_second, US_PER_SECOND), out)) return false;
+    if (!parse_moment(text, &m) || !moment_to_timestamp(&m, MAX(per_second, US_PER_SECOND), out)) return false;
     if (per_second >= US_PER_SECOND) return true;
     if (is_exact && utc_micros(&m) % (US_PER_SECOND / per_second)) return false;
     return rescale_timestamp(*out, US_PER_SECOND, per_second, out);

@@ -1,0 +1,183 @@
+/* Functions that take values of any type. */
+#include "function/cast.h"
+#include "function/operator/compare.h"
+
+static fletch_status typeof_kernel(const fn_call *call, vec *out) {
+    *out = ((const expr *)call->expr->data)->value;
+    return FLETCH_OK;
+}
+
+/* The call stays, so that the scan still reads the argument, and so verifies the type that it guessed. */
+static expr *bind_typeof(builder *b, expr *call) {
+    const type *t = call->args[0]->type;
+    buf *name = bld_buf(b);
+    if (t->id == TYPE_NULL)
+        buf_append_text(name, "\"NULL\"");
+    else
+        type_append_name(name, t);
+    bld_check(b, buf_status(name, b->err));
+    call->data = expr_text(b, buf_slice(name));
+    return call;
+}
+
+static expr *expand_nullif(builder *b, UNUSED const expr *call, expr **args) {
+    return expr_case(b, (expr *[]){EXPR_CALL_OF(b, "=", args[0], args[1]), expr_null(b, args[0]->type), args[0]}, 3);
+}
+
+static expr *bind_nullif(builder *b, expr *call) { return bind_expansion(b, call, expand_nullif); }
+static expr *bind_if(builder *b, expr *call) { return expr_case(b, call->args, call->arg_count); }
+static expr *bind_ifnull(builder *b, expr *call) { return expr_coalesce(b, call->args, call->arg_count); }
+
+/* Makes `*best` a new vector that has the rival's value wherever that wins, or is the only one. */
+static fletch_status keep_winners(const fn_call *call, const vec *rival, vec *best) {
+    uint32_t row_count = call->row_count;
+    vec wins, merged;
+    TRY(vec_alloc(type_of(TYPE_BOOLEAN), row_count, call->mem, &wins, call->err));
+    vec_inherit_nulls(&wins, rival);
+    vec_inherit_nulls(&wins, best);
+    TRY(compare_vectors(call, (comparison)call->expr->option, rival, best, &wins));
+    uint32_t *won = arena_alloc(call->mem, 2 * sizeof *won * row_count), won_count = 0, kept_count = 0;
+    if (!won) return err_nomem(call->err);
+    uint32_t *kept = won + row_count;
+    for (uint32_t row = 0; row < row_count; row++) {
+        bool has_won = vec_slot_is_null(&wins, row) ? vec_is_null(best, row) : VEC_DATA(&wins, uint8_t)[row];
+        won[won_count] = kept[kept_count] = row;
+        won_count += has_won;
+        kept_count += !has_won;
+    }
+    TRY(vec_alloc(best->type, row_count, call->mem, &merged, call->err));
+    TRY(vec_copy(rival, won, won_count, &merged, won, 0, call->mem, call->err));
+    TRY(vec_copy(best, kept, kept_count, &merged, kept, 0, call->mem, call->err));
+    *best = merged;
+    return FLETCH_OK;
+}
+
+static fletch_status extreme_kernel(const fn_call *call, vec *out) {
+    *out = call->args[0];
+    for (size_t i = 1; i < call->arg_count; i++) TRY(keep_winners(call, &call->args[i], out));
+    return FLETCH_OK;
+}
+
+static expr *bind_extreme(builder *b, expr *call, comparison winner) {
+    expr **args = memcpy(BLD_NEW(b, expr *, call->arg_count), call->args, call->arg_count * sizeof(expr *));
+    call->type = expr_unify(b, call->args, call->arg_count);
+    call->option = winner;
+    bool has_number = false;
+    for (size_t i = 0; i < call->arg_count; i++) has_number |= type_is_number(args[i]->type);
+    /* Text that meets a number is a number, as it is for <. */
+    for (size_t i = 0; has_number && call->type->id == TYPE_VARIANT && i < call->arg_count; i++) {
+        if (args[i]->type->id != TYPE_VARIANT && cast_cost(args[i], type_of(TYPE_DOUBLE)) < 0)
+            bld_fail(b, "cannot compare %s with a number", TYPE_NAME(args[i]->type));
+        call->args[i] = expr_as_number(b, args[i]);
+    }
+    return call;
+}
+
+static expr *bind_greatest(builder *b, expr *call) { return bind_extreme(b, call, COMPARE_GREATER); }
+static expr *bind_least(builder *b, expr *call) { return bind_extreme(b, call, COMPARE_LESS); }
+
+static uint64_t hash_of_value(const vec *v, uint32_t row, buf *scratch) {
+    if (vec_is_null(v, row)) return HASH_MULTIPLIER;
+    if (v->type->layout < LAYOUT_F32) {
+        i128 value = vec_integer(v, row);
+        return hash_word(hash_word(HASH_SEED, (uint64_t)value), (uint64_t)(value >> 64));
+    }
+    if (v->type->layout == LAYOUT_STR && v->type->id != TYPE_VARIANT) return str_hash(&VEC_AT(v, str, row));
+    scratch->size = 0;
+    sort_key_append(v, row, (sort_order){0}, scratch);
+    return hash_bytes(buf_slice(scratch));
+}
+
+static fletch_status hash_kernel(const fn_call *call, vec *out) {
+    for (uint32_t row = 0; row < call->row_count; row++) {
+        uint64_t hash = HASH_SEED;
+        for (size_t i = 0; i < call->arg_count; i++)
+            hash = hash_word(hash, hash_of_value(&call->args[i], row, &call->eval->text));
+        VEC_DATA(out, uint64_t)[row] = hash;
+    }
+    return buf_status(&call->eval->text, call->err);
+}
+
+static fletch_status error_kernel(const fn_call *call, UNUSED vec *out) {
+    for (uint32_t row = 0; row < call->row_count; row++)
+        if (!vec_is_null(&call->args[0], row)) return FN_FAIL(call, "%s", EXCERPT(vec_text(&call->args[0], row)));
+    return FLETCH_OK;
+}
+
+static const fn_def functions[] = {
+    {"typeof",
+     {TYPE_ANY},
+     TYPE_VARCHAR,
+     typeof_kernel,
+     .bind = bind_typeof,
+     .flags = FN_BUILDS_RESULT,
+     .usage = "typeof(x)",
+     .about = "The name of x's type.",
+     .example = "typeof([1.5])",
+     .example_result = "DECIMAL(2,1)[]"},
+    {"nullif",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_nullif,
+     .flags = FN_BUILDS_RESULT,
+     .usage = "nullif(a, b)",
+     .about = "NULL if a equals b, else a.",
+     .example = "nullif('n/a', 'n/a') IS NULL",
+     .example_result = "true"},
+    {"if",
+     {TYPE_ANY, TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_if,
+     .usage = "if(condition, a, b)",
+     .about = "a if the condition is true, else b; only that one is computed.",
+     .example = "if(2 > 1, 'yes', 'no')",
+     .example_result = "yes"},
+    {"ifnull",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_ifnull,
+     .usage = "ifnull(a, b)",
+     .about = "a, or b if a is NULL.",
+     .example = "ifnull(NULL, 7)",
+     .example_result = "7"},
+    {"greatest",
+     {TYPE_ANY},
+     TYPE_ANY,
+     extreme_kernel,
+     .bind = bind_greatest,
+     .flags = FN_BUILDS_RESULT | FN_VARIADIC,
+     .usage = "greatest(a, b, ...)",
+     .about = "The largest of the values that are not NULL.",
+     .example = "greatest(1, NULL, 3)",
+     .example_result = "3"},
+    {"least",
+     {TYPE_ANY},
+     TYPE_ANY,
+     extreme_kernel,
+     .bind = bind_least,
+     .flags = FN_BUILDS_RESULT | FN_VARIADIC,
+     .usage = "least(a, b, ...)",
+     .about = "The smallest of the values that are not NULL.",
+     .example = "least('b', 'a')",
+     .example_result = "a"},
+    {"hash",
+     {TYPE_ANY},
+     TYPE_UBIGINT,
+     hash_kernel,
+     .flags = FN_HANDLES_NULLS | FN_VARIADIC,
+     .usage = "hash(x, ...)",
+     .about = "A 64-bit hash, equal for equal values of one type; it differs from DuckDB's and may change by version.",
+     .example = "hash(0.0::DOUBLE) = hash(-(0.0::DOUBLE))",
+     .example_result = "true"},
+    {"error",
+     {TYPE_VARCHAR},
+     TYPE_NULL,
+     error_kernel,
+     .flags = FN_HANDLES_NULLS | FN_VOLATILE,
+     .usage = "error(message)",
+     .about = "Fails the statement with a message, unless that is NULL.",
+     .example = "if(1 < 2, 'fine', error('out of order'))",
+     .example_result = "fine"},
+};
+
+const fn_family general_functions = {"Any type", functions, COUNT_OF(functions)};
