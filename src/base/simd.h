@@ -26,6 +26,7 @@
  *   simd_block simd_lookup_low(simd_table, simd_block)     each byte's entry, by its low four bits
  *   simd_block simd_lookup_high(simd_table, simd_block)    ... by its high four bits
  *   uint64_t simd_prefix_xor(uint64_t mask)                bit i is the parity of bits 0 to i
+ *   uint64_t simd_deposit(uint64_t bits, uint64_t mask)    the lowest of `bits`, spread over the set bits of `mask`
  *   uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out)
  *       appends base + i for each set bit i and returns the new end; `out` needs room for 64 entries
  */

@@ -63,6 +63,8 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table table, simd_block b) {
     return simd_lookup_low(table, (simd_block){_mm256_srli_epi16(b.low, 4), _mm256_srli_epi16(b.high, 4)});
 }
 
+ALWAYS_INLINE uint64_t simd_deposit(uint64_t bits, uint64_t mask) { return _pdep_u64(bits, mask); }
+
 ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {
     return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)mask), _mm_set1_epi8(-1), 0));
 }

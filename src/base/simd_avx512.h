@@ -32,6 +32,8 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table table, simd_block b) {
     return _mm512_permutexvar_epi8(_mm512_srli_epi16(b, 4), table);
 }
 
+ALWAYS_INLINE uint64_t simd_deposit(uint64_t bits, uint64_t mask) { return _pdep_u64(bits, mask); }
+
 ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {
     return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)mask), _mm_set1_epi8(-1), 0));
 }

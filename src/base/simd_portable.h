@@ -60,6 +60,12 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table table, simd_block b) {
     return b;
 }
 
+ALWAYS_INLINE uint64_t simd_deposit(uint64_t bits, uint64_t mask) {
+    uint64_t spread = 0;
+    for (; mask; mask &= mask - 1, bits >>= 1) spread |= mask & (0 - mask) & (0 - (bits & 1));
+    return spread;
+}
+
 ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {
     for (unsigned shift = 1; shift < 64; shift *= 2) mask ^= mask << shift;
     return mask;

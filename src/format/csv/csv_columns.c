@@ -1,0 +1,200 @@
+/* The names of fields, and which fields of different files are one column. */
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/suggest.h"
+#include "format/csv/csv_table.h"
+
+typedef struct {
+    slice name;
+    size_t value;
+    bool is_used;
+} name_entry;
+
+/* Open addressing, at most half full. */
+typedef struct {
+    name_entry *entries;
+    size_t capacity, count;
+    bool ignores_case;
+} name_map;
+
+static name_entry *slot_of(const name_map *map, slice name) {
+    uint64_t hash = HASH_SEED;
+    for (size_t i = 0; i < name.size; i++)
+        hash = hash_word(hash, (uint8_t)(map->ignores_case ? ascii_lower(name.data[i]) : name.data[i]));
+    for (;; hash++) {
+        name_entry *entry = &map->entries[hash & (map->capacity - 1)];
+        if (!entry->is_used || (map->ignores_case ? slice_equal_nocase : slice_equal)(entry->name, name)) return entry;
+    }
+}
+
+/* The value for a name, 0 if it is new. The pointer lasts until the next call. */
+static size_t *value_of(builder *b, name_map *map, slice name) {
+    if (2 * map->count >= map->capacity) {
+        name_map old = *map;
+        map->capacity = MAX(2 * old.capacity, 16);
+        map->entries = BLD_NEW(b, name_entry, map->capacity);
+        for (size_t i = 0; i < old.capacity; i++)
+            if (old.entries[i].is_used) *slot_of(map, old.entries[i].name) = old.entries[i];
+    }
+    name_entry *entry = slot_of(map, name);
+    if (!entry->is_used) {
+        *entry = (name_entry){name, .is_used = true};
+        map->count++;
+    }
+    return &entry->value;
+}
+
+/* Lower-case letters, digits and underscores. Letters outside ASCII are kept as they are. */
+static slice normalized(builder *b, slice name) {
+    char *text = BLD_NEW(b, char, name.size + 2), *end = text;
+    for (size_t i = 0; i < name.size; i++) {
+        char c = name.data[i];
+        if (ascii_is_digit(c) && end == text) *end++ = '_';
+        if (ascii_is_letter(c) || ascii_is_digit(c) || c == '_' || (uint8_t)c >= 0x80)
+            *end++ = ascii_lower(c);
+        else if (ascii_is_space(c) && end > text && end[-1] != '_')
+            *end++ = '_';
+    }
+    return slice_between(text, end);
+}
+
+void csv_repair_names(builder *b, slice *names, size_t count, bool normalizes) {
+    int digit_count = snprintf(NULL, 0, "%zu", count - 1);
+    name_map written = {0}, taken = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (normalizes) names[i] = normalized(b, names[i]);
+        if (names[i].size == 0) names[i] = bld_format(b, "column%0*zu", digit_count, i);
+        *value_of(b, &written, names[i]) = 1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t *uses = value_of(b, &taken, names[i]);
+        if ((*uses)++ == 0) continue;
+        slice name = bld_format(b, "%.*s_%zu", SLICE_ARG(names[i]), *uses - 1);
+        while (*value_of(b, &written, name)) name = bld_format(b, "%.*s_%zu", SLICE_ARG(names[i]), (*uses)++);
+        *value_of(b, &written, name) = 1;
+        names[i] = name;
+    }
+}
+
+typedef struct {
+    name_map last_file;     /* Ignoring case: 1 + the last file with the name, or SIZE_MAX if one has two spellings. */
+    name_map exact, folded; /* 1 + a column's index. */
+    LIST_OF(csv_column) columns;
+} matcher;
+
+static bool repeats_names(const csv_table *table, size_t file) {
+    return file > 0 && table->files[file].names == table->files[file - 1].names &&
+           table->files[file].shape.field_count == table->files[file - 1].shape.field_count;
+}
+
+static void find_names_that_differ_by_case(builder *b, const csv_table *table, matcher *m) {
+    for (size_t file = 0; file < table->input.files.count; file++) {
+        for (size_t i = 0; !repeats_names(table, file) && i < table->files[file].shape.field_count; i++) {
+            size_t *last = value_of(b, &m->last_file, table->files[file].names[i]);
+            *last = *last > file ? SIZE_MAX : file + 1;
+        }
+    }
+}
+
+static uint32_t column_named(builder *b, matcher *m, slice name) {
+    size_t *number = value_of(b, *value_of(b, &m->last_file, name) == SIZE_MAX ? &m->exact : &m->folded, name);
+    if (*number == 0) {
+        LIST_PUSH(b, &m->columns, {name, type_of(TYPE_NULL), COLUMN_UNSETTLED});
+        *number = m->columns.count;
+    }
+    return (uint32_t)*number - 1;
+}
+
+static void place_fields(builder *b, const csv_table *table, matcher *m) {
+    size_t file_count = table->input.files.count;
+    uint32_t **columns_of = BLD_NEW(b, uint32_t *, file_count);
+    for (size_t file = 0; file < file_count; file++) {
+        size_t count = table->files[file].shape.field_count;
+        bool is_repeat = repeats_names(table, file);
+        columns_of[file] = is_repeat ? columns_of[file - 1] : BLD_NEW(b, uint32_t, count);
+        for (size_t i = 0; i < count; i++) {
+            if (!is_repeat) columns_of[file][i] = column_named(b, m, table->files[file].names[i]);
+            m->columns.items[columns_of[file][i]].place_count++;
+        }
+    }
+    for (size_t i = 0; i < m->columns.count; i++) {
+        csv_column *column = &m->columns.items[i];
+        column->places = BLD_NEW(b, csv_place, column->place_count);
+        column->place_count = 0;
+    }
+    for (uint32_t file = 0; file < file_count; file++) {
+        for (uint32_t i = 0; i < table->files[file].shape.field_count; i++) {
+            csv_column *column = &m->columns.items[columns_of[file][i]];
+            column->places[column->place_count++] = (csv_place){file, i, FIT_ANYTHING};
+        }
+    }
+}
+
+static void declare(csv_table *table, size_t index, const type *t) {
+    table->row_fields[index].type = table->columns[index].type = t;
+    table->columns[index].state = COLUMN_DECLARED;
+}
+
+static void declare_types(builder *b, csv_table *table, size_t data_column_count) {
+    const csv_options *options = &table->options;
+    for (size_t i = 0; i < data_column_count; i++) {
+        if (options->columns) declare(table, i, options->columns->fields[i].type);
+        if (!options->columns && options->is_all_text) declare(table, i, type_of(TYPE_VARCHAR));
+    }
+    for (size_t i = 0; i < options->type_count; i++) {
+        slice name = options->types[i].name;
+        ptrdiff_t index = name.data ? type_find_field(table->row_type, name) : (ptrdiff_t)i;
+        if (index >= 0 && (size_t)index < data_column_count) {
+            declare(table, (size_t)index, options->types[i].type);
+            continue;
+        }
+        if (!name.data) bld_fail(b, "%zu types are given for %zu columns", options->type_count, data_column_count);
+        suggestion nearest = {name};
+        for (size_t k = 0; k < data_column_count; k++) suggestion_offer(&nearest, table->columns[k].name);
+        bld_fail_hint(b, suggestion_advice(&nearest).text, "a type is given for \"%s\", but no file has that column",
+                      EXCERPT(name));
+    }
+}
+
+void csv_match_columns(builder *b, csv_table *table) {
+    matcher m = {.last_file.ignores_case = true, .folded.ignores_case = true};
+    find_names_that_differ_by_case(b, table, &m);
+    place_fields(b, table, &m);
+    if (m.columns.count == 0) column_named(b, &m, SLICE("column0")); /* Every file is empty. */
+    size_t data_column_count = m.columns.count;
+    slice filename = table->options.filename_column;
+    if (filename.data) {
+        for (size_t i = 0; i < data_column_count; i++)
+            if (slice_equal_nocase(m.columns.items[i].name, filename))
+                bld_fail_hint(b, "give it another name, as in filename = 'source_file'",
+                              "the option \"filename\" adds a column \"%s\", which the file already has",
+                              EXCERPT(filename));
+        LIST_PUSH(b, &m.columns, {filename, type_of(TYPE_VARCHAR), COLUMN_DECLARED, .is_filename = true});
+    }
+    table->columns = m.columns.items;
+    table->column_count = m.columns.count;
+    table->row_fields = BLD_NEW(b, field, table->column_count);
+    for (size_t i = 0; i < table->column_count; i++)
+        table->row_fields[i] = (field){table->columns[i].name, table->columns[i].type};
+    table->row_type = type_struct(b, table->row_fields, table->column_count);
+    declare_types(b, table, data_column_count);
+}
+
+csv_column *csv_find_column(const csv_table *table, field_path path) {
+    ptrdiff_t index = path.depth ? type_find_field(table->row_type, path.names[0]) : -1;
+    return index < 0 ? NULL : &table->columns[index];
+}
+
+csv_place *csv_place_in(const csv_column *column, uint32_t file) {
+    size_t low = 0, high = column->place_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (column->places[middle].file == file) return &column->places[middle];
+        if (column->places[middle].file < file)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
