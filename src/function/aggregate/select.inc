@@ -29,7 +29,7 @@ static void FN(select)(T *values, select_task task, uint64_t *random) {
         /* Values equal to the pivot are set apart only once it is the lowest, which ensures progress. */
         size_t up_to = below ? below : FN(partition)(part, count, pivot, true);
         select_task left = split_task(&task, task.start + below);
-        split_task(&task, task.start + up_to);
+        split_task(&task, left.start + up_to);
         bool is_left_smaller = below < count - up_to;
         FN(select)(values, is_left_smaller ? left : task, random);
         if (!is_left_smaller) task = left;

@@ -4,6 +4,7 @@
 #include "function/aggregate/common.h"
 #include "function/aggregate/reduce.h"
 #include "function/cast.h"
+#include "function/short_integer.h"
 #include "vector/variant.h"
 
 static double mean_of(long double sum, uint64_t count, const type *summed) {
@@ -263,6 +264,11 @@ static fletch_status sum_variants(const agg_states *s, const vec *args) {
     agg_select_valid(s, args, 1, &valid);
     for (uint32_t i = 0; i < valid.count; i++) {
         variant_sum *state = AGG_STATE(s, variant_sum, valid.rows[i]);
+        int64_t integer;
+        if (LIKELY(str_short_integer(&VEC_DATA(args, str)[valid.rows[i]], &integer))) {
+            add_wide(&state->integers, (wide_sum){integer, 0, 1});
+            continue;
+        }
         variant_number number;
         if (!variant_get_number(vec_text(args, valid.rows[i]), &number)) continue;
         add_wide(&state->integers, (wide_sum){number.is_integer ? number.integer : 0, 0, 1});
