@@ -29,6 +29,7 @@ fletch_status io_open(const io_entry *entry, io_file *out, fletch_error *err) {
     if (entry->spool_fd >= 0) return FLETCH_OK;
     if (entry->is_pipe && is_standard_input(entry)) {
         out->fd = STDIN_FILENO;
+        if (fcntl(out->fd, F_GETFD) < 0) return io_fail("read", entry->path, errno, err);
     } else {
         /* Without O_NONBLOCK, opening a named pipe would wait for its writer and could not be cancelled. */
         do out->fd = open(entry->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
@@ -114,8 +115,7 @@ static const char *temporary_folder(void) {
 
 static fletch_status fail_spool(const io_entry *entry, int code, fletch_error *err) {
     io_fail("keep a temporary copy of", entry->path, code, err);
-    return err_hint(err,
-                    "set TMPDIR to a folder with more room than \"%s\", or name the columns to read it as it arrives",
+    return err_hint(err, "it goes in \"%s\"; set TMPDIR to another folder, or give `columns` to read it as it arrives",
                     temporary_folder());
 }
 
@@ -128,13 +128,15 @@ static fletch_status create_spool(const io_entry *entry, arena *mem, int *fd, fl
     return arena_own(mem, close_descriptor, (void *)(intptr_t)*fd) ? FLETCH_OK : err_nomem(err);
 }
 
-static fletch_status copy_pipe(const query_env *env, const io_file *pipe, char *block, int fd, uint64_t *total_bytes,
-                               fletch_error *err) {
+static fletch_status copy_pipe(const query_env *env, const io_file *pipe, buf *block, arena *mem, int *fd,
+                               uint64_t *total_bytes, fletch_error *err) {
+    if (!buf_reserve(block, PIPE_BYTES)) return err_nomem(err);
+    TRY(create_spool(pipe->entry, mem, fd, err));
     for (bool is_ended = false; !is_ended;) {
         size_t size;
-        TRY(io_read_pipe(env, pipe, IO_WAIT_FOREVER, block, PIPE_BYTES, &size, &is_ended, err));
+        TRY(io_read_pipe(env, pipe, IO_WAIT_FOREVER, block->data, PIPE_BYTES, &size, &is_ended, err));
         for (size_t done = 0; done < size;) {
-            ssize_t written = write(fd, block + done, size - done);
+            ssize_t written = write(*fd, block->data + done, size - done);
             if (written < 0 && errno != EINTR) return fail_spool(pipe->entry, errno, err);
             if (written > 0) done += (size_t)written;
         }
@@ -156,12 +158,11 @@ fletch_status io_spool(query_env *env, io_entry *entry, arena *mem, fletch_error
     int fd = STDIN_FILENO;
     uint64_t size_bytes = 0;
     if (!is_standard_input(entry) || !is_whole_file(fd, &size_bytes)) {
-        TRY(create_spool(entry, mem, &fd, err));
         io_file pipe;
         TRY(io_open(entry, &pipe, err));
-        char *block = mem_alloc(env->budget, PIPE_BYTES);
-        fletch_status status = block ? copy_pipe(env, &pipe, block, fd, &size_bytes, err) : err_nomem(err);
-        mem_free(block);
+        buf block = {env->budget};
+        fletch_status status = copy_pipe(env, &pipe, &block, mem, &fd, &size_bytes, err);
+        buf_release(&block);
         io_close(&pipe);
         TRY(status);
     }

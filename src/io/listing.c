@@ -253,7 +253,10 @@ static _Noreturn void fail_missing(builder *b, lister *l, slice path) {
         err_fill(b->err, FLETCH_IO, "no file matches \"%s\"", path.data);
     else
         io_fail("open", path.data, ENOENT, b->err);
-    suggest_path(b, l, path);
+    if (strstr(path.data, "://"))
+        err_hint(b->err, "only local files are read; download it, or pipe it in and read '-'");
+    else
+        suggest_path(b, l, path);
     bld_raise(b);
 }
 

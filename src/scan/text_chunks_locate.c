@@ -60,19 +60,24 @@ fletch_status text_cursor_fail_utf8(const text_cursor *cursor, const char *at, f
     return text_cursor_locate(cursor, at, err);
 }
 
-/* Leaves `out` empty, and `*is_plain` false, for a file that needs a stream. */
+/* Leaves `out` empty, and `*is_plain` false, for a file that needs a stream. A piece from the top comes with the head
+ * that tells which it is, in one read. */
 static fletch_status read_plain_piece(const io_file *file, const char *encoding, uint64_t offset, size_t size_bytes,
                                       buf *out, bool *is_plain, bool *is_last, fletch_error *err) {
-    char head[TEXT_HEAD_BYTES];
-    size_t head_bytes = (size_t)MIN(sizeof head, file->entry->size_bytes), mark_bytes;
-    TRY(io_read_at(file, 0, head, head_bytes, err));
-    *is_plain = text_is_plain((slice){head, head_bytes}, encoding, &mark_bytes);
-    if (!*is_plain) return FLETCH_OK;
-    uint64_t text_bytes = file->entry->size_bytes - mark_bytes, start = MIN(offset, text_bytes);
-    size_t size = (size_t)MIN(size_bytes, text_bytes - start);
-    char *text = buf_reserve(out, size);
+    uint64_t stored_bytes = file->entry->size_bytes;
+    size_t capacity = (size_t)MIN(MIN(size_bytes, stored_bytes) + TEXT_HEAD_BYTES, stored_bytes), mark_bytes;
+    char *text = buf_reserve(out, capacity);
     if (!text) return err_nomem(err);
-    TRY(io_read_at(file, mark_bytes + start, text, size, err));
+    slice head = {text, offset ? MIN(capacity, TEXT_HEAD_BYTES) : capacity};
+    TRY(io_read_at(file, 0, text, head.size, err));
+    *is_plain = text_is_plain(head, encoding, &mark_bytes);
+    if (!*is_plain) return FLETCH_OK;
+    uint64_t text_bytes = stored_bytes - mark_bytes, start = MIN(offset, text_bytes);
+    size_t size = (size_t)MIN(size_bytes, text_bytes - start);
+    if (offset)
+        TRY(io_read_at(file, mark_bytes + start, text, size, err));
+    else if (mark_bytes)
+        memmove(text, text + mark_bytes, size);
     buf_commit(out, text + size);
     *is_last = start + size == text_bytes;
     return FLETCH_OK;

@@ -127,6 +127,13 @@ def test_standard_input_that_is_a_file_is_read_from_its_position(tmp_path, posit
     assert output == b"n\n1\n2\n"
 
 
+def test_closed_standard_input_is_not_taken_for_empty():
+    command = ["sh", "-c", 'exec "$@" <&-', "sh", FLETCH, "FROM read_csv('-')"]
+    done = subprocess.run(command, capture_output=True, timeout=WAIT_S, check=False)
+    assert done.returncode == 1
+    assert b'cannot read "-"' in done.stderr
+
+
 def test_a_pipe_is_typed_by_all_of_its_values():
     text = b'{"n": 1}\n' * 5000 + b'{"n": 1.5}\n'
     assert rows("SELECT sum(n) FROM read_json('-')", stdin=text, sample_bytes=100) == [(5001.5,)]
