@@ -181,12 +181,18 @@ static size_t commonest_width(const survey *s) {
 
 static bool is_hash_line(const survey *s, const studied_row *row) { return s->head.data[row->start] == '#'; }
 
+/* As in "Exported:,2026-01-02". */
+static bool is_labelled_value(const survey *s, studied_row *row) {
+    return filled_count(s, row) == 2 && count_kind(s, row, CELL_VALUE) == 1 && kind_at(s, row, 0) == CELL_TEXT &&
+           slice_ends_with(cell_text(s, row, 0), SLICE(":"));
+}
+
 /* Whether a row could be the first of a table of that width. */
 static bool starts_table(const survey *s, size_t index, size_t width) {
     studied_row *row = &s->rows[index];
     bool has_width = row->width == width || (row->ends_empty && row->width == width + 1) ||
                      (row->width + 1 == width && index + 1 < s->row_count && s->rows[index + 1].ends_empty);
-    if (!has_width) return false;
+    if (!has_width || is_labelled_value(s, row)) return false;
     if (is_hash_line(s, row) && index + 1 < s->row_count)
         return !is_hash_line(s, row + 1) && vote_on(s, index + 1).names == 0;
     return 2 * filled_count(s, row) > cell_count(row);
@@ -206,11 +212,12 @@ static bool is_title(const survey *s, size_t index, size_t table, bool is_plain_
     }
     if (!is_plain_header) return false;
     if (value_count == 0) return is_set_apart || row->width != first->width || 2 * filled <= cell_count(first);
-    /* A label and its value, such as "Exported:,2026-01-02". Without the colon, two of a kind are a table. */
-    slice label = cell_text(s, row, 0);
+    /* One sentence with separators in it. */
+    if (table == 1 && row->width != first->width && 2 * value_count < filled) return true;
     if (filled == 1) return is_set_apart;
     if (filled > 2 || kind_at(s, row, 0) != CELL_TEXT) return false;
-    if (slice_ends_with(label, SLICE(":"))) return true;
+    if (is_labelled_value(s, row)) return true;
+/* Labels without colons, unless they make a small table of their own under a header. */
     return is_set_apart && !slice_equal_nocase(cell_text(s, &s->rows[0], 0), cell_text(s, first, 0)) &&
            !(index > 1 && count_kind(s, row - 1, CELL_VALUE) && count_kind(s, row - 2, CELL_VALUE) == 0 &&
              filled_count(s, row - 2) == 2);
