@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/buf.h"
+
 #define CANCEL_CHECK_MS 20
 #define SMALLEST_PAGE_BYTES (4 * KIB)
 #define PIPE_BYTES MIB
