@@ -62,7 +62,7 @@ ALWAYS_INLINE time_problem timestamp_of_double_row(const time_row *r) {
     return time_unless(round_to_int64(ROW_ARG(r, 0, double) * (double)r->option, out) && timestamp_is_finite(*out));
 }
 
-/* The option is the result's units per second. Milliseconds are rounded half away from zero, as in DuckDB. */
+/* The option is the result's units per second. As in DuckDB, only a timestamp's milliseconds are rounded. */
 ALWAYS_INLINE time_problem count_of_time_row(const time_row *r) {
     int64_t micros, *out = ROW_RESULT(r, int64_t);
     if (r->type == TYPE_INTERVAL) {
@@ -75,7 +75,8 @@ ALWAYS_INLINE time_problem count_of_time_row(const time_row *r) {
     }
     if (r->option == NANOS_PER_SECOND && r->type != TYPE_TIMESTAMP_NS)
         return time_unless(!__builtin_mul_overflow(micros, NANOS_PER_MICRO, out));
-    *out = r->option == 1000 ? micros / 1000 + micros % 1000 / 500 : micros;
+    bool rounds = r->type != TYPE_INTERVAL && r->type != TYPE_TIME;
+    *out = r->option == 1000 ? micros / 1000 + (rounds ? micros % 1000 / 500 : 0) : micros;
     return NULL;
 }
 TIME_KERNEL(date_of_count)
