@@ -48,7 +48,7 @@ ast_order_list syn_order_list(parser *p) {
     bool is_all = syn_take(p, "ALL|*");
     do {
         LIST_PUSH(p->b, &orders, parse_order(p, is_all ? NULL : syn_expression(p)));
-    } while (!is_all && syn_more_items(p));
+    } while (!is_all && syn_more_in_clause(p));
     return orders;
 }
 
@@ -61,7 +61,7 @@ static void parse_select_list(parser *p, ast_query *query) {
         ast_expr *item = syn_expression(p);
         item->alias = alias.data || item->kind == AST_STAR ? alias : syn_alias(p);
         LIST_PUSH(p->b, &query->select, item);
-    } while (syn_more_items(p));
+    } while (syn_more_in_clause(p));
     syn_refuse(p, "INTO", "SELECT INTO");
 }
 
@@ -78,7 +78,7 @@ static void parse_group_by(parser *p, ast_query *query) {
             for (size_t i = 0; i < key->args.count; i++) LIST_PUSH(p->b, &query->group_by, key->args.items[i]);
         else
             LIST_PUSH(p->b, &query->group_by, key);
-    } while (syn_more_items(p));
+    } while (syn_more_in_clause(p));
 }
 
 static ast_query *parse_select(parser *p) {
@@ -117,7 +117,7 @@ ast_query *syn_values(parser *p) {
             bld_fail(p->b, "the rows of VALUES must all be the same length: the first has %zu, and row %zu has %zu",
                      query->rows.items[0].count, query->rows.count, row.count);
         }
-    } while (syn_more_items(p));
+    } while (syn_more_in_clause(p));
     return query;
 }
 
@@ -200,7 +200,7 @@ static ast_query *parse_with(parser *p) {
     ast_query *header = new_query(p, AST_QUERY_SELECT, p->next++);
     do {
         LIST_PUSH(p->b, &header->with, parse_named_query(p));
-    } while (syn_more_items(p));
+    } while (syn_more_in_clause(p));
     ast_query *query = parse_query_body(p);
     if (query->kind != AST_QUERY_SELECT || query->with.count) query = wrap(p, query);
     query->with = header->with;

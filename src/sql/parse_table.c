@@ -74,7 +74,7 @@ static ast_table *parse_aliased_table(parser *p) {
 
 ast_table *syn_from(parser *p) {
     ast_table *table = parse_aliased_table(p);
-    for (const token *at = p->next; syn_take(p, "CROSS JOIN") || syn_more_items(p); at = p->next) {
+    for (const token *at = p->next; syn_take(p, "CROSS JOIN") || syn_more_in_clause(p); at = p->next) {
         /* A join puts all that came before it one level down, subqueries included, so the whole statement counts. */
         if (++p->join_count > SQL_MAX_DEPTH) syn_fail_too_deep(p);
         ast_table *join = new_table(p, AST_TABLE_CROSS, at->sql_offset);

@@ -41,8 +41,10 @@ void syn_expect(parser *p, const char *phrase) {
     syn_fail_expected(p, ascii_is_letter(phrase[0]) ? phrase : bld_format(p->b, "\"%s\"", phrase).data);
 }
 
-bool syn_more_items(parser *p) {
-    if (!syn_take(p, ",") || p->next->kind == TOKEN_END || syn_at(p, ")|]|}|;")) return false;
+bool syn_more_items(parser *p) { return syn_take(p, ",") && !syn_at(p, ")|]|}"); }
+
+bool syn_more_in_clause(parser *p) {
+    if (!syn_more_items(p) || p->next->kind == TOKEN_END || syn_at(p, ";")) return false;
     return p->next->word != WORD_RESERVED ||
            !syn_at(
                p,

@@ -30,6 +30,8 @@ bool syn_take(parser *p, const char *pattern);
 void syn_expect(parser *p, const char *phrase);
 /* Moves past a comma, and says whether an item follows it: a list may end in one. */
 bool syn_more_items(parser *p);
+/* The same for a list without brackets, which ends at the next clause. */
+bool syn_more_in_clause(parser *p);
 /* Moves past the bracket that ends a list. */
 void syn_end_list(parser *p, const char *bracket);
 
