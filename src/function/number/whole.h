@@ -23,6 +23,11 @@ ALWAYS_INLINE double whole_of(double value, rounding rule) {
 ALWAYS_INLINE double rounded_at(double value, double scale, bool is_coarse, rounding rule) {
     double scaled = is_coarse ? value / scale : value * scale, whole = whole_of(scaled, rule);
     if (!(fabs(scaled) < 0x1p53)) return value;
+    if ((rule == ROUND_NEAREST || rule == ROUND_EVEN) && fabs(whole - scaled) == 0.5) {
+        /* It may be a half only because scaling rounded it, as for 7.465, which is a little less than that. */
+        double lost = is_coarse ? fma(-scaled, scale, value) : fma(value, scale, -scaled);
+        if (lost != 0) whole = lost < 0 ? floor(scaled) : ceil(scaled);
+    }
     return !is_coarse ? whole / scale : whole == 0 ? whole : whole * scale;
 }
 
