@@ -80,7 +80,6 @@ endif()
 
 add_library(fletch_static STATIC ${engine_objects})
 target_link_libraries(fletch_static PUBLIC fletch_deps)
-target_link_options(fletch_static INTERFACE -Wl,--whole-archive $<TARGET_FILE:fletch_static> -Wl,--no-whole-archive) # WEAK
 add_library(fletch_shared SHARED ${engine_objects})
 target_link_libraries(fletch_shared PRIVATE fletch_deps)
 set_target_properties(fletch_static fletch_shared PROPERTIES OUTPUT_NAME fletch LINKER_LANGUAGE C)

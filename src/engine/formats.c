@@ -5,7 +5,7 @@
 #include "base/words.h"
 #include "scan/text_chunks.h"
 
-#define SOURCE(name) extern const source_class name __attribute__((weak));
+#define SOURCE(name) extern const source_class name;
 #define SINK(name) extern const sink_class name;
 #include "format/formats.def"
 #undef SOURCE
@@ -30,7 +30,6 @@ static const sink_class *const sinks[] = {
 const source_class *format_of_function(builder *b, slice name) {
     suggestion nearest = {name};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        if (!sources[i]) continue; /* WEAK */
         if (words_contain(sources[i]->names, name)) return sources[i];
         for (const char *names = sources[i]->names; *names;) suggestion_offer(&nearest, words_next(&names));
     }
@@ -40,8 +39,7 @@ const source_class *format_of_function(builder *b, slice name) {
 static const source_class *format_of_extension(const char *path) {
     slice extension = io_format_extension(path);
     for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i] /* WEAK */ && sources[i]->extensions && words_contain(sources[i]->extensions, extension))
-            return sources[i];
+        if (sources[i]->extensions && words_contain(sources[i]->extensions, extension)) return sources[i];
     return NULL;
 }
 
@@ -53,8 +51,7 @@ static const source_class *format_of_text(builder *b, io_listing *files) {
         bld_check(b, text_read_piece(b->env, &(text_files){*files}, file, 0, HEAD_BYTES, head, &is_last, b->err));
     }
     for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i] /* WEAK */ && sources[i]->recognizes && sources[i]->recognizes(buf_slice(head)))
-            return sources[i];
+        if (sources[i]->recognizes && sources[i]->recognizes(buf_slice(head))) return sources[i];
     return format_of_function(b, SLICE("read_csv"));
 }
 

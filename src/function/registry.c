@@ -4,8 +4,8 @@
 #include "function/aggregate.h"
 #include "function/cast.h"
 
-#define SCALAR_FAMILY(name) extern const fn_family name __attribute__((weak));
-#define AGGREGATE_FAMILY(name) extern const agg_family name __attribute__((weak));
+#define SCALAR_FAMILY(name) extern const fn_family name;
+#define AGGREGATE_FAMILY(name) extern const agg_family name;
 #include "function/families.def"
 #undef SCALAR_FAMILY
 #undef AGGREGATE_FAMILY
@@ -84,7 +84,6 @@ typedef struct {
 
 static bool next_overload(overload_cursor *at, overload *out) {
     for (; at->family < (at->is_aggregate ? agg_family_count : fn_family_count); at->family++, at->index = 0) {
-        if (at->is_aggregate ? !agg_families[at->family] : !fn_families[at->family]) continue; /* WEAK */
         if (at->is_aggregate && at->index < agg_families[at->family]->count) {
             const agg_def *def = &agg_families[at->family]->functions[at->index++];
             *out = (overload){def, def->names, def->usage, def->params, false, def->flags & AGG_INTERNAL};

@@ -88,6 +88,8 @@ const column_origin *bind_origin(const binder *bd, const expr *column);
 
 /* bind_query.c */
 relation bind_query(binder *bd, const ast_query *query);
+/* Has the scans from this one on discover the types of what the statement uses, before it runs. */
+void require_certain_types(binder *bd, size_t first_scan);
 /* Says that the relation's columns are all there are, so that its scans must find every field. */
 void relation_close(binder *bd, relation *r);
 

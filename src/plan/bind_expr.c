@@ -135,7 +135,7 @@ static expr *bind_field_chain(const expr_scope *scope, const ast_expr *ast) {
     return bind_path(scope->select->binder, value, names, count, &found_name);
 }
 
-expr *bind_expr(const expr_scope *scope, const ast_expr *ast) {
+static expr *bind_node(const expr_scope *scope, const ast_expr *ast) {
     binder *bd = scope->select->binder;
     builder *b = bd->b;
     slice found_name;
@@ -158,6 +158,12 @@ expr *bind_expr(const expr_scope *scope, const ast_expr *ast) {
     case AST_CAST: return bind_cast(scope, ast);
     default: return bind_struct(scope, ast);
     }
+}
+
+expr *bind_expr(const expr_scope *scope, const ast_expr *ast) {
+    expr *e = bind_node(scope, ast);
+    if (ast->kind == AST_CALL && e->type->id == TYPE_NULL) require_certain_types(scope->select->binder, 0);
+    return e;
 }
 
 expr *bind_condition(const expr_scope *scope, const ast_expr *ast) {

@@ -35,7 +35,10 @@ expr *bind_path(binder *bd, expr *e, const slice *names, size_t count, slice *fo
     }
     if (count == 0) return e;
     *found_name = names[count - 1];
-    return expr_path(b, e, names, count);
+    e = expr_path(b, e, names, count);
+    /* That a guessed struct lacks a field is no guess that a scan could check. */
+    if (e->type->id == TYPE_NULL) require_certain_types(bd, 0);
+    return e;
 }
 
 static bool is_excluded(const open_scan *open, slice name) {

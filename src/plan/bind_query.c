@@ -23,6 +23,10 @@ expr *bind_new_column(binder *bd, const type *t, slice name, column_origin origi
 
 const column_origin *bind_origin(const binder *bd, const expr *column) { return &bd->origins.items[column->column]; }
 
+void require_certain_types(binder *bd, size_t first_scan) {
+    for (size_t i = first_scan; i < bd->query->scans.count; i++) bd->query->scans.items[i]->must_be_certain = true;
+}
+
 void relation_close(binder *bd, relation *r) {
     for (size_t i = 0; i < r->open_scans.count; i++) r->open_scans.items[i].scan->wants_whole_records = true;
     r->open_scans.count = 0;
@@ -71,7 +75,7 @@ static relation bind_describe(binder *bd, const ast_query *query) {
     size_t first_scan = bd->query->scans.count;
     relation described = bind_query(bd, query->described);
     relation_close(bd, &described);
-    for (size_t i = first_scan; i < bd->query->scans.count; i++) bd->query->scans.items[i]->must_be_certain = true;
+    require_certain_types(bd, first_scan);
     const slice names[] = {SLICE("column_name"), SLICE("column_type"), SLICE("null"),
                            SLICE("key"),         SLICE("default"),     SLICE("extra")};
     expr *nothing = expr_null(b, type_of(TYPE_VARCHAR)), *yes = expr_text(b, SLICE("YES"));

@@ -22,7 +22,8 @@ static scan_column *find_scan_column(plan_scan *table_scan, scan_field wanted) {
 expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *found_name) {
     builder *b = bd->b;
     lookup_result result = table_scan->source->class->lookup(table_scan->source, b, path);
-    if (result.outcome == LOOKUP_UNSETTLED) LIST_PUSH(b, &table_scan->unsettled, (scan_field){path});
+    if (result.outcome == LOOKUP_UNSETTLED)
+        LIST_PUSH(b, &table_scan->unsettled, (scan_field){result.field.path.depth ? result.field.path : path});
     if (result.outcome == LOOKUP_ABSENT) {
         suggestion_text advice = suggestion_advice(&(suggestion){.best = result.nearest_name});
         notices_add(b->env->notices, "no record has a field \"%s\", so it is NULL%s%s",

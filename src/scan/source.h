@@ -52,7 +52,7 @@ typedef enum {
 
 typedef struct {
     lookup_outcome outcome;
-    scan_field field; /* FOUND: with the names as the data spells them. */
+    scan_field field; /* FOUND: with the names as the data spells them. UNSETTLED, optional: the path to discover. */
     /* FOUND, optional: the column stayed text because two readings remain. Casting it to a number or a time fails with
      * this message, which names the option that settles it. */
     const char *ambiguity;

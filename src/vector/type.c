@@ -123,6 +123,18 @@ bool type_equal(const type *a, const type *b) {
     return !a->element || type_equal(a->element, b->element);
 }
 
+size_t type_vector_count(const type *t) {
+    size_t count = 1 + (t->element ? type_vector_count(t->element) : 0);
+    for (size_t i = 0; i < t->field_count; i++) count += type_vector_count(t->fields[i].type);
+    return count;
+}
+
+bool type_contains(const type *t, type_id id) {
+    for (size_t i = 0; i < t->field_count; i++)
+        if (type_contains(t->fields[i].type, id)) return true;
+    return t->id == id || (t->element && type_contains(t->element, id));
+}
+
 ptrdiff_t type_find_field(const type *record, slice name) {
     ptrdiff_t by_case = -1;
     size_t match_count = 0;

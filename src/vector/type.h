@@ -101,6 +101,10 @@ static inline int64_t type_units_per_second(const type *t) {
 }
 
 bool type_equal(const type *a, const type *b);
+/* How many vectors hold a column of this type: its own, and its children's at all depths. */
+size_t type_vector_count(const type *t);
+/* Whether it, or anything inside it, has this id. */
+bool type_contains(const type *t, type_id id);
 /* The field spelled exactly so, or else the only one that differs just by case; -1 if there is none. */
 ptrdiff_t type_find_field(const type *record, slice name);
 

@@ -52,16 +52,6 @@ slice join_names(builder *b, const slice *names, size_t count) {
     return slice_between(text, end);
 }
 
-static fletch_status give_null(const fn_call *call, vec *out) {
-    return vec_alloc_null(call->expr->type, call->mem, out, call->err);
-}
-
-/* NULL, but still reading `e`: if its guessed type is wrong, and the field exists after all, the scan finds out. */
-static expr *absent_field(builder *b, expr *e) {
-    static const fn_def absent_def = {"absent_field", .kernel = give_null, .flags = FN_BUILDS_RESULT};
-    return expr_fold(b, expr_call_def(b, &absent_def, type_of(TYPE_NULL), &e, 1));
-}
-
 static expr *dynamic_path(builder *b, expr *e, const slice *names, size_t count) {
     expr **args = BLD_NEW(b, expr *, count + 1);
     args[0] = e;
@@ -108,7 +98,7 @@ expr *expr_path(builder *b, expr *e, const slice *names, size_t count) {
     if (is_inferred)
         notices_add(b->env->notices, "no value has a field \"%s\", so it is NULL%s%s", EXCERPT(names[depth]),
                     *advice.text ? "; " : "", advice.text);
-    return absent_field(b, e);
+    return expr_null(b, type_of(TYPE_NULL));
 }
 
 static expr *bind_extract_by_name(builder *b, expr *call) {
@@ -119,7 +109,7 @@ static expr *bind_extract_by_name(builder *b, expr *call) {
 static expr *bind_extract_by_position(builder *b, expr *call) {
     int64_t position = VEC_AT(expr_require_constant(b, call->args[1], "the position of a field"), int64_t, 0);
     const type *record = call->args[0]->type;
-    if (record->id == TYPE_NULL) return absent_field(b, call->args[0]);
+    if (record->id == TYPE_NULL) return expr_null(b, type_of(TYPE_NULL));
     if (position < 1 || (uint64_t)position > record->field_count)
         bld_fail(b, "%s has no field at position %lld", TYPE_NAME(record), (long long)position);
     return expr_struct_field(b, call->args[0], (size_t)position - 1);

@@ -1,0 +1,60 @@
+/* read_json: what the source knows about its files. */
+#pragma once
+
+#include "format/json/records.h"
+#include "format/json/shape.h"
+
+/* What is known about one path, from looking for it alone. */
+typedef struct path_fact {
+    struct path_fact *next;
+    field_path path;
+    shape *shape;
+    bool is_certain; /* Else it comes from a wider sample. */
+} path_fact;
+
+typedef struct {
+    source source;
+    arena *mem;
+    text_files input;
+    json_syntax syntax;
+    slice filename_column; /* With NULL data if there is none. */
+    const type *declared;  /* By the `columns` option, or NULL. */
+    bool shows_records;    /* The option `records = false`. */
+    shape *records;
+    bool is_complete; /* `records` comes from all of the input, and not from a sample. */
+    path_fact *facts;
+} json_table;
+
+/* Whether the column "json" holds whole records, because they have too many keys to be columns or the user asked. */
+static inline bool json_is_one_column(const json_table *table) {
+    return table->shows_records || table->records->is_blind;
+}
+
+static inline bool json_is_filename(const json_table *table, field_path path) {
+    return table->filename_column.data && path.depth == 1 && slice_equal(path.names[0], table->filename_column);
+}
+
+static inline bool json_is_whole_record(const json_table *table, field_path path) {
+    return !table->declared && json_is_one_column(table) && path.depth == 1 &&
+           slice_equal(path.names[0], JSON_VALUE_COLUMN);
+}
+
+/* json_schema.c */
+const type *json_columns(source *src, builder *b);
+lookup_result json_lookup(source *src, builder *b, field_path path);
+bool json_is_certain(const source *src, const scan_request *request);
+bool json_path_is_certain(const json_table *table, field_path path);
+path_fact *json_find_fact(const json_table *table, field_path path);
+/* Whether the records seen so far have the path in another letter case. */
+bool json_has_other_spelling(builder *b, const json_table *table, field_path path);
+
+/* json_discover.c */
+void json_take_sample(builder *b, json_table *table);
+fletch_status json_discover(source *src, query_env *env, const scan_request *request, fletch_error *err);
+
+/* json_scan.c */
+scan *json_start(source *src, builder *b, const scan_request *request);
+fletch_status json_open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err);
+fletch_status json_claim(scan_reader *reader, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome,
+                         fletch_error *err);
+fletch_status json_next(scan_reader *reader, batch *out, bool *is_done, fletch_error *err);
