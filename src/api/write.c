@@ -17,7 +17,7 @@ static fletch_status encode(void *context, evaluator *ev, const batch *in, piece
 
 static collector open_writer(void *context, builder *b, const type *columns) {
     writer *w = context;
-    w->sink = w->class->open(b, columns, w->output);
+    w->sink = w->class->open(b, columns, w->output, NULL);
     return (collector){encode, w};
 }
 

@@ -80,6 +80,7 @@ fletch_status unnest_process(const stream_op *op, evaluator *ev, const batch *in
         if (column->form != VEC_FLAT) continue;
         column->form = VEC_DICTIONARY;
         column->codes = rows;
+        column->dictionary_id = 0;
     }
     for (size_t i = 0; i < node->exprs.count; i++)
         TRY(take_elements(&state->lists[i], rows, indexes, count, &ev->scratch, &out->columns[node->passed.count + i],

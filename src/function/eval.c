@@ -95,6 +95,7 @@ static fletch_status call_on_dictionary(evaluator *ev, const expr *e, vec *args,
     TRY(vec_flatten(out, encoded.count, &ev->scratch, out, err));
     out->form = VEC_DICTIONARY;
     out->codes = encoded.codes;
+    out->dictionary_id = 0;
     return FLETCH_OK;
 }
 

@@ -1,15 +1,16 @@
 /* The contract of output formats. Workers encode batches in parallel; one thread then writes the pieces in order. */
 #pragma once
 
-#include "function/eval.h"
+#include "scan/source.h"
 
 typedef struct sink sink; /* Each format defines its own and casts. */
 
 typedef struct {
     const char *name;
     /* `columns` is a STRUCT. It and `output` outlive the sink, which lives in, and is released by, `b->mem`. Nothing
-     * may be written yet: the statement can still fail or be bound again. */
-    sink *(*open)(builder *b, const type *columns, const fletch_output *output);
+     * may be written yet: the statement can still fail or be bound again. `options` are those of COPY that
+     * are the format's own, or NULL. What `encode` makes can be written by any sink that was opened alike. */
+    sink *(*open)(builder *b, const type *columns, const fletch_output *output, const source_args *options);
     /* Appends a batch, which is not empty and whose columns are flat, to `out`. Any thread. */
     fletch_status (*encode)(const sink *s, const batch *rows, evaluator *ev, buf *out, fletch_error *err);
     /* Writes what one or more calls of `encode` appended, after any header. */

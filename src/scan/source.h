@@ -16,11 +16,12 @@ typedef struct source_class source_class;
 /* The first member of each source's own struct. */
 typedef struct {
     const source_class *class;
-    bool is_live; /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
-    bool is_open; /* Its records may have fields that `columns` lacks, and `lookup` takes paths of any depth. */
+    bool is_live;     /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
+    bool is_open;     /* Its records may have fields that `columns` lacks, and `lookup` takes paths of any depth. */
+    bool reads_paths; /* Its scan takes paths into structs and maps, and lengths, which the optimizer then asks for. */
 } source;
 
-/* A column, or a field inside one, by its exact names from the top. */
+/* A column, or a field inside one, by its exact names from the top. Inside a MAP with text keys, a name is a key. */
 typedef struct {
     const slice *names;
     size_t depth;
@@ -29,6 +30,7 @@ typedef struct {
 typedef struct {
     field_path path;
     const type *type;
+    bool is_length; /* It is the count of the elements of the list or map at the path, as a BIGINT. */
 } scan_field;
 
 typedef struct {
@@ -70,6 +72,9 @@ typedef struct {
     size_t output_count;
     /* The statement shows whole records (SELECT *), so a returned record with a field outside `columns` is a misfit. */
     bool wants_whole_records;
+    const bool *skipped_files; /* Optional, by file: those that partitions have ruled out. Each is one empty morsel. */
+    /* Optional: set while a top-N above the scan runs. The scan may leave out the rows that cannot get into it. */
+    const struct scan_bound *bound;
 } scan_request;
 
 /* The first member of each scan's own struct, which all its workers share. */

@@ -101,7 +101,13 @@ vec vec_field(const vec *from, size_t index) {
     vec child = from->children[index];
     child.form = from->form;
     child.codes = from->codes;
+    child.dictionary_id = 0;
     return child;
+}
+
+uint64_t vec_new_dictionary_id(void) {
+    static _Atomic uint64_t last_id;
+    return ++last_id;
 }
 
 static uint32_t identity_rows[DEFAULT_BATCH_ROWS];

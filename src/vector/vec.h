@@ -34,6 +34,9 @@ typedef struct vec {
     struct vec
         *children; /* A struct's fields, with the same slots as the struct; or a list's one vector of elements. */
     const uint32_t *codes;
+    /* DICTIONARY: 0, or a number from vec_new_dictionary_id. Vectors with the same number have the same slots, so what
+     * was worked out for a slot holds from batch to batch. A NULL row points at a NULL slot. */
+    uint64_t dictionary_id;
 } vec;
 
 /* Where a batch stands in the order of its source: by part (a file), then morsel, then row. */
@@ -112,6 +115,8 @@ fletch_status vec_flatten(const vec *from, uint32_t row_count, arena *mem, vec *
 fletch_status batch_flatten(const batch *from, arena *mem, batch *out, fletch_error *err);
 /* A struct's field, in the struct's own form. */
 vec vec_field(const vec *from, size_t index);
+
+uint64_t vec_new_dictionary_id(void);
 
 /* 0, 1, 2, ... up to DEFAULT_BATCH_ROWS - 1. */
 const uint32_t *vec_identity_rows(void);

@@ -9,7 +9,8 @@ struct sink {
     slice header;
 };
 
-static sink *open_stream(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_stream(builder *b, const type *columns, const fletch_output *output,
+                         const source_args *options UNUSED) {
     sink *s = BLD_NEW(b, sink, 1);
     buf *header = bld_buf(b);
     bld_check(b, arrow_lay_out_schema(columns, b->mem, &s->schema, b->err));

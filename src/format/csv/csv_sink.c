@@ -158,11 +158,11 @@ static sink *open_dialect(builder *b, const type *columns, const fletch_output *
     return s;
 }
 
-static sink *open_csv(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_csv(builder *b, const type *columns, const fletch_output *output, const source_args *options UNUSED) {
     return open_dialect(b, columns, output, DIALECT_CSV);
 }
 
-static sink *open_tsv(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_tsv(builder *b, const type *columns, const fletch_output *output, const source_args *options UNUSED) {
     return open_dialect(b, columns, output, DIALECT_TSV);
 }
 

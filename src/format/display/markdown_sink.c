@@ -42,7 +42,8 @@ static void append_cell(slice text, buf *out) {
     buf_append_text(out, " |");
 }
 
-static sink *open_markdown(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_markdown(builder *b, const type *columns, const fletch_output *output,
+                           const source_args *options UNUSED) {
     buf *header = bld_buf(b);
     buf_append_char(header, '|');
     for (size_t i = 0; i < columns->field_count; i++) append_cell(columns->fields[i].name, header);

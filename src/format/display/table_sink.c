@@ -68,7 +68,8 @@ static const char *skip_rows(const sink *s, const char *at, uint64_t row_count) 
     return at;
 }
 
-static sink *open_table(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_table(builder *b, const type *columns, const fletch_output *output,
+                        const source_args *options UNUSED) {
     buf *headings = bld_buf(b), *page = bld_buf(b);
     for (size_t i = 0; i < columns->field_count; i++)
         append_cell(columns->fields[i].name, output->width_columns, headings);

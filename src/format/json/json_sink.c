@@ -138,7 +138,8 @@ static sink *open_rows(builder *b, const type *columns, const fletch_output *out
     return s;
 }
 
-static sink *open_lines(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_lines(builder *b, const type *columns, const fletch_output *output,
+                        const source_args *options UNUSED) {
     return open_rows(b, columns, output, "{", "}\n");
 }
 
@@ -149,7 +150,8 @@ static fletch_status write_lines(sink *s, slice encoded, UNUSED uint64_t row_cou
 static fletch_status finish_lines(UNUSED sink *s, UNUSED fletch_error *err) { return FLETCH_OK; }
 
 /* No worker knows which row comes first, so each row starts with a comma, and the first one's gives way to `[`. */
-static sink *open_array(builder *b, const type *columns, const fletch_output *output) {
+static sink *open_array(builder *b, const type *columns, const fletch_output *output,
+                        const source_args *options UNUSED) {
     return open_rows(b, columns, output, ",\n{", "}");
 }
 

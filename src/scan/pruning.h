@@ -1,0 +1,36 @@
+/* The one routine that rules out stretches of rows (row groups, pages, stripes, segments) by their statistics. */
+#pragma once
+
+#include "scan/source.h"
+
+/* What is known of one field, over each of a number of stretches. */
+typedef struct {
+    /* Flat, of the field's type, with a slot for each stretch; NULL where unknown, and no `type` if unknown for all.
+     * They need only enclose the values, as truncated ones do. They say nothing of NaN, which may always be there. */
+    vec lowest, highest;
+    const bool *may_have_nulls, *may_have_values; /* Each by stretch, or NULL for true. */
+} field_statistics;
+
+/* Clears `may_match[i]` for each stretch in which no row can meet all of the request's filters, or get past its
+ * bound as that stands now. `statistics` are by field of the request. */
+fletch_status prune_stretches(evaluator *ev, const scan_request *request, const field_statistics *statistics,
+                              uint32_t stretch_count, bool *may_match, fletch_error *err);
+/* Whether the statistics prove that every row of the stretch meets this filter, which can then be left out there. */
+fletch_status filter_always_holds(evaluator *ev, const expr *filter, const field_statistics *statistics,
+                                  uint32_t stretch, bool *holds, fletch_error *err);
+/* Marks, by field, those whose statistics could rule anything out. */
+void pruning_mark_fields(const scan_request *request, bool *is_useful);
+/* For Bloom filters: if the filters let a field have only a few values (by = or IN), those constants, at the field's
+ * type; else none. */
+expr_list pruning_wanted_values(builder *b, const scan_request *request, uint32_t field_index);
+
+/* The value of a top-N's first key in its Nth row so far. No row that sorts after it can be among the first N. */
+typedef struct scan_bound {
+    uint32_t field; /* Of the request. */
+    sort_order order;
+    struct bound_value *value; /* Shared by the copies that are made for each file. */
+} scan_bound;
+
+scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort_order order);
+/* Tightens the bound to row 0 of `value`, if that is tighter. Any thread. */
+void scan_bound_offer(const scan_bound *bound, const vec *value);
