@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from fletch_cli import rows
 
 FIRST = {"a": "x", "b": {"c": [1, 2]}}
