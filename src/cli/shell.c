@@ -19,7 +19,7 @@ static bool make_room_for_line(entry *e) {
     if (e->capacity - e->size >= LINE_BYTES) return true;
     size_t capacity = 2 * e->capacity + LINE_BYTES;
     char *text = realloc(e->text, capacity);
-    if (!text) return report_failure(NULL, "out of memory");
+    if (!text) return false;
     e->text = text;
     e->capacity = capacity;
     return true;
@@ -64,6 +64,7 @@ static int converse(session *s, entry *e) {
         session_run_script(s, e->text);
         e->size = 0;
     }
+    report_failure(NULL, "out of memory");
     return EXIT_FAILED;
 }
 

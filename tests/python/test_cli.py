@@ -40,10 +40,10 @@ def running(*arguments, **options):
             process.kill()
 
 
-def wait_until(condition):
+def wait_until(process, condition):
     deadline = time.monotonic() + 60
     while not condition():
-        assert time.monotonic() < deadline
+        assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.005)
 
 
@@ -177,7 +177,7 @@ def test_a_failure_keeps_the_old_file(old_file):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_the_old_file(old_file, number):
     with running("-o", old_file, f"SELECT 2; {ENDLESS}") as process:
-        wait_until(lambda: any(path.stat().st_size for path in old_file.parent.glob(".*")))
+        wait_until(process, lambda: any(path.stat().st_size for path in old_file.parent.glob(".*")))
         process.send_signal(number)
         assert process.wait(60) == -number
     assert is_untouched(old_file)
