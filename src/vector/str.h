@@ -48,8 +48,8 @@ ALWAYS_INLINE str str_of(slice text) {
 /* The same for padded text, with no branch. */
 ALWAYS_INLINE str str_of_padded(const char *text, size_t size) {
     static const uint8_t keep[2 * STR_INLINE_BYTES] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-    const uint8_t *mask = keep + STR_INLINE_BYTES - MIN(size, STR_INLINE_BYTES);
     uint64_t is_long = 0 - (uint64_t)(size > STR_INLINE_BYTES);
+    const uint8_t *mask = keep + ((STR_INLINE_BYTES - size) & ~is_long); /* GCC would make a branch of MIN. */
     uint64_t rest = load_u64(text + 4) & load_u64(mask + 4);
     return (str){.head = size | (uint64_t)(load_u32(text) & load_u32(mask)) << 32,
                  .tail = (rest & ~is_long) | ((uintptr_t)text & is_long)};

@@ -88,7 +88,7 @@ def test_faults_at_every_alignment(tmp_path, simd, bad):
     done = run(f"SELECT count(*) AS n FROM read_csv('*.csv', {EXACTLY}, ignore_errors = true)", cwd=tmp_path, simd=simd)
     assert done.stdout.replace(b" ", b"") == b'{"n":%d}\n' % (64 * 21)
     assert b"skipped: %d" % (64 * len(bad.splitlines())) in done.stderr
-    assert '"00.csv", line 3' in error_of("SELECT count(*) FROM '*.csv'", cwd=tmp_path, simd=simd, chunk_bytes=5)
+    assert '"00.csv", line 3' in error_of("SELECT count(*) FROM '00.csv'", cwd=tmp_path, simd=simd, chunk_bytes=5)
 
 
 def random_digits(rng, most):
@@ -109,6 +109,8 @@ def random_values(rng):
         (real.replace(".", ","), float(real)),
         (moment.date().isoformat(), moment.date()),
         (moment.strftime("%d/%m/%Y"), moment.date()),
+        (moment.strftime("%m-%d-%Y %H:%M:%S.%f"), moment),
+        (rng.choice([str, str.upper, str.lower])(str(bool(sign))), bool(sign)),
         (moment.isoformat(rng.choice(" T")), moment),
         (zoned.isoformat().replace("+00:00", "Z"), zoned),
     ]
@@ -120,7 +122,7 @@ def test_values_match_python(tmp_path, simd, sample_bytes):
     rng = random.Random(sample_bytes)
     gaps = [("", None), ("-", None), ("NA", None)]
     records = [[rng.choice(gaps) if rng.random() < 0.1 else pair for pair in random_values(rng)] for _ in range(3000)]
-    text = written(rng, [header(7), *([cell for cell, _ in record] for record in records)], "|", ["\r\n"])
+    text = written(rng, [header(9), *([cell for cell, _ in record] for record in records)], "|", ["\r\n"])
     (tmp_path / "a.csv").write_bytes(text.encode())
     got = cells_of("FROM 'a.csv'", cwd=tmp_path, simd=simd, sample_bytes=sample_bytes, chunk_bytes=50_000)
     assert got == [tuple(value for _, value in record) for record in records]
@@ -152,6 +154,30 @@ def test_one_value_outside_the_sample(tmp_path, usual, odd, expected):
     for columns in ["*", "id, x"]:
         got = rows(f"SELECT {columns} FROM 'a.csv'", cwd=tmp_path, sample_bytes=500, chunk_bytes=4096)
         assert repr((got[0][1], got[3000][1])) == repr(expected)
+
+
+@pytest.mark.parametrize("simd", LEVELS)
+@pytest.mark.parametrize(
+    "usual",
+    ["-120", "1234567890123", "0.25", "-10,5", "1234567.125", "true", "False", "2026-02-28", "30/12/2026", "12.30.2026"]
+    + ["2026-10-31 23:59:59", "2026-01-02T03:04:05.25+01:30"],
+)
+def test_near_misses_read_the_same_anywhere(tmp_path, simd, usual):
+    """A column's first cells go through the exact parser and later ones through a fast loop. The two must agree."""
+    rng = random.Random(usual)
+
+    def near_miss():
+        at = rng.randrange(len(usual) + 1)
+        return usual[:at] + rng.choice(["", *"0123699-+.,:/ eTZé"]) + usual[at + rng.choice([0, 1, 1, 1, 2, 30]) :]
+
+    odd, plain = [near_miss() for _ in range(400)], [[usual] * 400] * 20
+    for name, records in [("first.tsv", [odd, *plain]), ("last.tsv", [*plain, odd])]:
+        (tmp_path / name).write_bytes(written(rng, [header(400), *records], "\t").replace('"', "").encode())
+    first, last = (
+        table(f"FROM read_csv('{name}.tsv', header = true)", cwd=tmp_path, simd=simd) for name in ["first", "last"]
+    )
+    assert first.schema == last.schema
+    assert first.slice(0, 1).equals(last.slice(20))
 
 
 def test_pipes():

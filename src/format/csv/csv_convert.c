@@ -39,17 +39,18 @@ static csv_notation notation_of(const csv_selection *cells) {
 typedef struct {
     csv_fast_loop loop;
     char decimal_mark;
+    csv_date_order date_order;
 } fast_plan;
 
 /* Makes `out`, and lists the slots that are neither converted nor NULL. */
 static fletch_status convert_common_cells(const csv_selection *cells, const type *t, fast_plan plan, arena *mem,
                                           vec *out, csv_failures *left, fletch_error *err) {
     TRY(vec_alloc(t, cells->count, mem, out, err));
-    *left = (csv_failures){arena_alloc(mem, (cells->count + 1) * sizeof *left->slots), cells->count};
+    *left = (csv_failures){arena_alloc(mem, (cells->count + 64) * sizeof *left->slots), cells->count};
     if (!left->slots) return err_nomem(err);
     if (plan.loop) {
-        csv_fast_input input = {cells_of(cells), cells->records, cells->count, plan.decimal_mark,
-                                t->id == TYPE_TIMESTAMPTZ};
+        csv_fast_input input = {cells_of(cells),   cells->records,  cells->count,
+                                plan.decimal_mark, plan.date_order, t->id == TYPE_TIMESTAMPTZ};
         left->count = plan.loop(&input, out, left->slots);
         if (!cells->options->null_texts) return FLETCH_OK;
     } else {
@@ -85,15 +86,16 @@ fletch_status csv_load_text(const csv_selection *cells, arena *mem, vec *out, fl
     return FLETCH_OK;
 }
 
-static fast_plan plan_for(const type *t, const csv_notation *notation, char decimal_mark) {
+static fast_plan plan_for(const type *t, const csv_notation *notation, char decimal_mark, csv_date_order order) {
     const csv_fast_table *loops = SIMD_PICK(csv_fast);
     bool has_pattern = notation->date_pattern || notation->timestamp_pattern;
     switch (t->id) {
+    case TYPE_BOOLEAN: return (fast_plan){loops->booleans};
     case TYPE_BIGINT: return (fast_plan){loops->bigints};
     case TYPE_DOUBLE: return (fast_plan){loops->doubles, decimal_mark};
-    case TYPE_DATE: return (fast_plan){has_pattern ? NULL : loops->dates};
+    case TYPE_DATE: return (fast_plan){has_pattern ? NULL : loops->dates, .date_order = order};
     case TYPE_TIMESTAMP:
-    case TYPE_TIMESTAMPTZ: return (fast_plan){has_pattern ? NULL : loops->timestamps};
+    case TYPE_TIMESTAMPTZ: return (fast_plan){has_pattern ? NULL : loops->timestamps, .date_order = order};
     default: return (fast_plan){0};
     }
 }
@@ -107,7 +109,8 @@ fletch_status csv_load_inferred(const csv_selection *cells, const type *t, csv_f
                                 csv_failures *failures, fletch_error *err) {
     csv_notation notation = notation_of(cells);
     unsigned reading = fit_types(required, 1) != 0;
-    fast_plan plan = plan_for(t, &notation, reading ? ',' : '.');
+    csv_date_order order = reading ? ORDER_MONTH_FIRST : ORDER_DAY_FIRST;
+    fast_plan plan = plan_for(t, &notation, reading ? ',' : '.', required & FIT_NO_DOUBT ? ORDER_UNSETTLED : order);
     /* The loop would not notice that 1.234 raises a doubt. */
     if (t->id == TYPE_DOUBLE && required & FIT_NO_DOUBT && notation.expects_commas) plan.loop = NULL;
     csv_failures left;
@@ -217,7 +220,7 @@ fletch_status csv_load_declared(const csv_selection *cells, const expr *cast, ev
                                 csv_failures *failures, fletch_error *err) {
     const csv_notation *notation = &cells->options->notation;
     const type *t = cast->type;
-    fast_plan plan = plan_for(t, notation, notation->decimal_mark == ',' ? ',' : '.');
+    fast_plan plan = plan_for(t, notation, notation->decimal_mark == ',' ? ',' : '.', ORDER_UNSETTLED);
     TRY(convert_common_cells(cells, t, plan, &ev->scratch, out, failures, err));
     if (t->id != TYPE_DATE && !type_is_timestamp(t))
         return failures->count ? cast_cells(cells, cast, ev, out, failures, err) : FLETCH_OK;
@@ -233,7 +236,8 @@ static fast_plan plan_that_confirms(csv_fit fit, const csv_notation *notation, c
     if ((*t)->id == TYPE_BIGINT && types & FIT_DOUBLE) return (fast_plan){SIMD_PICK(csv_fast)->integers};
     bool has_both_readings = fit_types(fit, 0) && fit_types(fit, 1);
     if ((*t)->id == TYPE_DOUBLE && has_both_readings) return (fast_plan){0};
-    return plan_for(*t, notation, fit_types(fit, 0) ? '.' : ',');
+    csv_date_order order = fit_types(fit, 0) ? ORDER_DAY_FIRST : ORDER_MONTH_FIRST;
+    return plan_for(*t, notation, fit_types(fit, 0) ? '.' : ',', has_both_readings ? ORDER_UNSETTLED : order);
 }
 
 fletch_status csv_measure(const csv_selection *cells, arena *scratch, csv_fit *fit, fletch_error *err) {

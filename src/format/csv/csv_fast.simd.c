@@ -1,32 +1,151 @@
-/* Empty cells, signs and lengths vary at random from row to row, so short values take no branch on any of them. */
+/* Cells go 64 at a time. One loop fetches the first bytes of each; a second, with no branch and no load but from those
+ * arrays, is one that the compiler runs on many cells at once; and the cells that are too long for it go one by one. */
 #include "format/csv/csv_fast.h"
 
 #include "base/number_scan.h"
 #include "base/number_text.h"
+#include "base/simd.h"
 
-#define ZEROS UINT64_C(0x3030303030303030)
+#define GROUP_CELLS 64
+#define ZEROS (EVERY_BYTE * '0')
+#define TIMESTAMP_BYTES 19
 
-typedef enum { KIND_INTEGER, KIND_BIGINT, KIND_DOUBLE, KIND_DATE, KIND_TIMESTAMP } cell_kind;
+typedef enum { KIND_BOOLEAN, KIND_INTEGER, KIND_BIGINT, KIND_DOUBLE, KIND_DATE, KIND_TIMESTAMP, KIND_TEXT } cell_kind;
+
+/* In a cell's state, which is 0 once it is converted. */
+enum { CELL_EMPTY = 1, CELL_LONG = 2, CELL_DECLINED = 4 };
+
+typedef struct {
+    uint64_t sizes[GROUP_CELLS];
+    uint64_t heads[GROUP_CELLS]; /* The first eight bytes. */
+    /* Of a timestamp, the bytes from its day and from its hour. Of text, those from the fifth, and its address. */
+    uint64_t middles[GROUP_CELLS], tails[GROUP_CELLS];
+    uint64_t wide_states[GROUP_CELLS];
+    uint8_t states[GROUP_CELLS];
+} cell_group;
 
 /* The high bit of each byte of `offsets` that is above its limit. `room` holds 0x7F minus each limit. */
 ALWAYS_INLINE uint64_t bytes_over(uint64_t offsets, uint64_t room) {
     return ((offsets + room) | offsets) & UINT64_C(0x8080808080808080);
 }
+ALWAYS_INLINE uint64_t filled_bytes(uint64_t high_bits) { return high_bits | (high_bits - (high_bits >> 7)); }
 ALWAYS_INLINE uint64_t non_digits(uint64_t offsets) { return bytes_over(offsets, UINT64_C(0x7676767676767676)); }
+/* Byte i is the value of the two digits from byte i. */
+ALWAYS_INLINE uint64_t digit_pairs(uint64_t offsets) { return offsets * 10 + (offsets >> 8); }
+ALWAYS_INLINE uint64_t byte_at(uint64_t word, unsigned index) { return word >> 8 * index & 0xFF; }
+ALWAYS_INLINE uint64_t all_if(bool condition) { return condition ? UINT64_MAX : 0; }
 
-/* The first `count` (1 to 8) bytes as digit values at the top of a word, with zeros before them. */
-ALWAYS_INLINE uint64_t aligned_digits(const char *at, size_t count) {
-    return (load_u64(at) ^ ZEROS) << ((0 - 8 * count) & 63);
+/* A number of up to eight bytes. */
+typedef struct {
+    uint64_t minus;        /* All ones or all zeros. */
+    uint64_t size;         /* Without the sign. */
+    uint64_t digits;       /* Their values, at the top of the word, with zeros before them. */
+    uint64_t leading_zero; /* All ones or all zeros. */
+} short_number;
+
+ALWAYS_INLINE short_number align_number(uint64_t head, uint64_t size) {
+    uint64_t minus = all_if(byte_at(head, 0) == '-'), offsets = (head ^ ZEROS) >> (minus & 8);
+    size += minus;
+    return (short_number){minus, size, offsets << ((0 - 8 * size) & 63), all_if(byte_at(offsets, 0) == 0)};
 }
 
-ALWAYS_INLINE bool read_integer(slice cell, size_t digit_limit, int64_t *out) {
-    uint64_t is_negative = cell.data[0] == '-';
-    const char *digits = cell.data + is_negative;
-    size_t count = cell.size - is_negative;
-    if (UNLIKELY((ptrdiff_t)count > 8)) return count <= digit_limit && scan_integer(cell.data, out) == slice_end(cell);
-    uint64_t word = aligned_digits(digits, count);
-    *out = (int64_t)((digits_value(word, 8) ^ (0 - is_negative)) + is_negative);
-    return !non_digits(word) & (count != 0) & ((*digits != '0') | (count == 1));
+/* These return bits that are set if the cell is not what they read. */
+
+ALWAYS_INLINE uint64_t read_boolean(uint64_t head, uint64_t size, uint8_t *out) {
+    uint64_t lower = head | EVERY_BYTE * 0x20, is_short = all_if(size == 4);
+    *out = is_short & 1;
+    return (is_short & (lower ^ load_u64("true    ")) << 32) |
+           (~is_short & ((lower ^ load_u64("false   ")) << 24 | (size ^ 5)));
+}
+
+ALWAYS_INLINE uint64_t read_integer(uint64_t head, uint64_t size, int64_t *out) {
+    short_number n = align_number(head, size);
+    *out = (int64_t)((digits_value(n.digits, 8) ^ n.minus) - n.minus);
+    return non_digits(n.digits) | all_if(n.size == 0) | (n.leading_zero & (n.size - 1));
+}
+
+ALWAYS_INLINE uint64_t read_double(uint64_t head, uint64_t size, char mark, double *out) {
+    short_number n = align_number(head, size);
+    /* The first byte that is no digit must be the mark. The digits before it move up into its place. */
+    uint64_t others = non_digits(n.digits), mark_bit = (others & (0 - others)) >> 7, mark_byte = mark_bit * 0xFF;
+    uint64_t before_mark = (mark_bit - 1) & all_if(others != 0);
+    uint64_t joined = (n.digits & before_mark) << 8 | (n.digits & ~(before_mark | mark_byte));
+    /* A 1 in the mark's place is ten to the number of decimals. */
+    int32_t scale = (int32_t)(digits_value(mark_bit | (all_if(others == 0) & UINT64_C(1) << 56), 8));
+    double magnitude = (double)(int32_t)digits_value(joined, 8) / scale;
+    uint64_t bits;
+    memcpy(&bits, &magnitude, sizeof bits);
+    bits |= n.minus << 63;
+    memcpy(out, &bits, sizeof bits);
+    uint64_t mark_place = mark_bit >> ((0 - 8 * n.size) & 63), marks = EVERY_BYTE * (uint8_t)(mark ^ '0');
+    return non_digits(joined) | ((n.digits ^ marks) & mark_byte) | all_if(n.size == 0) | (mark_place & 1) |
+           (n.leading_zero & (n.size - 1) & all_if(mark_place != 1 << 8));
+}
+
+/* From 1901 to 2099 every fourth year is a leap year. February 29 is declined. */
+ALWAYS_INLINE uint64_t read_date(uint64_t head, uint64_t from_day, uint64_t *days) {
+
+    const uint64_t march_1900_to_1970 = 25508;
+    uint64_t year_month = head ^ UINT64_C(0x2D30302D30303030), day_digits = (from_day ^ ZEROS) & 0xFFFF;
+    uint64_t pairs = digit_pairs(year_month), day = byte_at(digit_pairs(day_digits), 0);
+    uint64_t year = byte_at(pairs, 0) * 100 + byte_at(pairs, 2), month = byte_at(pairs, 5);
+    uint64_t is_early = all_if(month < 3), years = year - 1900 + is_early, months = month - 3 + (is_early & 12);
+    uint64_t is_february = all_if(month == 2), last_day = 30 + ((month + month / 8) & 1) - (is_february & 2);
+    *days = years * 365 + years / 4 + (months * 979 + 15) / 32 + day - 1 - march_1900_to_1970;
+    return bytes_over(year_month, UINT64_C(0x7F76767F76767676)) | non_digits(day_digits) | all_if(year - 1901 > 198) |
+           all_if(month - 1 > 11) | all_if(day - 1 >= last_day);
+}
+
+ALWAYS_INLINE uint64_t read_timestamp(uint64_t head, uint64_t from_day, uint64_t clock_text, int64_t *out) {
+    uint64_t days, faults = read_date(head, from_day, &days);
+    uint64_t clock = clock_text ^ UINT64_C(0x30303A30303A3030), pairs = digit_pairs(clock);
+    uint64_t seconds = byte_at(pairs, 0) * 3600 + byte_at(pairs, 3) * 60 + byte_at(pairs, 6);
+    *out = (int64_t)((days * SECONDS_PER_DAY + seconds) * US_PER_SECOND);
+    return faults | bytes_over(clock, UINT64_C(0x767A7F767A7F7676)) | all_if(byte_at(pairs, 0) > 23) |
+           (all_if(byte_at(from_day, 2) != ' ') & all_if(byte_at(from_day, 2) != 'T'));
+}
+
+/* Respells the dates that end with their year as YYYY-MM-DD, which is as long. */
+ALWAYS_INLINE void put_years_first(csv_date_order order, size_t count, cell_group *g) {
+    uint64_t is_day_first = all_if(order == ORDER_DAY_FIRST);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t head = g->heads[i], middle = g->middles[i], mark = byte_at(head, 2);
+        uint64_t ends_with_year = all_if(mark - '-' <= '/' - '-') & all_if(mark == byte_at(head, 5));
+        uint64_t first = head & 0xFFFF, second = head >> 24 & 0xFFFF, swap = (first ^ second) & is_day_first;
+        uint64_t year_month = head >> 48 | (middle & 0xFFFF) << 16 | (first ^ swap) << 40 | load_u64("\0\0\0\0-\0\0-");
+        g->heads[i] ^= (head ^ year_month) & ends_with_year;
+        g->middles[i] ^= (middle ^ second ^ swap) & 0xFFFF & ends_with_year;
+    }
+}
+
+/* A loop of its own, since a loop is unrolled until its narrowest values fill a register. */
+ALWAYS_INLINE void narrow_states(size_t count, cell_group *g) {
+    for (size_t i = 0; i < count; i++) g->states[i] = (uint8_t)g->wide_states[i];
+}
+
+ALWAYS_INLINE void read_group(cell_kind kind, char mark, size_t count, cell_group *restrict g, void *restrict values) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t size = g->sizes[i], faults, is_long = all_if(size > 8), days;
+        if (kind == KIND_BOOLEAN) {
+            faults = read_boolean(g->heads[i], size, (uint8_t *)values + i);
+            is_long = 0;
+        } else if (kind == KIND_DATE) {
+            faults = read_date(g->heads[i], g->middles[i], &days) | (size ^ 10);
+            ((int32_t *)values)[i] = (int32_t)days;
+            is_long = 0;
+        } else if (kind == KIND_TIMESTAMP) {
+            faults = read_timestamp(g->heads[i], g->middles[i], g->tails[i], (int64_t *)values + i);
+            faults |= all_if(size < TIMESTAMP_BYTES);
+            is_long = all_if(size > TIMESTAMP_BYTES) & all_if(faults == 0);
+        } else if (kind == KIND_DOUBLE) {
+            faults = read_double(g->heads[i], size, mark, (double *)values + i);
+        } else {
+            faults = read_integer(g->heads[i], size, (int64_t *)values + i);
+        }
+        uint64_t is_empty = all_if(size == 0), is_declined = all_if(faults != 0) & ~(is_empty | is_long);
+        g->wide_states[i] = (is_empty & CELL_EMPTY) | (is_long & CELL_LONG) | (is_declined & CELL_DECLINED);
+    }
+    narrow_states(count, g);
 }
 
 static bool read_long_double(slice cell, char mark, double *out) {
@@ -36,41 +155,6 @@ static bool read_long_double(slice cell, char mark, double *out) {
     unsigned whole_count = leading_digit_count(load_u64(digits));
     bool is_plain = whole_count > 0 && digits[whole_count] == '.' && (*digits != '0' || whole_count == 1);
     return mark == '.' && is_plain && parse_double(cell, out);
-}
-
-ALWAYS_INLINE bool read_double(slice cell, char mark, double *out) {
-    static const double scales[2][8] = {{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
-                                        {-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}};
-    uint64_t is_negative = cell.data[0] == '-';
-    const char *digits = cell.data + is_negative;
-    size_t size = cell.size - is_negative;
-    if (UNLIKELY((ptrdiff_t)size > 8)) return read_long_double(cell, mark, out);
-    uint64_t word = aligned_digits(digits, size);
-    /* The first byte that is no digit must be the mark; the digits before it move up into its place. */
-    uint64_t others = non_digits(word), mark_bit = (others & (0 - others)) >> 7, has_mark = others != 0;
-    uint64_t before_mark = mark_bit - has_mark, mark_byte = mark_bit * 0xFF;
-    uint64_t joined = (word & before_mark) << 8 | (word & ~(before_mark | mark_byte));
-    size_t fraction_count = 7 - lowest_bit(others | UINT64_C(1) << 63) / 8;
-    size_t whole_count = size - fraction_count - has_mark;
-    *out = (double)(int64_t)digits_value(joined, 8) / scales[is_negative][fraction_count];
-    return !non_digits(joined) & ((word & mark_byte) == mark_bit * (uint8_t)(mark ^ '0')) &
-           ((ptrdiff_t)whole_count > 0) & ((*digits != '0') | (whole_count == 1));
-}
-
-/* Byte i is the value of the two digits from byte i. */
-ALWAYS_INLINE uint64_t digit_pairs(uint64_t offsets) { return offsets * 10 + (offsets >> 8); }
-
-/* From 1901 to 2099 every fourth year is a leap year. February 29 is declined. */
-ALWAYS_INLINE bool read_date(const char *at, int64_t *days) {
-    static const uint8_t month_days[16] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    static const uint16_t days_before[16] = {0, 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
-    uint64_t head = load_u64(at) ^ load_u64("0000-00-"), tail = (load_u32(at + 8) ^ ZEROS) & 0xFFFF;
-    uint64_t pairs = digit_pairs(head);
-    uint32_t years = (uint32_t)(uint8_t)pairs * 100 + (uint8_t)(pairs >> 16) - 1901, month = (uint8_t)(pairs >> 40);
-    uint32_t day = (uint8_t)digit_pairs(tail) - 1U;
-    *days = (int64_t)years * 365 + (years + (month > 2)) / 4 + days_before[month & 15] + day - 25202;
-    return !(bytes_over(head, UINT64_C(0x7F76767F76767676)) | non_digits(tail)) & (years < 199) & (month <= 12) &
-           (day < month_days[month & 15]);
 }
 
 /* What follows the seconds: a fraction, an offset, or both. */
@@ -92,70 +176,74 @@ static bool read_time_suffix(slice rest, bool allows_offset, int64_t *micros) {
     return !bytes_over(offset, UINT64_C(0x767A7F7676)) && hours < 15;
 }
 
-ALWAYS_INLINE bool read_timestamp(slice cell, bool allows_offset, int64_t *out) {
-    int64_t days;
-    bool is_valid = read_date(cell.data, &days) & ((cell.data[10] == ' ') | (cell.data[10] == 'T'));
-    uint64_t clock = load_u64(cell.data + 11) ^ load_u64("00:00:00"), pairs = digit_pairs(clock);
-    int64_t hours = (uint8_t)pairs, minutes = (uint8_t)(pairs >> 24), seconds = (uint8_t)(pairs >> 48);
-    is_valid &= !bytes_over(clock, UINT64_C(0x767A7F767A7F7676)) & (hours < 24);
-    *out = (int64_t)((uint64_t)(days * SECONDS_PER_DAY + hours * 3600 + minutes * 60 + seconds) * US_PER_SECOND);
-    if (cell.size > 19) return is_valid && read_time_suffix(slice_after(cell, 19), allows_offset, out);
-    return is_valid & (cell.size == 19);
+ALWAYS_INLINE bool read_long_cell(cell_kind kind, const csv_fast_input *input, slice cell, void *value) {
+    if (kind == KIND_DOUBLE) return read_long_double(cell, input->decimal_mark, value);
+    if (kind == KIND_TIMESTAMP)
+        return read_time_suffix(slice_after(cell, TIMESTAMP_BYTES), input->allows_offset, value);
+    if (kind != KIND_INTEGER && kind != KIND_BIGINT) return false;
+    return (kind == KIND_BIGINT || cell.size <= 15) && scan_integer(cell.data, value) == slice_end(cell);
 }
 
-ALWAYS_INLINE bool read_cell(cell_kind kind, const csv_fast_input *input, slice cell, void *values, uint32_t slot) {
-    switch (kind) {
-    case KIND_INTEGER: return read_integer(cell, 15, (int64_t *)values + slot);
-    case KIND_BIGINT: return read_integer(cell, 18, (int64_t *)values + slot);
-    case KIND_DOUBLE: return read_double(cell, input->decimal_mark, (double *)values + slot);
-    case KIND_TIMESTAMP: return read_timestamp(cell, input->allows_offset, (int64_t *)values + slot);
-    default: {
-        int64_t days;
-        bool is_valid = read_date(cell.data, &days);
-        ((int32_t *)values)[slot] = (int32_t)days;
-        return is_valid & (cell.size == 10);
-    }
+ALWAYS_INLINE void fetch_group(cell_kind kind, bool strips, csv_cells cells, const uint32_t *records, size_t count,
+                               cell_group *restrict g) {
+    for (size_t i = 0; i < count; i++) {
+        csv_span span = csv_cell_span(&cells, records[i]);
+        uint32_t start = span.before + 1;
+        bool is_quoted;
+        slice cell =
+            strips ? csv_cell_text(&cells, records[i], &is_quoted) : (slice){cells.text + start, span.end - start};
+        g->sizes[i] = cell.size;
+        g->heads[i] = load_u64(cell.data);
+        if (kind >= KIND_DATE) g->middles[i] = load_u64(cell.data + (kind == KIND_TEXT ? 4 : 8));
+        if (kind == KIND_TEXT) g->tails[i] = (uintptr_t)cell.data;
+        if (kind == KIND_TIMESTAMP) g->tails[i] = load_u64(cell.data + 11);
     }
 }
 
-/* Stores the validity of `count` slots from `first`, whose bits were shifted in from the top. */
-ALWAYS_INLINE void store_validity(vec *out, uint32_t first, uint32_t count, uint64_t empties) {
-    out->validity[first / 64] = ~(empties >> (64 - count));
+ALWAYS_INLINE uint64_t cells_in_state(const uint8_t *states, size_t count, char state) {
+    return simd_equal(simd_load(states), state) & low_bits(count);
+}
+
+/* Makes the empty cells of a group NULL, and lists those of `left`. */
+ALWAYS_INLINE uint32_t *finish_group(vec *out, uint32_t first, uint64_t empties, uint64_t left, uint32_t *listed) {
+    out->validity[first / 64] = ~empties;
     out->has_nulls |= empties != 0;
+    return left ? simd_positions(left, first, listed) : listed;
 }
 
-ALWAYS_INLINE uint32_t convert_cells(cell_kind kind, bool strips, const csv_fast_input *shared, vec *out,
-                                     uint32_t *declined) {
-    const csv_fast_input input = *shared;
-    void *values = out->data;
-    uint32_t declined_count = 0;
-    for (uint32_t first = 0; first < input.count; first += 64) {
-        uint32_t end = MIN(first + 64, input.count);
-        uint64_t empties = 0;
-        for (uint32_t slot = first; slot < end; slot++) {
-            csv_span span = csv_cell_span(&input.cells, input.records[slot]);
-            uint32_t start = span.before + 1;
-            bool is_quoted;
-            slice cell = strips ? csv_cell_text(&input.cells, input.records[slot], &is_quoted)
-                                : (slice){input.cells.text + start, span.end - start};
-            bool is_empty = cell.size == 0, is_done = read_cell(kind, &input, cell, values, slot) | is_empty;
-            empties = empties >> 1 | (uint64_t)is_empty << 63;
-            declined[declined_count] = slot;
-            declined_count += !is_done;
-        }
-        store_validity(out, first, end - first, empties);
-    }
-    return declined_count;
-}
-
-/* Writers quote all of a column's numbers or none, so one cell tells which loop suits. The other is right too. */
 ALWAYS_INLINE uint32_t convert(cell_kind kind, const csv_fast_input *input, vec *out, uint32_t *declined) {
-    bool is_quoted = false;
-    if (input->count) csv_cell_text(&input->cells, input->records[0], &is_quoted);
-    return is_quoted || input->cells.may_start_with_feed ? convert_cells(kind, true, input, out, declined)
-                                                         : convert_cells(kind, false, input, out, declined);
+    /* Writers quote all of a column's numbers or none, so one cell tells whether to look for quotes. */
+    bool strips = false, is_quoted;
+    if (input->count) csv_cell_text(&input->cells, input->records[0], &strips);
+    strips |= input->cells.may_start_with_feed;
+    size_t width = out->type->width_bytes;
+    uint32_t *listed = declined;
+    cell_group g;
+    memset(g.states, 0, sizeof g.states);
+    for (uint32_t first = 0; first < input->count; first += GROUP_CELLS) {
+        size_t count = MIN(input->count - first, GROUP_CELLS);
+        const uint32_t *records = input->records + first;
+        char *values = (char *)out->data + first * width;
+        if (strips)
+            fetch_group(kind, true, input->cells, records, count, &g);
+        else
+            fetch_group(kind, false, input->cells, records, count, &g);
+        if (kind >= KIND_DATE && input->date_order != ORDER_UNSETTLED) put_years_first(input->date_order, count, &g);
+        read_group(kind, input->decimal_mark, count, &g, values);
+        uint64_t left = cells_in_state(g.states, count, CELL_DECLINED);
+        for (uint64_t rest = cells_in_state(g.states, count, CELL_LONG); rest; rest &= rest - 1) {
+            unsigned i = lowest_bit(rest);
+            slice cell = csv_cell_text(&input->cells, records[i], &is_quoted);
+            left |= (uint64_t)!read_long_cell(kind, input, cell, values + i * width) << i;
+        }
+        listed = finish_group(out, first, cells_in_state(g.states, count, CELL_EMPTY), left, listed);
+    }
+    return (uint32_t)(listed - declined);
 }
 
+static uint32_t booleans(const csv_fast_input *input, vec *out, uint32_t *declined) {
+    return convert(KIND_BOOLEAN, input, out, declined);
+}
 static uint32_t integers(const csv_fast_input *input, vec *out, uint32_t *declined) {
     return convert(KIND_INTEGER, input, out, declined);
 }
@@ -172,24 +260,43 @@ static uint32_t timestamps(const csv_fast_input *input, vec *out, uint32_t *decl
     return convert(KIND_TIMESTAMP, input, out, declined);
 }
 
-static uint32_t texts(const csv_fast_input *shared, vec *out, uint32_t *quoted) {
-    const csv_fast_input input = *shared;
-    str *values = out->data;
-    uint32_t quoted_count = 0;
-    for (uint32_t first = 0; first < input.count; first += 64) {
-        uint32_t end = MIN(first + 64, input.count);
-        uint64_t empties = 0;
-        for (uint32_t slot = first; slot < end; slot++) {
-            bool is_quoted;
-            slice cell = csv_cell_text(&input.cells, input.records[slot], &is_quoted);
-            values[slot] = str_of_padded(cell.data, cell.size);
-            empties = empties >> 1 | (uint64_t)(cell.size == 0) << 63;
-            quoted[quoted_count] = slot;
-            quoted_count += is_quoted;
-        }
-        store_validity(out, first, end - first, empties);
+/* Makes views as str_of_padded does, of cells as they are written. Those that need stripping are left as CELL_LONG. */
+ALWAYS_INLINE void view_group(char quote, size_t count, cell_group *restrict g, uint64_t *restrict words) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t size = g->sizes[i], is_long = all_if(size > STR_INLINE_BYTES), is_empty = all_if(size == 0);
+        uint64_t sizes = MIN(size, STR_INLINE_BYTES) * EVERY_BYTE;
+        uint64_t prefix = g->heads[i] & filled_bytes(bytes_over(sizes, UINT64_C(0x7C7D7E7F)));
+        uint64_t rest = g->middles[i] & filled_bytes(bytes_over(sizes, UINT64_C(0x7475767778797A7B))) & ~is_long;
+        words[2 * i] = size | prefix << 32;
+        words[2 * i + 1] = rest | (g->tails[i] & is_long);
+        uint64_t first = byte_at(g->heads[i], 0), is_wrapped = all_if(first == (uint8_t)quote) | all_if(first == '\n');
+        g->wide_states[i] = (is_empty & CELL_EMPTY) | (is_wrapped & ~is_empty & CELL_LONG);
     }
-    return quoted_count;
+    narrow_states(count, g);
 }
 
-const csv_fast_table SIMD_NAME(csv_fast) = {integers, bigints, doubles, dates, timestamps, texts};
+static uint32_t texts(const csv_fast_input *input, vec *out, uint32_t *quoted) {
+    uint32_t *listed = quoted;
+    cell_group g;
+    memset(g.states, 0, sizeof g.states);
+    for (uint32_t first = 0; first < input->count; first += GROUP_CELLS) {
+        size_t count = MIN(input->count - first, GROUP_CELLS);
+        const uint32_t *records = input->records + first;
+        str *values = VEC_DATA(out, str) + first;
+        fetch_group(KIND_TEXT, false, input->cells, records, count, &g);
+        view_group(input->cells.quote, count, &g, &values->head);
+        uint64_t empties = cells_in_state(g.states, count, CELL_EMPTY), quotes = 0;
+        for (uint64_t rest = cells_in_state(g.states, count, CELL_LONG); rest; rest &= rest - 1) {
+            unsigned i = lowest_bit(rest);
+            bool is_quoted;
+            slice cell = csv_cell_text(&input->cells, records[i], &is_quoted);
+            values[i] = str_of_padded(cell.data, cell.size);
+            empties |= (uint64_t)(cell.size == 0) << i;
+            quotes |= (uint64_t)is_quoted << i;
+        }
+        listed = finish_group(out, first, empties, quotes, listed);
+    }
+    return (uint32_t)(listed - quoted);
+}
+
+const csv_fast_table SIMD_NAME(csv_fast) = {booleans, integers, bigints, doubles, dates, timestamps, texts};

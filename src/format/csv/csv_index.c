@@ -94,26 +94,22 @@ static fletch_status index_by_masks(csv_index *index, const csv_shape *shape, co
     *is_regular = text.size <= start;
     if (*is_regular) return FLETCH_OK;
 
-    csv_mask_pass fresh = {dialect->separator.data[0], dialect->quote, .field_count = shape->field_count,
-                           .carry = {.in_empty_record = 1, .separators_due = shape->field_count - 1}};
-    for (size_t bit = 0; bit < 64; bit += shape->field_count) fresh.record_pattern |= UINT64_C(1) << bit;
-    csv_mask_pass pass = fresh;
+    csv_mask_pass pass = {dialect->separator.data[0], dialect->quote, .field_count = shape->field_count,
+                          .separators_due = shape->field_count - 1, .is_record_empty = true};
+    for (size_t bit = 0; bit < 64; bit += shape->field_count) pass.record_pattern |= UINT64_C(1) << bit;
+
     TRY(split_by_masks(index, &pass, text, start, is_regular, err));
-    if (!*is_regular) {
-        pass = fresh;
-        pass.expects_returns = true;
-        TRY(split_by_masks(index, &pass, text, start, is_regular, err));
-    }
-    if (window->is_last && pass.carry.in_quotes) *is_regular = false;
+
+    if (window->is_last && pass.is_in_quotes) *is_regular = false;
     if (!*is_regular) return FLETCH_OK;
 
     index->record_count = pass.record_count;
     index->record_stride = shape->field_count;
     index->field_stride = 1;
     index->has_inner_quotes = pass.has_inner_quotes;
-    index->has_split_crlf = pass.expects_returns;
+    index->has_split_crlf = pass.has_returns;
     out->used_bytes =
-        pass.carry.in_quotes ? start + last_record_end(slice_after(text, start), dialect->quote, true) : text.size;
+        pass.is_in_quotes ? start + last_record_end(slice_after(text, start), dialect->quote, true) : text.size;
     return FLETCH_OK;
 }
 

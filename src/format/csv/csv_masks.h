@@ -6,25 +6,22 @@
 
 #include "base/cpu.h"
 
-#define CSV_STRIP_BLOCKS 256
-
-/* What one block hands to the next. The `after_` members are 0 or 1, and tell of the block's last byte. */
-typedef struct {
-    uint64_t in_quotes; /* All ones or all zeros. */
-    uint64_t after_quote, after_text, after_return;
-    uint64_t in_empty_record;
-    uint64_t separators_due; /* Before the next record's end. */
-} csv_carry;
+#define CSV_STRIP_BLOCKS 64
 
 typedef struct {
     char separator, quote;
-    bool expects_returns; /* If not, a CR is irregular. */
     uint64_t field_count;
     uint64_t record_pattern; /* Every `field_count`th bit, from bit 0. */
-    csv_carry carry;
-    uint8_t utf8_continuations, utf8_last_byte; /* As in simd_utf8_state. */
+
+    /* What one strip hands to the next. */
+    uint64_t separators_due; /* Before the next record's end. */
+    bool is_record_empty;    /* So far. */
+    bool is_in_quotes;
+    uint64_t last_quotes, last_returns, last_text; /* Masks of the last block. */
+    uint8_t utf8_continuations, utf8_last_byte;    /* As in simd_utf8_state. */
+
     size_t record_count;
-    bool has_inner_quotes;
+    bool has_inner_quotes, has_returns;
     /* NULL, or where to append the position of each field's end: its separator, or the first byte of its line end. */
     uint32_t *ends;
 } csv_mask_pass;

@@ -1,89 +1,150 @@
+/* A strip goes through several short loops and not one long one: the compiler then works on the masks of many blocks
+ * at once, which takes half the instructions. */
 #include "format/csv/csv_masks.h"
 
 #include "base/simd.h"
 
-#define PREFETCH_BYTES 2048
+#define PREFETCH_BYTES 4096
+
+/* One mask for each block of the strip, from entry 1. Entry 0, where it is used, is of the block before. */
+typedef uint64_t strip_masks[1 + CSV_STRIP_BLOCKS];
+
+typedef struct {
+    size_t block_count;
+    strip_masks quotes, separators, feeds, returns;
+    strip_masks quotes_before; /* A count, of which only the parity matters. */
+    strip_masks text;          /* Outside quotes, and neither a quote nor an edge. */
+    strip_masks edges;         /* Separators and line ends, outside quotes. */
+    strip_masks record_ends, field_ends;
+} strip;
 
 /* Checks the listed blocks. They were only listed, since a branch on each would be mispredicted in accented text. */
-static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t size, const uint32_t *listed, size_t count) {
+static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t block_count, const uint32_t *listed,
+                       size_t count) {
     simd_utf8_state state = {pass->utf8_continuations, pass->utf8_last_byte};
     uint64_t errors = 0;
     size_t checked_end = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *block = blocks + listed[i];
+        const char *block = blocks + (size_t)listed[i] * 64;
         errors |= (uint64_t)(listed[i] != checked_end) * state.continuations;
         errors |= simd_utf8_errors(simd_load(block), (uint8_t)block[63], &state);
-        checked_end = listed[i] + 64;
+        checked_end = listed[i] + 1;
     }
     pass->utf8_continuations = state.continuations;
     pass->utf8_last_byte = state.last_byte;
-    return !errors && (checked_end == size || !state.continuations);
+    return !errors && (checked_end == block_count || !state.continuations);
 }
 
-ALWAYS_INLINE bool split(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base,
-                         bool expects_returns, bool wants_ends) {
+/* Returns whether the text is UTF-8. */
+ALWAYS_INLINE bool find_characters(csv_mask_pass *pass, const char *blocks, strip *restrict s) {
     const char separator = pass->separator, quote = pass->quote;
-    const uint64_t field_count = pass->field_count, record_pattern = pass->record_pattern;
-    csv_carry carry = pass->carry;
-    uint32_t *ends = pass->ends, non_ascii[CSV_STRIP_BLOCKS];
-    size_t non_ascii_count = 0, record_count = 0, size = block_count * 64;
-    uint64_t faults = 0, inner_quotes = 0;
-    for (size_t at = 0; at < size; at += 64) {
-        __builtin_prefetch(blocks + at + PREFETCH_BYTES);
-        simd_block block = simd_load(blocks + at);
-        non_ascii[non_ascii_count] = (uint32_t)at;
+    uint32_t non_ascii[CSV_STRIP_BLOCKS];
+    size_t non_ascii_count = 0, quote_count = pass->is_in_quotes;
+    for (size_t i = 0; i < s->block_count; i++) {
+        __builtin_prefetch(blocks + i * 64 + PREFETCH_BYTES);
+        simd_block block = simd_load(blocks + i * 64);
+        non_ascii[non_ascii_count] = (uint32_t)i;
         non_ascii_count += simd_non_ascii(block) != 0;
-
-        uint64_t quotes = simd_equal(block, quote);
-        uint64_t outside = ~(simd_prefix_xor(quotes) ^ carry.in_quotes); /* A closing quote is outside. */
-        carry.in_quotes = (uint64_t)((int64_t)~outside >> 63);
-        uint64_t separators = simd_equal(block, separator) & outside;
-        uint64_t record_ends = simd_equal(block, '\n') & outside, returns = simd_equal(block, '\r');
-        uint64_t edges = separators | record_ends;
-        if (expects_returns) {
-            returns &= outside;
-            edges |= returns;
-            record_ends = returns | (record_ends & ~(returns << 1 | carry.after_return));
-            carry.after_return = returns >> 63;
-        } else {
-            faults |= returns;
-        }
-
-        /* A quote touches no unquoted text. */
-        uint64_t text = outside & ~(edges | quotes), after_quotes = quotes << 1 | carry.after_quote;
-        faults |= (after_quotes & text) | ((text << 1 | carry.after_text) & quotes);
-        if (wants_ends) inner_quotes |= after_quotes & quotes & ~outside;
-        carry.after_quote = quotes >> 63;
-        carry.after_text = text >> 63;
-
-        /* The carry from a record's end runs through the edges after it, and shows if it reaches another end. */
-        uint64_t sum;
-        bool overflows = __builtin_add_overflow(edges, record_ends, &sum);
-        overflows |= __builtin_add_overflow(sum, carry.in_empty_record, &sum);
-        carry.in_empty_record = overflows;
-        faults |= sum & record_ends;
-
-        /* Of the ends of fields, exactly every `field_count`th ends a record. */
-        uint64_t field_ends = separators | record_ends;
-        uint64_t due = record_pattern << (carry.separators_due & 63) & (0 - (uint64_t)(carry.separators_due < 64));
-        faults |= simd_deposit(due, field_ends) ^ record_ends;
-        carry.separators_due += field_count * count_bits(record_ends) - count_bits(field_ends);
-        record_count += count_bits(record_ends);
-        if (wants_ends) ends = simd_positions(field_ends, base + (uint32_t)at, ends);
+        s->quotes_before[i + 1] = quote_count;
+        quote_count += count_bits(s->quotes[i + 1] = simd_equal(block, quote));
+        s->separators[i + 1] = simd_equal(block, separator);
+        s->feeds[i + 1] = simd_equal(block, '\n');
+        s->returns[i + 1] = simd_equal(block, '\r');
     }
-    pass->carry = carry;
-    pass->ends = ends;
-    pass->record_count += record_count;
+    pass->is_in_quotes = quote_count & 1;
+    return check_utf8(pass, blocks, s->block_count, non_ascii, non_ascii_count);
+}
+
+/* simd_prefix_xor by shifts, which unlike its multiplication apply to a whole register of masks. */
+ALWAYS_INLINE uint64_t running_parity(uint64_t mask) {
+    mask ^= mask << 1;
+    mask ^= mask << 2;
+    mask ^= mask << 4;
+    mask ^= mask << 8;
+    mask ^= mask << 16;
+    return mask ^ mask << 32;
+}
+
+ALWAYS_INLINE void find_edges(csv_mask_pass *pass, strip *restrict s) {
+    uint64_t returns = 0, inner_quotes = 0;
+    for (size_t i = 1; i <= s->block_count; i++) {
+        uint64_t inside = running_parity(s->quotes[i]) ^ (0 - (s->quotes_before[i] & 1)); /* With the opening quote. */
+        uint64_t line_ends = (s->feeds[i] | s->returns[i]) & ~inside;
+        uint64_t record_ends = line_ends & ~(s->feeds[i] & simd_shift_in(s->returns[i], s->returns[i - 1], 1));
+        s->edges[i] = (s->separators[i] & ~inside) | line_ends;
+        s->record_ends[i] = record_ends;
+        s->field_ends[i] = (s->separators[i] & ~inside) | record_ends;
+        s->text[i] = ~(inside | s->edges[i] | s->quotes[i]);
+        returns |= s->returns[i] & ~inside;
+        inner_quotes |= s->quotes[i] & inside & simd_shift_in(s->quotes[i], s->quotes[i - 1], 1);
+    }
+    pass->has_returns |= returns != 0;
     pass->has_inner_quotes |= inner_quotes != 0;
-    return !faults && check_utf8(pass, blocks, size, non_ascii, non_ascii_count);
+}
+
+ALWAYS_INLINE bool has_quote_beside_text(const strip *s) {
+    uint64_t faults = 0;
+    for (size_t i = 1; i <= s->block_count; i++)
+        faults |= (simd_shift_in(s->quotes[i], s->quotes[i - 1], 1) & s->text[i]) |
+                  (simd_shift_in(s->text[i], s->text[i - 1], 1) & s->quotes[i]);
+    return faults;
+}
+
+/* In a sum, the carry from a record's end runs through the edges after it, and shows if it reaches another end. */
+ALWAYS_INLINE bool has_empty_record(csv_mask_pass *pass, const strip *s) {
+    uint64_t faults = 0, carry = pass->is_record_empty, full_blocks = 0;
+    for (size_t i = 1; i <= s->block_count; i++) full_blocks |= s->edges[i] == UINT64_MAX;
+    if (full_blocks) { /* Only then can a carry cross a whole block. */
+        for (size_t i = 1; i <= s->block_count; i++) {
+            u128 sum = (u128)s->edges[i] + s->record_ends[i] + carry;
+            faults |= (uint64_t)sum & s->record_ends[i];
+            carry = (uint64_t)(sum >> 64);
+        }
+    } else {
+        faults = (s->edges[1] + s->record_ends[1] + carry) & s->record_ends[1];
+        for (size_t i = 2; i <= s->block_count; i++)
+            faults |=
+                (s->edges[i] + s->record_ends[i] + (s->record_ends[i - 1] > ~s->edges[i - 1])) & s->record_ends[i];
+        carry = s->record_ends[s->block_count] > ~s->edges[s->block_count];
+    }
+    pass->is_record_empty = carry;
+    return faults;
+}
+
+/* Of the ends of fields, exactly every `field_count`th must end a record. */
+ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const strip *s, bool is_wide) {
+    const uint64_t field_count = pass->field_count, record_pattern = pass->record_pattern;
+    uint64_t faults = 0, separators_due = pass->separators_due, record_count = 0;
+    for (size_t i = 1; i <= s->block_count; i++) {
+        uint64_t due = record_pattern << (separators_due & 63);
+        if (is_wide) due &= 0 - (uint64_t)(separators_due < 64);
+        faults |= simd_deposit(due, s->field_ends[i]) ^ s->record_ends[i];
+        separators_due += field_count * count_bits(s->record_ends[i]) - count_bits(s->field_ends[i]);
+        record_count += count_bits(s->record_ends[i]);
+    }
+    pass->separators_due = separators_due;
+    pass->record_count += record_count;
+    return !faults;
 }
 
 static bool split_strip(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base) {
-    if (pass->expects_returns)
-        return pass->ends ? split(pass, blocks, block_count, base, true, true)
-                          : split(pass, blocks, block_count, base, true, false);
-    return pass->ends ? split(pass, blocks, block_count, base, false, true)
-                      : split(pass, blocks, block_count, base, false, false);
+    strip s;
+    s.block_count = block_count;
+    s.quotes[0] = pass->last_quotes;
+    s.returns[0] = pass->last_returns;
+    s.text[0] = pass->last_text;
+    if (!find_characters(pass, blocks, &s)) return false;
+    find_edges(pass, &s);
+    pass->last_quotes = s.quotes[block_count];
+    pass->last_returns = s.returns[block_count];
+    pass->last_text = s.text[block_count];
+    if (has_quote_beside_text(&s) || has_empty_record(pass, &s)) return false;
+    if (!(pass->field_count > 64 ? count_fields(pass, &s, true) : count_fields(pass, &s, false))) return false;
+    uint32_t *ends = pass->ends;
+    for (size_t i = 0; ends && i < block_count; i++)
+        ends = simd_positions(s.field_ends[i + 1], base + (uint32_t)i * 64, ends);
+    pass->ends = ends;
+    return true;
 }
 
 const csv_mask_table SIMD_NAME(csv_masks) = {split_strip};

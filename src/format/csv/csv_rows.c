@@ -1,7 +1,5 @@
 #include "format/csv/csv_rows.h"
 
-#define EVERY_BYTE UINT64_C(0x0101010101010101)
-
 const char csv_quote_advice[] = "escape = '\\' reads \\\" as a quote, and quote = '' reads quotes as ordinary text";
 
 const char *csv_quote_problem(csv_row_outcome outcome) {

@@ -3,6 +3,8 @@
 
 #include "base/slice.h"
 
+#define EVERY_BYTE UINT64_C(0x0101010101010101)
+
 /* Stands for a character that a dialect does not have. UTF-8 never holds this byte. */
 #define CSV_NO_BYTE ((char)0xFF)
 #define CSV_NO_SEPARATOR SLICE("\xFE")

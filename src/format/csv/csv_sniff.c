@@ -217,7 +217,7 @@ static bool is_title(const survey *s, size_t index, size_t table, bool is_plain_
     if (filled == 1) return is_set_apart;
     if (filled > 2 || kind_at(s, row, 0) != CELL_TEXT) return false;
     if (is_labelled_value(s, row)) return true;
-/* Labels without colons, unless they make a small table of their own under a header. */
+    /* Labels without colons, unless they make a small table of their own under a header. */
     return is_set_apart && !slice_equal_nocase(cell_text(s, &s->rows[0], 0), cell_text(s, first, 0)) &&
            !(index > 1 && count_kind(s, row - 1, CELL_VALUE) && count_kind(s, row - 2, CELL_VALUE) == 0 &&
              filled_count(s, row - 2) == 2);
@@ -247,8 +247,9 @@ static bool spaces_follow_separators(const survey *s) {
         studied_row *row = &s->rows[i];
         for (size_t k = 1; row->width == width && k < cell_count(row); k++) {
             uint32_t start = row->spans[k].before + 1;
-            if (start == row->spans[k].end) continue;
-            if (s->head.data[start - 1] != ' ') return false;
+            bool is_spaced = s->head.data[start - 1] == ' ';
+            if (!is_spaced && start < row->spans[k].end && s->head.data[start] != s->dialect.quote) return false;
+            if (!is_spaced) continue;
             spaced_count++;
             has_text = has_text || kind_at(s, row, k) == CELL_TEXT || s->head.data[start] == s->dialect.quote;
         }
