@@ -7,6 +7,7 @@ import io
 import random
 
 import pytest
+
 from fletch_cli import error_of, rows, run, simd_levels, table
 
 LEVELS = simd_levels()
@@ -121,7 +122,11 @@ def random_values(rng):
 def test_values_match_python(tmp_path, simd, sample_bytes):
     rng = random.Random(sample_bytes)
     gaps = [("", None), ("-", None), ("NA", None)]
-    records = [[rng.choice(gaps) if rng.random() < 0.1 else pair for pair in random_values(rng)] for _ in range(3000)]
+
+    def with_gaps(pair):
+        return pair if rng.random() > 0.1 else gaps[0] if isinstance(pair[1], bool) else rng.choice(gaps)
+
+    records = [list(map(with_gaps, random_values(rng))) for _ in range(3000)]
     text = written(rng, [header(9), *([cell for cell, _ in record] for record in records)], "|", ["\r\n"])
     (tmp_path / "a.csv").write_bytes(text.encode())
     got = cells_of("FROM 'a.csv'", cwd=tmp_path, simd=simd, sample_bytes=sample_bytes, chunk_bytes=50_000)

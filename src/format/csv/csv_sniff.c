@@ -198,29 +198,48 @@ static bool starts_table(const survey *s, size_t index, size_t width) {
     return 2 * filled_count(s, row) > cell_count(row);
 }
 
-/* Whether the row is no data, given what it stands above. */
-static bool is_title(const survey *s, size_t index, size_t table, bool is_plain_header, bool is_set_apart) {
-    studied_row *row = &s->rows[index], *first = &s->rows[table];
+/* What is known about the rows above a table. */
+typedef struct {
+    size_t table;
+    bool is_plain_header; /* The table starts with names above values. */
+    size_t busy_count;    /* Of the rows with more than one filled cell. Two may be a small table of their own. */
+} preamble;
+
+/* Whether the next row has a value of the same type in its second cell, as the rows of a table have. */
+static bool has_like_value(const survey *s, size_t table, size_t index) {
+    csv_fit fit = FIT_ANYTHING;
+    for (size_t i = index; i <= index + 1; i++) {
+        csv_value values[2];
+        if (i == table || kind_at(s, &s->rows[i], 1) != CELL_VALUE) return false;
+        fit &= csv_read_value(&s->options->notation, cell_text(s, &s->rows[i], 1), FIT_TYPES, values);
+    }
+    return fit_any_types(fit);
+}
+
+/* Whether the row is no data. `is_set_apart` says that a blank row lies between it and the table. */
+static bool is_title(const survey *s, const preamble *above, size_t index, bool is_set_apart) {
+    studied_row *row = &s->rows[index], *first = &s->rows[above->table];
     if (is_hash_line(s, row)) return true;
     if (row->width == 0) return false;
     size_t filled = filled_count(s, row), value_count = count_kind(s, row, CELL_VALUE);
+    slice label = cell_text(s, row, 0);
     if (filled == 1 && value_count == 0) {
-        if (is_plain_header || is_set_apart) return true;
-        /* A padded row above data may be a header that lacks names, and a lone word that of a column of phrases. */
-        if (row->width > 1) return first->width > 2 && kind_at(s, row, 0) != CELL_EMPTY && is_header(s, table);
-        return first->width > 2 && !s->dialect.skips_spaces;
+        if (above->is_plain_header || is_set_apart) return true;
+        /* A lone word may be a header that lacks names, or that of one column of phrases. */
+        if (first->width <= 2) return false;
+        return row->width == 1 ? !s->dialect.skips_spaces
+                               : memchr(label.data, ' ', label.size) && is_header(s, above->table);
     }
-    if (!is_plain_header) return false;
-    if (value_count == 0) return is_set_apart || row->width != first->width || 2 * filled <= cell_count(first);
-    /* One sentence with separators in it. */
-    if (table == 1 && row->width != first->width && 2 * value_count < filled) return true;
+    if (!above->is_plain_header) return false;
     if (filled == 1) return is_set_apart;
-    if (filled > 2 || kind_at(s, row, 0) != CELL_TEXT) return false;
-    if (is_labelled_value(s, row)) return true;
-    /* Labels without colons, unless they make a small table of their own under a header. */
-    return is_set_apart && !slice_equal_nocase(cell_text(s, &s->rows[0], 0), cell_text(s, first, 0)) &&
-           !(index > 1 && count_kind(s, row - 1, CELL_VALUE) && count_kind(s, row - 2, CELL_VALUE) == 0 &&
-             filled_count(s, row - 2) == 2);
+    if (value_count == 0 && (is_set_apart || (row->width == first->width && 2 * filled <= cell_count(row))))
+        return true;
+    if (kind_at(s, row, 0) != CELL_TEXT || 2 * value_count > filled) return false;
+    if (slice_ends_with(label, SLICE(":"))) return true;
+    if (above->busy_count == 1 && row->width != first->width) return true;
+    /* Labels and their values, unless they look like an earlier table. */
+    return is_set_apart && filled == 2 && !slice_equal_nocase(cell_text(s, &s->rows[0], 0), cell_text(s, first, 0)) &&
+           !has_like_value(s, above->table, index);
 }
 
 /* The first row that is no title. */
@@ -230,11 +249,12 @@ static size_t find_table(const survey *s) {
     while (table < limit && !starts_table(s, table, width)) table++;
     if (table == 0 || table == limit) return 0;
     header_votes votes = vote_on(s, table);
-    bool is_plain_header = votes.names > 0 && votes.values == 0;
+    preamble above = {table, .is_plain_header = votes.names > 0 && votes.values == 0};
+    for (size_t i = 0; i < table; i++) above.busy_count += filled_count(s, &s->rows[i]) > 1;
     if (width == 1 && !is_hash_line(s, &s->rows[0])) return 0;
     for (size_t i = table, is_set_apart = false; i-- > 0;) {
         is_set_apart |= s->rows[i + 1].follows_blank;
-        if (!is_title(s, i, table, is_plain_header, is_set_apart)) return 0;
+        if (!is_title(s, &above, i, is_set_apart)) return 0;
     }
     return table;
 }
@@ -373,6 +393,16 @@ static slice usual_separator(const char *path) {
     return words_contain("tsv tab", extension) ? SLICE("\t") : slice_is(extension, "psv") ? SLICE("|") : SLICE(",");
 }
 
+/* In a file of one column a separator is a fault, unless it is plainly part of the values: most have one, as with a
+ * decimal comma, or a space follows it, as in a name. */
+static slice one_column_separator(survey *s, slice usual) {
+    const csv_options *options = s->options;
+    if (usual.data[0] == options->dialect.quote || usual.data[0] == options->dialect.comment) return CSV_NO_SEPARATOR;
+    if (options->pads_short_rows || (options->columns && options->columns->field_count > 1)) return usual;
+    choose_quoting(s, usual);
+    return commonest_width(s) > 1 || head_has(s, (slice){(char[]){usual.data[0], ' '}, 2}) ? CSV_NO_SEPARATOR : usual;
+}
+
 static void choose_dialect(survey *s, const char *path) {
     static const slice separators[] = {{"\t", 1}, {";", 1}, {"|", 1}, {",", 1}};
     slice best = CSV_NO_SEPARATOR, usual = usual_separator(path);
@@ -389,9 +419,7 @@ static void choose_dialect(survey *s, const char *path) {
         best = separators[i];
         best_score = candidate;
     }
-    /* One column has no separator, unless the user expects more. */
-    if (best_score.regular_share == 0 && s->options->columns && s->options->columns->field_count > 1) best = usual;
-    if (best_score.regular_share == 0 && s->options->pads_short_rows) best = usual;
+    if (best_score.regular_share == 0) best = one_column_separator(s, usual);
     if (!slice_equal(best, s->dialect.separator)) choose_quoting(s, best);
 }
 
