@@ -1,0 +1,74 @@
+/* An open Parquet file, and what its statistics and indexes let a scan leave out. */
+#pragma once
+
+#include "format/parquet/schema.h"
+#include "io/file.h"
+#include "scan/file_format.h"
+
+#define PARQUET_OPTIONS "binary_as_string" /* Those that parquet_open reads. */
+
+/* Its metadata is checked: each row group has one chunk for each leaf, of the leaf's physical type, in this file, not
+ * encrypted, and within the file's bytes; no count or size is negative. Codecs and encodings are the reader's to check,
+ * and so is whether the pages hold as many rows as their group claims. */
+typedef struct {
+    file_table table;
+    const io_entry *entry;
+    pq_file_metadata metadata;
+    const pq_node *root;
+    uint64_t footer_offset;
+    const uint64_t *first_rows; /* By row group, and then the count of all rows. */
+    /* Known faults of its writer. */
+    bool has_wrong_binary_statistics, omits_dictionary_header_size;
+} parquet_file;
+
+/* For `file_format`. `args` may be NULL. */
+bool parquet_recognizes(slice head);
+file_table *parquet_open(builder *b, const io_entry *entry, const source_args *args);
+
+static inline const pq_column_chunk *pq_chunk(const parquet_file *file, size_t group, uint32_t column) {
+    return &file->metadata.row_groups.items[group].columns.items[column];
+}
+
+typedef struct {
+    uint64_t offset, size_bytes;
+} pq_byte_range;
+
+/* Where a chunk's pages lie, from the first one's header on, whether or not that is a dictionary. It may go on past
+ * the last page, so stop at the chunk's `num_values`. */
+pq_byte_range pq_chunk_bytes(const parquet_file *file, const pq_column_chunk *chunk);
+
+/* Where a chunk's data pages are; none if the file does not say. They lie in order within pq_chunk_bytes, and their
+ * first rows rise strictly from 0 and are within the group. What comes before the first is the dictionary. */
+fletch_status pq_read_offset_index(const parquet_file *file, const io_file *io, size_t group, uint32_t column,
+                                   arena *mem, pq_offset_index *out, fletch_error *err);
+
+/* Read-only, so workers share it. */
+typedef struct {
+    const uint32_t *groups; /* The row groups that have rows and that statistics do not rule out, in order. */
+    size_t group_count;
+    const parquet_file *file;
+    const scan_request *request;
+    const struct pruned_field *fields;
+    const struct field_statistics_list *statistics;
+} pq_pruning;
+
+/* For `file_format.plan`. Reads nothing from the file. */
+const pq_pruning *pq_prune_groups(builder *b, const parquet_file *file, const scan_request *request);
+
+typedef struct {
+    uint64_t start, end; /* Counted from the row group's first row. */
+} pq_row_range;
+
+typedef struct {
+    const pq_row_range *ranges; /* In order, not empty, and not touching. None if the whole group is ruled out. */
+    size_t range_count;
+    const bool *filter_holds; /* By filter of the request: every row of the group meets it, so it need not be run. */
+} pq_selection;
+
+/* For when a row group's turn comes: tries the request's bound as it stands now, then Bloom filters, then page indexes.
+ * `group` is the file's number for it. The result lives in `mem`, which may be `ev->scratch`. */
+fletch_status pq_select_rows(const pq_pruning *pruning, evaluator *ev, const io_file *io, size_t group, arena *mem,
+                             pq_selection *out, fletch_error *err);
+/* Only the first of those steps, which reads nothing. */
+fletch_status pq_group_may_match(const pq_pruning *pruning, evaluator *ev, size_t group, bool *may_match,
+                                 fletch_error *err);
