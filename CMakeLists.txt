@@ -52,6 +52,7 @@ require(libzstd-dev zstd.h zstd)
 require(libisal-dev isa-l/igzip_lib.h isal)
 require(libpcre2-dev pcre2.h pcre2-8)
 require(libutf8proc-dev utf8proc.h utf8proc)
+require(libxxhash-dev xxhash.h)
 require(libfast-float-dev fast_float/fast_float.h)
 require(libdragonbox-dev dragonbox/dragonbox.h)
 

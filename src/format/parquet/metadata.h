@@ -1,6 +1,6 @@
 /* The structs of parquet.thrift, with the fields that we use, under the specification's names. Decode and encode them
  * with thrift.h and the `pq_*_shape` tables. An optional field is there if its `has_` flag is set or, lacking one, if
- * its pointer or tag is not zero. Enums are held as int32_t, since a file may have any value there. */
+ * its count, pointer or tag is not zero. Enums are held as int32_t, since a file may have any value there. */
 #pragma once
 
 #include "format/parquet/thrift.h"
@@ -232,8 +232,9 @@ typedef struct {
 
 typedef struct {
     int32_t num_bytes;
-    int32_t algorithm, hash, compression; /* Tags. Only 1 is defined for each: BLOCK, XXHASH, UNCOMPRESSED. */
+    int32_t algorithm, hash, compression; /* Tags, of which only these are defined: */
 } pq_bloom_header;
+enum { PQ_BLOOM_SPLIT_BLOCK = 1, PQ_BLOOM_XXHASH = 1, PQ_BLOOM_UNCOMPRESSED = 1 };
 
 extern const thrift_struct pq_file_metadata_shape, pq_page_header_shape, pq_offset_index_shape, pq_column_index_shape,
     pq_bloom_header_shape;

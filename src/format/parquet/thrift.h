@@ -27,8 +27,8 @@ typedef struct {
     uint8_t kind; /* A thrift_kind, or 0 for a field that is skipped. */
     bool is_list; /* A THRIFT_LIST_OF that kind. */
     uint16_t offset;
-    /* Of the bool that says whether an optional field is there. If 0, such a field is there when it has a pointer
-     * (binary, list) or a tag (union). */
+    /* Of the bool that says whether an optional field is there. If 0, such a field is there when it has items (list),
+     * a pointer (binary) or a tag (union). */
     uint16_t flag_offset;
     const thrift_struct *nested;
 } thrift_field;
