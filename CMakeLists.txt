@@ -34,7 +34,7 @@ endif()
 add_library(fletch_deps INTERFACE)
 target_include_directories(fletch_deps INTERFACE include src)
 find_package(Threads REQUIRED)
-target_link_libraries(fletch_deps INTERFACE Threads::Threads m)
+target_link_libraries(fletch_deps INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Finds a dependency by its header and, if one is named, its library; or says which package holds it.
 function(require package header)
@@ -55,6 +55,10 @@ require(libutf8proc-dev utf8proc.h utf8proc)
 require(libxxhash-dev xxhash.h)
 require(libfast-float-dev fast_float/fast_float.h)
 require(libdragonbox-dev dragonbox/dragonbox.h)
+# These are loaded on first use (base/library.h), so the build needs only their headers.
+require(libsnappy-dev snappy-c.h)
+require(liblz4-dev lz4frame.h)
+require(libbrotli-dev brotli/decode.h)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/src/cli/")

@@ -10,7 +10,7 @@
 #   make clean      removes what was built
 
 BUILD_PACKAGES := gcc g++ libc6-dev cmake ninja-build libzstd-dev libisal-dev libpcre2-dev libutf8proc-dev libfast-float-dev \
-                  libdragonbox-dev libxxhash-dev
+                  libdragonbox-dev libsnappy-dev liblz4-dev libbrotli-dev libxxhash-dev
 TEST_PACKAGES := libcmocka-dev
 LINT_PACKAGES := clang-format clang-tidy
 
