@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "engine/statement.h"
-#include "vector/arrow_export.h"
+#include "vector/arrow/export.h"
 
 typedef struct {
     mem_budget *budget;

@@ -222,6 +222,10 @@ char *format_time(char *out, int64_t micros) {
     return put_clock(out, (uint32_t)(micros / US_PER_SECOND), (uint32_t)(micros % US_PER_SECOND) * 1000);
 }
 
+char *format_time_ns(char *out, int64_t nanos) {
+    return put_clock(out, (uint32_t)(nanos / NS_PER_SECOND), (uint32_t)(nanos % NS_PER_SECOND));
+}
+
 ALWAYS_INLINE char *put_timestamp(char *out, int64_t value, int64_t per_second, char separator) {
     int64_t seconds = floor_divide(value, per_second), days = floor_divide(seconds, SECONDS_PER_DAY);
     int64_t nanos = floor_modulo(value, per_second) * (NS_PER_SECOND / per_second);

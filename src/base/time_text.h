@@ -32,6 +32,7 @@ bool parse_interval(slice text, interval *out);
  * within TIME_TEXT_BYTES. */
 char *format_date(char *out, int32_t days);
 char *format_time(char *out, int64_t micros);
+char *format_time_ns(char *out, int64_t nanos);
 /* `separator` goes between date and time. The fraction has no trailing zeros; there is no offset. */
 char *format_timestamp(char *out, int64_t value, int64_t per_second, char separator);
 char *format_interval(char *out, interval value);

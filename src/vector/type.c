@@ -10,15 +10,17 @@ static const struct {
     const char *name;
     type type;
 } plain_types[] = {
-    PLAIN(NULL, U8, 1),          PLAIN(BOOLEAN, U8, 1),       PLAIN(TINYINT, I8, 1),
-    PLAIN(SMALLINT, I16, 2),     PLAIN(INTEGER, I32, 4),      PLAIN(BIGINT, I64, 8),
-    PLAIN(HUGEINT, I128, 16),    PLAIN(UTINYINT, U8, 1),      PLAIN(USMALLINT, U16, 2),
-    PLAIN(UINTEGER, U32, 4),     PLAIN(UBIGINT, U64, 8),      PLAIN(FLOAT, F32, 4),
-    PLAIN(DOUBLE, F64, 8),       PLAIN(DATE, I32, 4),         PLAIN(TIME, I64, 8),
-    PLAIN(TIMESTAMP_S, I64, 8),  PLAIN(TIMESTAMP_MS, I64, 8), PLAIN(TIMESTAMP, I64, 8),
-    PLAIN(TIMESTAMP_NS, I64, 8), PLAIN(TIMESTAMPTZ, I64, 8),  PLAIN(INTERVAL, INTERVAL, 16),
-    PLAIN(UUID, I128, 16),       PLAIN(VARCHAR, STR, 16),     PLAIN(JSON, STR, 16),
-    PLAIN(BLOB, STR, 16),        PLAIN(VARIANT, STR, 16),     PLAIN(ANY, U8, 1),
+    PLAIN(NULL, U8, 1),          PLAIN(BOOLEAN, U8, 1),         PLAIN(TINYINT, I8, 1),
+    PLAIN(SMALLINT, I16, 2),     PLAIN(INTEGER, I32, 4),        PLAIN(BIGINT, I64, 8),
+    PLAIN(HUGEINT, I128, 16),    PLAIN(UTINYINT, U8, 1),        PLAIN(USMALLINT, U16, 2),
+    PLAIN(UINTEGER, U32, 4),     PLAIN(UBIGINT, U64, 8),        PLAIN(FLOAT, F32, 4),
+    PLAIN(DOUBLE, F64, 8),       PLAIN(DATE, I32, 4),           PLAIN(TIME, I64, 8),
+    PLAIN(TIMESTAMP_S, I64, 8),  PLAIN(TIMESTAMP_MS, I64, 8),   PLAIN(TIMESTAMP, I64, 8),
+    PLAIN(TIMESTAMP_NS, I64, 8), PLAIN(TIMESTAMPTZ, I64, 8),    PLAIN(INTERVAL, INTERVAL, 16),
+    PLAIN(UUID, I128, 16),       PLAIN(VARCHAR, STR, 16),       PLAIN(JSON, STR, 16),
+    PLAIN(BLOB, STR, 16),        PLAIN(VARIANT, STR, 16),       PLAIN(ANY, U8, 1),
+    PLAIN(TIME_NS, I64, 8),      PLAIN(TIMESTAMPTZ_NS, I64, 8), PLAIN(DURATION, I128, 16),
+    PLAIN(INTERVAL_NS, STR, 16),
 };
 
 static const struct {
@@ -94,6 +96,16 @@ static const type *intern(builder *b, type value) {
     return t;
 }
 
+const type *type_any_decimal(builder *b, unsigned precision, unsigned scale) {
+    if (precision <= MAX_DECIMAL_DIGITS) return type_decimal(precision, scale);
+    assert(precision <= MAX_WIDE_DECIMAL_DIGITS && scale <= precision);
+    return intern(b, (type){TYPE_WIDE_DECIMAL, LAYOUT_STR, 16, (uint8_t)precision, (uint8_t)scale});
+}
+
+const type *type_opaque(builder *b, const type *members) {
+    return intern(b, (type){TYPE_OPAQUE, LAYOUT_STR, 16, .members = members});
+}
+
 const type *type_list(builder *b, const type *element) {
     return intern(b, (type){TYPE_LIST, LAYOUT_LIST, 8, .element = element});
 }
@@ -113,6 +125,30 @@ const type *type_open_struct(builder *b, const field *fields, size_t field_count
     return intern(b, (type){TYPE_STRUCT, LAYOUT_STRUCT, .is_open = true, .fields = fields, .field_count = field_count});
 }
 
+const type *type_with_origin(builder *b, const type *t, const struct ArrowSchema *origin) {
+    type copy = *t;
+    copy.origin = origin;
+    return intern(b, copy);
+}
+
+const type *type_without_origin(builder *b, const type *t) {
+    type plain = *t;
+    plain.origin = NULL;
+    if (t->element) plain.element = type_without_origin(b, t->element);
+    if (t->members) plain.members = type_without_origin(b, t->members);
+    field *fields = NULL;
+    for (size_t i = 0; i < t->field_count; i++) {
+        const type *inner = type_without_origin(b, t->fields[i].type);
+        if (inner == t->fields[i].type) continue;
+        if (!fields)
+            plain.fields = fields =
+                memcpy(BLD_NEW(b, field, t->field_count), t->fields, t->field_count * sizeof *fields);
+        fields[i].type = inner;
+    }
+    bool is_same = !t->origin && !fields && plain.element == t->element && plain.members == t->members;
+    return is_same ? t : intern(b, plain);
+}
+
 bool type_equal(const type *a, const type *b) {
     if (a == b) return true;
     if (a->id != b->id || a->precision != b->precision || a->scale != b->scale || a->field_count != b->field_count)
@@ -120,6 +156,7 @@ bool type_equal(const type *a, const type *b) {
     for (size_t i = 0; i < a->field_count; i++)
         if (!slice_equal(a->fields[i].name, b->fields[i].name) || !type_equal(a->fields[i].type, b->fields[i].type))
             return false;
+    if (a->members) return type_equal(a->members, b->members);
     return !a->element || type_equal(a->element, b->element);
 }
 
@@ -175,6 +212,7 @@ static void spell(const type *t, text_sink emit, void *context) {
     char text[32];
     switch (t->id) {
     case TYPE_DECIMAL:
+    case TYPE_WIDE_DECIMAL:
         snprintf(text, sizeof text, "DECIMAL(%d,%d)", t->precision, t->scale);
         emit(context, slice_of(text));
         break;
@@ -189,8 +227,10 @@ static void spell(const type *t, text_sink emit, void *context) {
         spell(t->element->fields[1].type, emit, context);
         emit(context, SLICE(")"));
         break;
+    case TYPE_OPAQUE:
     case TYPE_STRUCT:
-        emit(context, SLICE("STRUCT("));
+        emit(context, t->members ? SLICE("UNION(") : SLICE("STRUCT("));
+        if (t->members) t = t->members;
         for (size_t i = 0; i < t->field_count; i++) {
             if (i) emit(context, SLICE(", "));
             spell_identifier(t->fields[i].name, emit, context);

@@ -20,17 +20,24 @@ typedef enum {
     TYPE_DOUBLE,
     TYPE_DATE,
     TYPE_TIME, /* Microseconds since midnight. */
+    TYPE_TIME_NS,
     TYPE_TIMESTAMP_S,
     TYPE_TIMESTAMP_MS,
     TYPE_TIMESTAMP, /* Microseconds. */
     TYPE_TIMESTAMP_NS,
     TYPE_TIMESTAMPTZ, /* Microseconds, shown in UTC. */
+    TYPE_TIMESTAMPTZ_NS,
     TYPE_INTERVAL,
-    TYPE_UUID, /* Its 128 bits with the top one flipped, so that it sorts as a signed integer. */
+    TYPE_DURATION, /* Nanoseconds, in 128 bits, which hold Arrow's durations in any unit. */
+    TYPE_UUID,     /* Its 128 bits with the top one flipped, so that it sorts as a signed integer. */
     TYPE_VARCHAR,
     TYPE_JSON, /* Well-formed JSON text, compared as text. */
     TYPE_BLOB,
     TYPE_VARIANT, /* See variant.h. */
+    /* The next three are strings of bytes that are described in encoded.h. They only come from files. */
+    TYPE_WIDE_DECIMAL, /* Of more than 38 digits. */
+    TYPE_INTERVAL_NS,
+    TYPE_OPAQUE, /* A union, on which SQL cannot compute. */
     TYPE_LIST,
     TYPE_MAP, /* Laid out as a list of STRUCT(key, value). */
     TYPE_STRUCT,
@@ -67,37 +74,56 @@ struct type {
     type_id id;
     layout layout;
     uint8_t width_bytes;      /* Of one slot in a vector's data; 0 for a struct. */
-    uint8_t precision, scale; /* DECIMAL */
+    uint8_t precision, scale; /* DECIMAL and WIDE_DECIMAL */
     bool is_open;             /* STRUCT: inferred from data, so a field that it lacks is NULL and not an error. */
     const type *element;      /* LIST and MAP */
     const field *fields;      /* STRUCT. The columns of a table are described as a struct too. */
     size_t field_count;
+    const type *members; /* OPAQUE: a STRUCT of the types that a value may have. */
+    /* Optional: what the column was in Arrow (format, zone, dictionary, flags, metadata), which export restores and
+     * type_equal ignores. Export takes the children from our own children. See vector/arrow/schema.h. */
+    const struct ArrowSchema *origin;
 };
 
 /* For types with no parameters. */
 const type *type_of(type_id id);
 const type *type_decimal(unsigned precision, unsigned scale);
+#define MAX_WIDE_DECIMAL_DIGITS 76
+/* A DECIMAL up to 38 digits, and a WIDE_DECIMAL from there to MAX_WIDE_DECIMAL_DIGITS. */
+const type *type_any_decimal(builder *b, unsigned precision, unsigned scale);
+const type *type_opaque(builder *b, const type *members);
 const type *type_list(builder *b, const type *element);
 const type *type_map(builder *b, const type *key, const type *value);
 /* Keeps `fields`, uncopied. */
 const type *type_struct(builder *b, const field *fields, size_t field_count);
 const type *type_open_struct(builder *b, const field *fields, size_t field_count);
 
+/* A copy that has this origin, which is not copied. */
+const type *type_with_origin(builder *b, const type *t, const struct ArrowSchema *origin);
+/* With no origin at any depth, as values need that were computed, or that come from files of unlike origins. */
+const type *type_without_origin(builder *b, const type *t);
+
 static inline bool type_is_signed_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_HUGEINT; }
 static inline bool type_is_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_UBIGINT; }
 static inline bool type_is_float(const type *t) { return t->id == TYPE_FLOAT || t->id == TYPE_DOUBLE; }
 static inline bool type_is_number(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_DOUBLE; }
-static inline bool type_is_timestamp(const type *t) { return t->id >= TYPE_TIMESTAMP_S && t->id <= TYPE_TIMESTAMPTZ; }
-static inline bool type_is_temporal(const type *t) { return t->id >= TYPE_DATE && t->id <= TYPE_INTERVAL; }
+static inline bool type_is_timestamp(const type *t) {
+    return t->id >= TYPE_TIMESTAMP_S && t->id <= TYPE_TIMESTAMPTZ_NS;
+}
+static inline bool type_is_zoned(const type *t) { return t->id == TYPE_TIMESTAMPTZ || t->id == TYPE_TIMESTAMPTZ_NS; }
+static inline bool type_is_time(const type *t) { return t->id == TYPE_TIME || t->id == TYPE_TIME_NS; }
+static inline bool type_is_span(const type *t) {
+    return t->id == TYPE_INTERVAL || t->id == TYPE_DURATION || t->id == TYPE_INTERVAL_NS;
+}
+static inline bool type_is_encoded(const type *t) { return t->id >= TYPE_WIDE_DECIMAL && t->id <= TYPE_OPAQUE; }
+static inline bool type_is_temporal(const type *t) { return t->id >= TYPE_DATE && t->id <= TYPE_DURATION; }
 static inline bool type_is_nested(const type *t) { return t->layout >= LAYOUT_LIST; }
 /* A struct whose fields have no names, as (1, 2) makes. In data, "" is a name like any other. */
 static inline bool type_is_tuple(const type *t) { return !t->is_open && t->field_count && !t->fields[0].name.size; }
-/* The units in one second of a timestamp type. */
+/* The units in one second of a time or a timestamp. */
 static inline int64_t type_units_per_second(const type *t) {
-    return t->id == TYPE_TIMESTAMP_S    ? 1
-           : t->id == TYPE_TIMESTAMP_MS ? 1000
-           : t->id == TYPE_TIMESTAMP_NS ? 1000000000
-                                        : 1000000;
+    if (t->id == TYPE_TIMESTAMP_NS || t->id == TYPE_TIMESTAMPTZ_NS || t->id == TYPE_TIME_NS) return 1000000000;
+    return t->id == TYPE_TIMESTAMP_S ? 1 : t->id == TYPE_TIMESTAMP_MS ? 1000 : 1000000;
 }
 
 bool type_equal(const type *a, const type *b);

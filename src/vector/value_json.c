@@ -88,6 +88,10 @@ static void write_string(const vec *v, uint32_t slot, buf *out) { json_append_st
 static void write_json(const vec *v, uint32_t slot, buf *out) { json_append_minified(out, vec_slot_text(v, slot)); }
 static void write_variant(const vec *v, uint32_t slot, buf *out) { variant_append_json(vec_slot_text(v, slot), out); }
 
+static void write_opaque(const vec *v, uint32_t slot, buf *out) {
+    value_append_member(v, slot, value_append_json, out);
+}
+
 value_writer value_json_writer(const type *t) {
     if (type_is_nested(t)) return write_nested;
     if (type_is_temporal(t)) return write_in_quotes;
@@ -95,6 +99,8 @@ value_writer value_json_writer(const type *t) {
     case TYPE_NULL: return write_null;
     case TYPE_FLOAT: return write_float;
     case TYPE_DOUBLE: return write_double;
+    case TYPE_OPAQUE: return write_opaque;
+    case TYPE_INTERVAL_NS:
     case TYPE_UUID: return write_in_quotes;
     case TYPE_VARCHAR: return write_string;
     case TYPE_JSON: return write_json;
@@ -117,6 +123,11 @@ static const char variant_tags[TYPE_ANY] = {
     [TYPE_TIMESTAMP_NS] = VARIANT_TIMESTAMP_NS,
     [TYPE_TIMESTAMPTZ] = VARIANT_TIMESTAMPTZ,
     [TYPE_INTERVAL] = VARIANT_INTERVAL,
+    [TYPE_TIME_NS] = VARIANT_TIME,
+    [TYPE_TIMESTAMPTZ_NS] = VARIANT_TIMESTAMPTZ,
+    [TYPE_DURATION] = VARIANT_INTERVAL,
+    [TYPE_INTERVAL_NS] = VARIANT_INTERVAL,
+    [TYPE_WIDE_DECIMAL] = VARIANT_DECIMAL,
     [TYPE_UUID] = VARIANT_UUID,
     [TYPE_BLOB] = VARIANT_BINARY,
 };
@@ -131,6 +142,10 @@ static void write_double_variant(const vec *v, uint32_t slot, buf *out) {
     variant_append_number(&number, out);
 }
 
+static void write_opaque_variant(const vec *v, uint32_t slot, buf *out) {
+    value_append_member(v, slot, variant_append_value, out);
+}
+
 static value_writer variant_writer(const type *t);
 
 static void write_nested_variant(const vec *v, uint32_t slot, buf *out) { append_nested(v, slot, variant_writer, out); }
@@ -139,6 +154,7 @@ static value_writer variant_writer(const type *t) {
     if (variant_tags[t->id]) return write_tagged;
     if (type_is_nested(t)) return write_nested_variant;
     if (t->id == TYPE_DOUBLE) return write_double_variant;
+    if (t->id == TYPE_OPAQUE) return write_opaque_variant;
     /* Minifying leaves a variant's tags alone. */
     return t->id == TYPE_VARIANT ? write_json : value_json_writer(t);
 }

@@ -4,6 +4,8 @@
 #include "base/binary_text.h"
 #include "base/number_text.h"
 #include "base/time_text.h"
+#include "vector/encoded.h"
+#include "vector/pack.h"
 #include "vector/variant.h"
 
 static void write_null(UNUSED const vec *v, UNUSED uint32_t slot, buf *out) { buf_append_slice(out, SLICE("NULL")); }
@@ -35,6 +37,7 @@ DEFINE_WRITER(write_float, float, format_float, NUMBER_TEXT_BYTES)
 DEFINE_WRITER(write_double, double, format_double, NUMBER_TEXT_BYTES)
 DEFINE_WRITER(write_date, int32_t, format_date, TIME_TEXT_BYTES)
 DEFINE_WRITER(write_time, int64_t, format_time, TIME_TEXT_BYTES)
+DEFINE_WRITER(write_time_ns, int64_t, format_time_ns, TIME_TEXT_BYTES)
 DEFINE_WRITER(write_interval, interval, format_interval, TIME_TEXT_BYTES)
 DEFINE_WRITER(write_uuid, i128, format_uuid, UUID_TEXT_BYTES)
 
@@ -44,11 +47,39 @@ static void write_decimal(const vec *v, uint32_t slot, buf *out) {
     if (at) buf_commit(out, format_decimal(at, value, v->type->scale));
 }
 
+static void write_wide_decimal(const vec *v, uint32_t slot, buf *out) {
+    char *at = buf_reserve(out, WIDE_DECIMAL_TEXT_BYTES);
+    if (at) buf_commit(out, format_wide_decimal(at, vec_slot_text(v, slot).data, v->type->scale));
+}
+
+static void write_span(const vec *v, uint32_t slot, buf *out) {
+    char *at = buf_reserve(out, SPAN_TEXT_BYTES);
+    if (at) buf_commit(out, format_span(at, span_at(v, slot)));
+}
+
+void value_append_member(const vec *v, uint32_t slot, value_writer append, buf *out) {
+    const char *packed = vec_slot_text(v, slot).data;
+    const type *member = v->type->members->fields[(uint8_t)*packed++].type;
+    arena mem = {out->budget};
+    fletch_error err;
+    vec value;
+    if (vec_alloc(member, 1, &mem, &value, &err) == FLETCH_OK &&
+        unpack_value(&packed, &value, 0, &mem, &err) == FLETCH_OK)
+        append(&value, 0, out);
+    else
+        out->has_failed = true;
+    arena_release(&mem);
+}
+
+static void write_opaque(const vec *v, uint32_t slot, buf *out) {
+    value_append_member(v, slot, value_append_text, out);
+}
+
 static void write_timestamp(const vec *v, uint32_t slot, buf *out) {
     char *at = buf_reserve(out, TIME_TEXT_BYTES);
     if (!at) return;
     at = format_timestamp(at, VEC_DATA(v, int64_t)[slot], type_units_per_second(v->type), ' ');
-    bool has_offset = v->type->id == TYPE_TIMESTAMPTZ && ascii_is_digit(at[-1]); /* The infinities have none. */
+    bool has_offset = type_is_zoned(v->type) && ascii_is_digit(at[-1]); /* The infinities have none. */
     buf_commit(out, has_offset ? mempcpy(at, "+00", 3) : at);
 }
 
@@ -168,6 +199,12 @@ value_writer value_text_writer(const type *t) {
         [TYPE_JSON] = write_string,
         [TYPE_BLOB] = write_blob,
         [TYPE_VARIANT] = write_variant,
+        [TYPE_TIME_NS] = write_time_ns,
+        [TYPE_TIMESTAMPTZ_NS] = write_timestamp,
+        [TYPE_DURATION] = write_span,
+        [TYPE_INTERVAL_NS] = write_span,
+        [TYPE_WIDE_DECIMAL] = write_wide_decimal,
+        [TYPE_OPAQUE] = write_opaque,
         [TYPE_LIST] = write_list,
         [TYPE_MAP] = write_map,
         [TYPE_STRUCT] = write_struct,

@@ -15,3 +15,5 @@ typedef void (*value_writer)(const vec *v, uint32_t slot, buf *out);
 value_writer value_text_writer(const type *t);
 /* As value_append_json writes. */
 value_writer value_json_writer(const type *t);
+/* Appends the value that an OPAQUE slot holds, by calling `append` for it. */
+void value_append_member(const vec *v, uint32_t slot, value_writer append, buf *out);

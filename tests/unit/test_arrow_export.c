@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "vector/arrow_export.h"
+#include "vector/arrow/export.h"
 
 enum { NUMBERS, FLAGS, TEXTS, LISTS, VARIANTS, COLUMN_COUNT };
 #define ROW_COUNT 3

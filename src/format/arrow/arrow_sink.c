@@ -1,7 +1,7 @@
 /* The arrow output format: the IPC stream, with a record batch for each of the engine's batches. */
-#include "format/arrow/ipc_writer.h"
 #include "scan/sink.h"
-#include "vector/arrow_layout.h"
+#include "vector/arrow/ipc_writer.h"
+#include "vector/arrow/layout.h"
 
 struct sink {
     const fletch_output *output;

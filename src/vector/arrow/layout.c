@@ -1,5 +1,5 @@
 /* Vectors as Arrow buffers. Each function here takes a flat vector, and lays out its first `out->length` slots. */
-#include "vector/arrow_layout.h"
+#include "vector/arrow/layout.h"
 
 #include "base/number_text.h"
 #include "vector/value_text.h"

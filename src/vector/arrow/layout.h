@@ -4,6 +4,7 @@
  * slot holds zeros, or an empty string or list. */
 #pragma once
 
+#include "vector/arrow/schema.h"
 #include "vector/vec.h"
 
 typedef struct {
@@ -13,8 +14,6 @@ typedef struct {
     bool may_share; /* The result may point at the batch's own bytes and into `scratch`. */
 } arrow_workspace;
 
-/* `columns` is a STRUCT type. */
-fletch_status arrow_lay_out_schema(const type *columns, arena *mem, struct ArrowSchema *out, fletch_error *err);
 /* As a struct array. A value that Arrow's type cannot hold is an error. */
 fletch_status arrow_lay_out_batch(const batch *rows, const arrow_workspace *space, struct ArrowArray *out,
                                   fletch_error *err);

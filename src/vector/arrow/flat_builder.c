@@ -1,4 +1,4 @@
-#include "format/arrow/flat_builder.h"
+#include "vector/arrow/flat_builder.h"
 
 #define MAX_FIELDS 16
 #define LENGTH_BYTES 4

@@ -1,8 +1,8 @@
 /* Gives Arrow trees their ownership. A consumer may move any node out of its parent and release it later, on another
  * thread, so each node holds a reference to the arena that the whole tree lies in. */
-#include "vector/arrow_export.h"
+#include "vector/arrow/export.h"
 
-#include "vector/arrow_layout.h"
+#include "vector/arrow/layout.h"
 
 typedef struct {
     atomic_size_t node_count;

@@ -1,5 +1,5 @@
 /* Our types as Arrow's. arrow_layout.c lays the values out to match. */
-#include "vector/arrow_layout.h"
+#include "vector/arrow/layout.h"
 
 static const char *const formats[TYPE_ANY] = {
     [TYPE_NULL] = "n",

@@ -1,8 +1,8 @@
 /* The enums of fields here follow the tables of the same names in Arrow's Message.fbs and Schema.fbs. */
-#include "format/arrow/ipc_writer.h"
+#include "vector/arrow/ipc_writer.h"
 
-#include "format/arrow/flat_builder.h"
-#include "format/arrow/ipc_types.h"
+#include "vector/arrow/flat_builder.h"
+#include "vector/arrow/ipc_types.h"
 
 #define CONTINUATION_MARK "\xFF\xFF\xFF\xFF"
 #define METADATA_V5 4

@@ -1,4 +1,4 @@
-#include "format/arrow/ipc_types.h"
+#include "vector/arrow/ipc_types.h"
 
 #include <stdlib.h>
 

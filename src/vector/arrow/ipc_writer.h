@@ -2,11 +2,9 @@
  * of batches, and IPC_END_OF_STREAM. The top of each tree is a struct, and no array has an offset. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/buf.h"
+#include "vector/arrow/schema_message.h"
 
 #define IPC_END_OF_STREAM SLICE("\xFF\xFF\xFF\xFF\0\0\0\0")
 
-fletch_status ipc_append_schema(const struct ArrowSchema *schema, buf *out, fletch_error *err);
 fletch_status ipc_append_batch(const struct ArrowSchema *schema, const struct ArrowArray *rows, arena *scratch,
                                buf *out, fletch_error *err);

@@ -1,0 +1,10 @@
+/* The Schema message of Arrow's IPC format, which Parquet stores too (in base64, as ARROW:schema). */
+#pragma once
+
+#include "base/builder.h"
+
+/* `message` starts with the continuation mark or, if it is old, with its size. The result is a struct whose children
+ * are the columns; it shares nothing with `message`. Fails with FLETCH_DATA, and the caller appends the place. */
+const struct ArrowSchema *ipc_read_schema_message(builder *b, slice message);
+/* Appends the whole message. Dictionaries are numbered from 0, each field before its children. */
+fletch_status ipc_append_schema(const struct ArrowSchema *schema, buf *out, fletch_error *err);
