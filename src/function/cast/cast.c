@@ -92,7 +92,7 @@ expr *expr_as_number(builder *b, expr *e) {
 static bool may_narrow(const type *from, const type *to) {
     if (type_is_number(from)) /* A float does not pin down a decimal's last digits. */
         return type_is_number(to) && !(type_is_float(from) && to->id == TYPE_DECIMAL);
-    return (from->id == TYPE_DATE || type_is_timestamp(from)) && (to->id == TYPE_DATE || type_is_timestamp(to));
+    return is_instant(from) && is_instant(to);
 }
 
 expr *expr_narrow_constant(builder *b, expr *e, const type *to) {

@@ -6,7 +6,6 @@
 #include "vector/variant.h"
 
 static bool is_numeric(const type *t) { return t->id == TYPE_BOOLEAN || type_is_number(t); }
-static bool is_instant(const type *t) { return t->id == TYPE_DATE || type_is_timestamp(t); }
 static bool holds_any_value(const type *t) {
     return t->id == TYPE_VARCHAR || t->id == TYPE_JSON || t->id == TYPE_VARIANT;
 }
@@ -38,7 +37,7 @@ bool conversion_exists(const type *from, const type *to) {
     case TYPE_MAP: return to->id == from->id && conversion_exists(from->element, to->element);
     case TYPE_STRUCT:
         if (to->id == TYPE_MAP) return fields_convert_to_entries(from, to->element);
-        return to->id == TYPE_STRUCT && fields_convert(from, to);
+        return to->id == TYPE_STRUCT && structs_can_match(from, to) && fields_convert(from, to);
     default: return to->id == from->id;
     }
 }

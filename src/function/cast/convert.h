@@ -13,6 +13,8 @@ typedef struct {
 
 static inline bool conversion_is_exact(const conversion *c) { return c->mode == CAST_EXACT || c->mode == CAST_LENIENT; }
 
+static inline bool is_instant(const type *t) { return t->id == TYPE_DATE || type_is_timestamp(t); }
+
 bool conversion_exists(const type *from, const type *to);
 /* Makes `out`, which is flat and may share bytes with `in`. */
 fletch_status convert_vector(conversion *c, const vec *in, const type *to, vec *out);
@@ -53,5 +55,7 @@ static inline bool integer_fits(i128 value, const type *t) {
 /* Changes the unit of a timestamp, rounding half away from zero. False on overflow. */
 bool rescale_timestamp(int64_t value, int64_t from_per_second, int64_t to_per_second, int64_t *out);
 
+/* Fields match by name; or by position if they have none, and then their counts must agree. */
+bool structs_can_match(const type *first, const type *second);
 /* The field of `from` that gives field `index` of `to` its values, or -1. */
 ptrdiff_t find_source_field(const type *from, const type *to, size_t index);

@@ -7,6 +7,10 @@ static bool is_unnamed(const type *record) {
     return !record->is_open && record->field_count && record->fields[0].name.size == 0;
 }
 
+bool structs_can_match(const type *first, const type *second) {
+    return first->field_count == second->field_count || !(is_unnamed(first) || is_unnamed(second));
+}
+
 static ptrdiff_t find_exact_field(const type *record, slice name, size_t likely_index) {
     for (size_t step = 0; step < record->field_count; step++) {
         size_t i = (likely_index + step) % record->field_count;
@@ -16,7 +20,7 @@ static ptrdiff_t find_exact_field(const type *record, slice name, size_t likely_
 }
 
 ptrdiff_t find_source_field(const type *from, const type *to, size_t index) {
-    if (is_unnamed(from) || is_unnamed(to)) return index < from->field_count ? (ptrdiff_t)index : -1;
+    if (is_unnamed(from) || is_unnamed(to)) return structs_can_match(from, to) ? (ptrdiff_t)index : -1;
     slice name = to->fields[index].name;
     ptrdiff_t exact = find_exact_field(from, name, index);
     if (exact >= 0) return exact;

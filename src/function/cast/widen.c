@@ -62,10 +62,9 @@ const type *type_widen(builder *b, const type *first, const type *second, bool i
     if (low->id == TYPE_NULL) return high;
     if (low->id == TYPE_BOOLEAN && type_is_integer(high) && !is_lossless) return high;
     if (type_is_number(low) && type_is_number(high)) return widen_numbers(low, high, is_lossless);
-    if ((low->id == TYPE_DATE || type_is_timestamp(low)) && type_is_timestamp(high))
-        return low->id == TYPE_TIMESTAMP_NS ? low : high;
+    if (is_instant(low) && type_is_timestamp(high)) return low->id == TYPE_TIMESTAMP_NS ? low : high;
     if (low->id == TYPE_VARCHAR && high->id == TYPE_JSON) return low;
-    if (low->id != high->id) return type_of(TYPE_VARIANT);
+    if (low->id != high->id || !structs_can_match(low, high)) return type_of(TYPE_VARIANT);
     if (low->id == TYPE_STRUCT) return widen_structs(b, first, second, is_lossless);
     const type *element = type_widen(b, first->element, second->element, is_lossless);
     return low->id == TYPE_LIST ? type_list(b, element) : type_map(b, element->fields[0].type, element->fields[1].type);
