@@ -5,8 +5,8 @@ ALWAYS_INLINE T FN(apply)(arithmetic_op op, T a, T b) {
     case OP_ADD: return a + b;
     case OP_SUBTRACT: return a - b;
     case OP_MULTIPLY: return a * b;
-    case OP_MODULO: return (T)fmod(a, b);
-    case OP_POWER: return (T)pow(a, b);
+    case OP_MODULO: return (T)fmod((double)a, (double)b);
+    case OP_POWER: return (T)pow((double)a, (double)b);
     case OP_NEGATE: return -a;
     case OP_ABS: return (T)fabs((double)a);
     default: return a / b;
