@@ -5,6 +5,7 @@ import random
 
 import duckdb
 import pytest
+
 from fletch_cli import error_of, rows, simd_levels
 
 INTEGERS = {
