@@ -58,3 +58,45 @@ ALWAYS_INLINE uint64_t simd_utf8_errors(simd_block block, uint8_t last_byte, sim
     *state = (simd_utf8_state){(uint8_t)(leads_2 >> 63 | leads_3 >> 62 | leads_4 >> 61), last_byte};
     return errors;
 }
+
+/* Scanners work on strips of up to 64 blocks. They first store each block's masks, and then combine those in plain
+ * loops over the arrays, which the compiler vectorizes, so that one instruction serves up to eight blocks. */
+#define STRIP_BLOCKS 64
+
+/* One mask for each block, from entry 1. Entry 0, where it is used, is of the block before the strip. */
+typedef uint64_t strip_masks[1 + STRIP_BLOCKS];
+#define STRIP_BYTES (64 * STRIP_BLOCKS)
+
+/* 1 << i, as a table because a loop that shifts by its counter is not vectorized. */
+#define FOUR_BITS(i) UINT64_C(1) << (i), UINT64_C(2) << (i), UINT64_C(4) << (i), UINT64_C(8) << (i)
+#define SIXTEEN_BITS(i) FOUR_BITS(i), FOUR_BITS((i) + 4), FOUR_BITS((i) + 8), FOUR_BITS((i) + 12)
+static const uint64_t block_bits[STRIP_BLOCKS] UNUSED = {SIXTEEN_BITS(0), SIXTEEN_BITS(16), SIXTEEN_BITS(32),
+                                                         SIXTEEN_BITS(48)};
+
+/* Bit i is set if block i's mask is not empty. */
+ALWAYS_INLINE uint64_t strip_nonempty(const uint64_t *masks, size_t count) {
+    uint64_t blocks = 0;
+    for (uint64_t i = 0; i < count; i++) blocks |= block_bits[i] & (0 - (uint64_t)(masks[i] != 0));
+    return blocks;
+}
+
+/* simd_prefix_xor over a whole strip, going on from the top bit of `out[-1]`. */
+ALWAYS_INLINE void strip_prefix_xor(const uint64_t *restrict masks, size_t count, uint64_t *restrict out) {
+    uint64_t parities = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t mask = masks[i];
+        mask ^= mask << 1;
+        mask ^= mask << 2;
+        mask ^= mask << 4;
+        mask ^= mask << 8;
+        mask ^= mask << 16;
+        mask ^= mask << 32;
+        out[i] = mask;
+        parities |= block_bits[i] & (0 - (mask >> 63));
+    }
+    uint64_t flipped = simd_prefix_xor(parities << 1 | out[-1] >> 63);
+    for (uint64_t i = 0; i < count; i++) out[i] ^= 0 - (uint64_t)((flipped & block_bits[i]) != 0);
+}
+
+/* The carry out of `a + b`, as 0 or 1, in a form that vectorizes. */
+ALWAYS_INLINE uint64_t carry_of_sum(uint64_t a, uint64_t b) { return ((a & b) | ((a | b) & ~(a + b))) >> 63; }

@@ -1,74 +1,57 @@
-/* A strip goes through several short loops and not one long one: the compiler then works on the masks of many blocks
- * at once, which takes half the instructions. */
 #include "format/csv/csv_masks.h"
 
 #include "base/simd.h"
 
-#define PREFETCH_BYTES 4096
-
-/* One mask for each block of the strip, from entry 1. Entry 0, where it is used, is of the block before. */
-typedef uint64_t strip_masks[1 + CSV_STRIP_BLOCKS];
+_Static_assert(CSV_STRIP_BLOCKS == STRIP_BLOCKS, "a strip of CSV is a strip of blocks");
 
 typedef struct {
     size_t block_count;
     strip_masks quotes, separators, feeds, returns;
-    strip_masks quotes_before; /* A count, of which only the parity matters. */
-    strip_masks text;          /* Outside quotes, and neither a quote nor an edge. */
-    strip_masks edges;         /* Separators and line ends, outside quotes. */
+    strip_masks non_ascii;
+    strip_masks inside; /* With the opening quote. */
+    strip_masks text;   /* Outside quotes, and neither a quote nor an edge. */
+    strip_masks edges;  /* Separators and line ends, outside quotes. */
     strip_masks record_ends, field_ends;
 } strip;
 
-/* Checks the listed blocks. They were only listed, since a branch on each would be mispredicted in accented text. */
-static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t block_count, const uint32_t *listed,
-                       size_t count) {
+/* `listed` has a bit for each block that is not all ASCII. */
+static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t block_count, uint64_t listed) {
     simd_utf8_state state = {pass->utf8_continuations, pass->utf8_last_byte};
     uint64_t errors = 0;
-    size_t checked_end = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *block = blocks + (size_t)listed[i] * 64;
-        errors |= (uint64_t)(listed[i] != checked_end) * state.continuations;
+    size_t checked_count = 0;
+    for (; listed; listed &= listed - 1) {
+        const char *block = blocks + 64 * (size_t)lowest_bit(listed);
+        errors |= (uint64_t)(lowest_bit(listed) != checked_count) * state.continuations;
         errors |= simd_utf8_errors(simd_load(block), (uint8_t)block[63], &state);
-        checked_end = listed[i] + 1;
+        checked_count = lowest_bit(listed) + 1;
     }
     pass->utf8_continuations = state.continuations;
     pass->utf8_last_byte = state.last_byte;
-    return !errors && (checked_end == block_count || !state.continuations);
+    return !errors && (checked_count == block_count || !state.continuations);
 }
 
-/* Returns whether the text is UTF-8. */
-ALWAYS_INLINE bool find_characters(csv_mask_pass *pass, const char *blocks, strip *restrict s) {
+/* Half of the next strip is prefetched here and half while fields are counted, to keep the memory busy. */
+ALWAYS_INLINE void find_characters(csv_mask_pass *pass, const char *blocks, strip *restrict s) {
     const char separator = pass->separator, quote = pass->quote;
-    uint32_t non_ascii[CSV_STRIP_BLOCKS];
-    size_t non_ascii_count = 0, quote_count = pass->is_in_quotes;
+#pragma GCC unroll 2
     for (size_t i = 0; i < s->block_count; i++) {
-        __builtin_prefetch(blocks + i * 64 + PREFETCH_BYTES);
+        if (i % 2 == 0) __builtin_prefetch(blocks + STRIP_BYTES + 32 * i);
         simd_block block = simd_load(blocks + i * 64);
-        non_ascii[non_ascii_count] = (uint32_t)i;
-        non_ascii_count += simd_non_ascii(block) != 0;
-        s->quotes_before[i + 1] = quote_count;
-        quote_count += count_bits(s->quotes[i + 1] = simd_equal(block, quote));
+        s->non_ascii[i + 1] = simd_non_ascii(block);
+        s->quotes[i + 1] = simd_equal(block, quote);
         s->separators[i + 1] = simd_equal(block, separator);
         s->feeds[i + 1] = simd_equal(block, '\n');
         s->returns[i + 1] = simd_equal(block, '\r');
     }
-    pass->is_in_quotes = quote_count & 1;
-    return check_utf8(pass, blocks, s->block_count, non_ascii, non_ascii_count);
-}
-
-/* simd_prefix_xor by shifts, which unlike its multiplication apply to a whole register of masks. */
-ALWAYS_INLINE uint64_t running_parity(uint64_t mask) {
-    mask ^= mask << 1;
-    mask ^= mask << 2;
-    mask ^= mask << 4;
-    mask ^= mask << 8;
-    mask ^= mask << 16;
-    return mask ^ mask << 32;
+    s->inside[0] = 0 - (uint64_t)pass->is_in_quotes;
+    strip_prefix_xor(s->quotes + 1, s->block_count, s->inside + 1);
+    pass->is_in_quotes = s->inside[s->block_count] >> 63;
 }
 
 ALWAYS_INLINE void find_edges(csv_mask_pass *pass, strip *restrict s) {
     uint64_t returns = 0, inner_quotes = 0;
     for (size_t i = 1; i <= s->block_count; i++) {
-        uint64_t inside = running_parity(s->quotes[i]) ^ (0 - (s->quotes_before[i] & 1)); /* With the opening quote. */
+        uint64_t inside = s->inside[i];
         uint64_t line_ends = (s->feeds[i] | s->returns[i]) & ~inside;
         uint64_t record_ends = line_ends & ~(s->feeds[i] & simd_shift_in(s->returns[i], s->returns[i - 1], 1));
         s->edges[i] = (s->separators[i] & ~inside) | line_ends;
@@ -112,10 +95,12 @@ ALWAYS_INLINE bool has_empty_record(csv_mask_pass *pass, const strip *s) {
 }
 
 /* Of the ends of fields, exactly every `field_count`th must end a record. */
-ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const strip *s, bool is_wide) {
+ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const char *blocks, const strip *s, bool is_wide) {
     const uint64_t field_count = pass->field_count, record_pattern = pass->record_pattern;
     uint64_t faults = 0, separators_due = pass->separators_due, record_count = 0;
+#pragma GCC unroll 2
     for (size_t i = 1; i <= s->block_count; i++) {
+        if (i % 2) __builtin_prefetch(blocks + STRIP_BYTES * 3 / 2 + 32 * i);
         uint64_t due = record_pattern << (separators_due & 63);
         if (is_wide) due &= 0 - (uint64_t)(separators_due < 64);
         faults |= simd_deposit(due, s->field_ends[i]) ^ s->record_ends[i];
@@ -127,24 +112,31 @@ ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const strip *s, bool is_wid
     return !faults;
 }
 
-static bool split_strip(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base) {
+ALWAYS_INLINE bool split_blocks(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base) {
     strip s;
     s.block_count = block_count;
     s.quotes[0] = pass->last_quotes;
     s.returns[0] = pass->last_returns;
     s.text[0] = pass->last_text;
-    if (!find_characters(pass, blocks, &s)) return false;
+    find_characters(pass, blocks, &s);
+    if (!check_utf8(pass, blocks, block_count, strip_nonempty(s.non_ascii + 1, block_count))) return false;
     find_edges(pass, &s);
     pass->last_quotes = s.quotes[block_count];
     pass->last_returns = s.returns[block_count];
     pass->last_text = s.text[block_count];
     if (has_quote_beside_text(&s) || has_empty_record(pass, &s)) return false;
-    if (!(pass->field_count > 64 ? count_fields(pass, &s, true) : count_fields(pass, &s, false))) return false;
+    if (!(pass->field_count > 64 ? count_fields(pass, blocks, &s, true) : count_fields(pass, blocks, &s, false)))
+        return false;
     uint32_t *ends = pass->ends;
     for (size_t i = 0; ends && i < block_count; i++)
         ends = simd_positions(s.field_ends[i + 1], base + (uint32_t)i * 64, ends);
     pass->ends = ends;
     return true;
+}
+
+static bool split_strip(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base) {
+    return block_count == STRIP_BLOCKS ? split_blocks(pass, blocks, STRIP_BLOCKS, base)
+                                       : split_blocks(pass, blocks, block_count, base);
 }
 
 const csv_mask_table SIMD_NAME(csv_masks) = {split_strip};

@@ -8,10 +8,10 @@
 #define TOKEN_STRIP_BYTES 4096
 
 typedef struct {
-    /* What the bytes so far carry into the next block. Zeroed at the start of a record. */
-    uint64_t in_string, is_escaped, in_escaped_string, after_value, after_separator;
-    uint64_t previous_quotes, previous_matches, previous_escaped_ends;
-    uint8_t utf8[2];
+    /* What the last block hands to the next strip. Zeroed at the start of a record. */
+    uint64_t inside, quotes, matches, after_value, after_separator;
+    uint64_t is_escaped, in_escaped_string, ended_escaped_string;
+    uint8_t utf8_continuations, utf8_last_byte;
     bool has_escaped_keys; /* In the last strip. */
     bool has_bad_utf8;     /* The tokens end before `bad_utf8_at`. */
     uint32_t bad_utf8_at;

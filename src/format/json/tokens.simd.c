@@ -2,99 +2,174 @@
 
 #include "base/simd.h"
 
-#define PREFETCH_BYTES 2048
-
-/* Adds across blocks. */
-ALWAYS_INLINE uint64_t add_carrying(uint64_t a, uint64_t b, uint64_t *carry) {
-    uint64_t sum;
-    bool first = __builtin_add_overflow(a, b, &sum), second = __builtin_add_overflow(sum, *carry, &sum);
-    *carry = first | second;
-    return sum;
-}
-
-/* The first byte after each mark that is not a space. Adding a bit to a run of spaces carries it past their end. */
-ALWAYS_INLINE uint64_t next_after(uint64_t marks, uint64_t spaces, uint64_t *carry) {
-    uint64_t sum;
-    bool overflows = __builtin_add_overflow(marks << 1 | *carry, spaces, &sum);
-    *carry = marks >> 63 | overflows;
-    return sum & ~spaces;
-}
-
-/* The bytes that a backslash escapes. Escapes are few, so they are taken one by one. */
-ALWAYS_INLINE uint64_t find_escaped(uint64_t backslashes, uint64_t *carry) {
-    uint64_t escaped = *carry;
-    *carry = 0;
-    for (backslashes &= ~escaped; backslashes;) {
-        uint64_t first = backslashes & (0 - backslashes);
-        escaped |= first << 1;
-        *carry = first >> 63;
-        backslashes &= ~(first | first << 1);
-    }
-    return escaped;
-}
+_Static_assert(TOKEN_STRIP_BYTES == 64 * STRIP_BLOCKS, "a strip of tokens is a strip of blocks");
 
 typedef struct {
-    simd_table second_last, last;
-} sieve_tables;
+    const char *text;
+    size_t count;                                /* Of blocks. */
+    uint64_t last_within;                        /* The bytes of the last block that belong to the text. */
+    uint64_t *restrict quotes, *restrict inside; /* An opening quote is inside its string, and a closing one is not. */
+    uint64_t *restrict matches;                  /* Two bytes that pass the sieve start here. */
+    uint64_t *restrict after_value, *restrict after_separator; /* Carries into the next block. */
+    _Alignas(64) uint64_t unusual[STRIP_BLOCKS];               /* Backslashes, and bytes that are not ASCII. */
+    uint64_t colons[STRIP_BLOCKS], commas[STRIP_BLOCKS], opens[STRIP_BLOCKS], closes[STRIP_BLOCKS];
+    uint64_t spaces[STRIP_BLOCKS], line_ends[STRIP_BLOCKS], tokens[STRIP_BLOCKS];
+} strip;
 
-/* `within` masks the bytes that belong to the text. */
-ALWAYS_INLINE uint64_t find_tokens(const char *text, size_t at, uint64_t within, sieve_tables sieve, token_state *s) {
-    simd_block block = simd_load(text + at), folded = simd_set_bits(block, 0x20); /* [ and ] become { and }. */
-    uint64_t quotes = simd_equal(block, '"'), backslashes = simd_equal(block, '\\');
-    bool is_unusual = backslashes | simd_non_ascii(block) | s->is_escaped;
-    if (UNLIKELY(is_unusual)) quotes &= ~find_escaped(backslashes, &s->is_escaped);
-    uint64_t inside = simd_prefix_xor(quotes) ^ s->in_string, outside = ~inside; /* An opening quote is inside. */
-    s->in_string = (uint64_t)((int64_t)inside >> 63);
-
-    uint64_t colons = simd_equal(block, ':') & outside, commas = simd_equal(block, ',') & outside;
-    uint64_t opens = simd_equal(folded, '{') & outside, closes = simd_equal(folded, '}') & outside;
-    uint64_t spaces = simd_at_most(block, ' '), separators = colons | commas;
-    uint64_t after_value = next_after((quotes & outside) | closes, spaces, &s->after_value);
-    uint64_t after_separator = next_after(separators | opens, spaces, &s->after_separator);
-    uint64_t misplaced = (after_value & ~separators) | (after_separator & commas) |
-                         (quotes & inside & ~after_separator) | (simd_equal(block, '\n') & inside);
-
-    simd_block next = simd_load(text + at + 1);
-    uint64_t matches =
-        simd_nonzero(simd_and(simd_lookup_low(sieve.second_last, block), simd_lookup_low(sieve.last, next)));
-    uint64_t keys = simd_shift_in(matches, s->previous_matches, 3) | ~simd_shift_in(quotes, s->previous_quotes, 1);
-    s->previous_matches = matches;
-    s->previous_quotes = quotes;
-
-    if (UNLIKELY(is_unusual | s->in_escaped_string | s->previous_escaped_ends | s->utf8[0])) {
-        /* Adding a backslash's bit to its string's run carries it to the closing quote. */
-        uint64_t escaped_ends = add_carrying(inside, backslashes & inside, &s->in_escaped_string) & quotes & outside;
-        uint64_t escaped_keys = colons & simd_shift_in(escaped_ends, s->previous_escaped_ends, 1);
-        s->previous_escaped_ends = escaped_ends & UINT64_C(1) << 63;
-        s->has_escaped_keys |= escaped_keys != 0;
-        keys |= escaped_keys;
-        simd_utf8_state utf8 = {s->utf8[0], s->utf8[1]};
-        uint64_t errors = simd_utf8_errors(block, (uint8_t)text[at + 63], &utf8) & within;
-        s->utf8[0] = utf8.continuations;
-        s->utf8[1] = utf8.last_byte;
-        if (UNLIKELY(errors) && !s->has_bad_utf8) {
-            s->has_bad_utf8 = true;
-            s->bad_utf8_at = (uint32_t)at + lowest_bit(errors);
-        }
+/* Half of the next strip is prefetched here and half while positions are written, to keep the memory busy. */
+ALWAYS_INLINE void classify(strip *s, const key_sieve *sieve) {
+    simd_table second_last = simd_table_of(sieve->second_last), last = simd_table_of(sieve->last);
+    for (size_t i = 0; i < s->count; i++) {
+        const char *at = s->text + 64 * i;
+        __builtin_prefetch(s->text + TOKEN_STRIP_BYTES + 32 * i);
+        simd_block block = simd_load(at), folded = simd_set_bits(block, 0x20); /* [ and ] become { and }. */
+        s->quotes[i] = simd_equal(block, '"');
+        s->unusual[i] = simd_equal(block, '\\') | simd_non_ascii(block);
+        s->colons[i] = simd_equal(block, ':');
+        s->commas[i] = simd_equal(block, ',');
+        s->opens[i] = simd_equal(folded, '{');
+        s->closes[i] = simd_equal(folded, '}');
+        s->spaces[i] = simd_at_most(block, ' ');
+        s->line_ends[i] = simd_equal(block, '\n');
+        s->matches[i] =
+            simd_nonzero(simd_and(simd_lookup_low(second_last, block), simd_lookup_low(last, simd_load(at + 1))));
     }
-    return (opens | closes | misplaced | (colons & keys)) & within;
+}
+
+/* The bytes that a backslash escapes. A run of backslashes that starts on an odd bit is carried past its end by the
+ * addition, which flips the parity by which every second byte of it is picked. */
+ALWAYS_INLINE uint64_t find_escaped(uint64_t backslashes, uint64_t *carry) {
+    const uint64_t even = UINT64_C(0x5555555555555555);
+    backslashes &= ~*carry;
+    uint64_t follows = backslashes << 1 | *carry, odd_starts = backslashes & ~follows & ~even;
+    *carry = carry_of_sum(odd_starts, backslashes);
+    return follows & (even ^ (odd_starts + backslashes) << 1);
+}
+
+/* Takes out the escaped quotes and checks the UTF-8. Leaves only backslashes in `unusual`. */
+ALWAYS_INLINE void examine_unusual_blocks(strip *s, size_t start, token_state *state) {
+    simd_utf8_state utf8 = {state->utf8_continuations, state->utf8_last_byte};
+    uint64_t blocks = strip_nonempty(s->unusual, s->count) | ((state->is_escaped | utf8.continuations) != 0);
+    while (blocks) {
+        size_t i = lowest_bit(blocks);
+        simd_block block = simd_load(s->text + 64 * i);
+        s->unusual[i] = simd_equal(block, '\\');
+        s->quotes[i] &= ~find_escaped(s->unusual[i], &state->is_escaped);
+        uint64_t errors = 0;
+        if (simd_non_ascii(block) | utf8.continuations)
+            errors = simd_utf8_errors(block, (uint8_t)s->text[64 * i + 63], &utf8);
+        if (i + 1 == s->count) errors &= s->last_within;
+        if (UNLIKELY(errors) && !state->has_bad_utf8) {
+            state->has_bad_utf8 = true;
+            state->bad_utf8_at = (uint32_t)(start + 64 * i + lowest_bit(errors));
+        }
+        blocks = ((blocks & (blocks - 1)) | (uint64_t)((state->is_escaped | utf8.continuations) != 0) << i << 1) &
+                 low_bits(s->count);
+    }
+    state->utf8_continuations = utf8.continuations;
+    state->utf8_last_byte = utf8.last_byte;
+}
+
+ALWAYS_INLINE uint64_t value_ends(const strip *s, size_t i) { return (s->quotes[i] | s->closes[i]) & ~s->inside[i]; }
+ALWAYS_INLINE uint64_t value_starters(const strip *s, size_t i) {
+    return (s->colons[i] | s->commas[i] | s->opens[i]) & ~s->inside[i];
+}
+
+/* The first byte after each mark that is not a space: adding a bit to a run of spaces carries it past their end. */
+ALWAYS_INLINE uint64_t next_after(uint64_t marks, uint64_t spaces, uint64_t carry) {
+    return ((marks << 1 | carry) + spaces) & ~spaces;
+}
+
+ALWAYS_INLINE void find_carries(strip *s) {
+    uint64_t blank_blocks = 0;
+    for (uint64_t i = 0; i < s->count; i++) {
+        s->after_value[i] = value_ends(s, i) >> 63 | carry_of_sum(value_ends(s, i) << 1, s->spaces[i]);
+        s->after_separator[i] = value_starters(s, i) >> 63 | carry_of_sum(value_starters(s, i) << 1, s->spaces[i]);
+        blank_blocks |= block_bits[i] & (0 - (uint64_t)(~s->spaces[i] == 0));
+    }
+    for (; UNLIKELY(blank_blocks); blank_blocks &= blank_blocks - 1) {
+        ptrdiff_t i = lowest_bit(blank_blocks);
+        s->after_value[i] = s->after_value[i - 1];
+        s->after_separator[i] = s->after_separator[i - 1];
+    }
+}
+
+ALWAYS_INLINE void find_tokens(strip *s) {
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)s->count; i++) {
+        uint64_t inside = s->inside[i], colons = s->colons[i] & ~inside, commas = s->commas[i] & ~inside;
+        uint64_t after_value = next_after(value_ends(s, (size_t)i), s->spaces[i], s->after_value[i - 1]);
+        uint64_t after_separator = next_after(value_starters(s, (size_t)i), s->spaces[i], s->after_separator[i - 1]);
+        uint64_t misplaced = (after_value & ~(colons | commas)) | (after_separator & commas) |
+                             (((s->quotes[i] & ~after_separator) | s->line_ends[i]) & inside);
+        uint64_t keys =
+            simd_shift_in(s->matches[i], s->matches[i - 1], 3) | ~simd_shift_in(s->quotes[i], s->quotes[i - 1], 1);
+        s->tokens[i] = ((s->opens[i] | s->closes[i]) & ~inside) | misplaced | (colons & keys);
+    }
+}
+
+/* A key with an escape could spell any name. Adding a backslash's bit to its string's run carries it to the quote. */
+ALWAYS_INLINE void add_escaped_keys(strip *s, token_state *state) {
+    uint64_t blocks = strip_nonempty(s->unusual, s->count) | state->in_escaped_string | state->ended_escaped_string;
+    while (blocks) {
+        size_t i = lowest_bit(blocks);
+        uint64_t inside = s->inside[i], marks = (s->unusual[i] & inside) | state->in_escaped_string;
+        uint64_t ends = (inside + marks) & s->quotes[i] & ~inside;
+        uint64_t keys = s->colons[i] & (ends << 1 | state->ended_escaped_string);
+        state->in_escaped_string = carry_of_sum(inside, marks);
+        state->ended_escaped_string = ends >> 63;
+        state->has_escaped_keys |= keys != 0;
+        s->tokens[i] |= keys;
+        blocks = ((blocks & (blocks - 1)) | (state->in_escaped_string | state->ended_escaped_string) << i << 1) &
+                 low_bits(s->count);
+    }
+}
+
+ALWAYS_INLINE uint32_t *tokenize_blocks(const char *text, size_t start, size_t size, const key_sieve *sieve,
+                                        token_state *state, uint32_t *out) {
+    strip_masks quotes, inside, matches, after_value, after_separator;
+    strip s;
+    s.text = text + start;
+    s.count = (size + 63) / 64;
+    s.last_within = low_bits(size - 64 * (s.count - 1));
+    quotes[0] = state->quotes;
+    s.quotes = quotes + 1;
+    inside[0] = state->inside;
+    s.inside = inside + 1;
+    matches[0] = state->matches;
+    s.matches = matches + 1;
+    after_value[0] = state->after_value;
+    s.after_value = after_value + 1;
+    after_separator[0] = state->after_separator;
+    s.after_separator = after_separator + 1;
+    state->has_escaped_keys = false;
+
+    classify(&s, sieve);
+    examine_unusual_blocks(&s, start, state);
+    strip_prefix_xor(s.quotes, s.count, s.inside);
+    find_carries(&s);
+    find_tokens(&s);
+    add_escaped_keys(&s, state);
+
+    size_t last = s.count - 1;
+    s.tokens[last] &= s.last_within;
+    state->quotes = s.quotes[last];
+    state->inside = s.inside[last];
+    state->matches = s.matches[last];
+    state->after_value = s.after_value[last];
+    state->after_separator = s.after_separator[last];
+    const uint32_t *first = out;
+    for (size_t i = 0; i < s.count; i++) {
+        __builtin_prefetch(s.text + TOKEN_STRIP_BYTES * 3 / 2 + 32 * i);
+        out = simd_positions(s.tokens[i], (uint32_t)(start + 64 * i), out);
+    }
+    while (state->has_bad_utf8 && out > first && out[-1] >= state->bad_utf8_at) out--;
+    return out;
 }
 
 static uint32_t *tokenize(const char *text, size_t start, size_t end, const key_sieve *sieve, token_state *state,
                           uint32_t *out) {
-    sieve_tables tables = {simd_table_of(sieve->second_last), simd_table_of(sieve->last)};
-    token_state s = *state;
-    s.has_escaped_keys = false;
-    const uint32_t *first = out;
-    size_t at = start;
-    for (; at + 64 <= end; at += 64) {
-        __builtin_prefetch(text + at + PREFETCH_BYTES);
-        out = simd_positions(find_tokens(text, at, ~UINT64_C(0), tables, &s), (uint32_t)at, out);
-    }
-    if (at < end) out = simd_positions(find_tokens(text, at, low_bits(end - at), tables, &s), (uint32_t)at, out);
-    while (s.has_bad_utf8 && out > first && out[-1] >= s.bad_utf8_at) out--;
-    *state = s;
-    return out;
+    return end - start == TOKEN_STRIP_BYTES ? tokenize_blocks(text, start, TOKEN_STRIP_BYTES, sieve, state, out)
+                                            : tokenize_blocks(text, start, end - start, sieve, state, out);
 }
 
 const token_kernel_table SIMD_NAME(token_kernels) = {tokenize};

@@ -65,7 +65,7 @@ static fletch_status take_size(formatter *f, int64_t *size) {
         *size = MAX(*size, 0);
         return FLETCH_OK;
     }
-    size_t arg;
+    size_t arg = 0;
     TRY(choose_arg(f, f->is_printf ? -1 : take_number(f), &arg));
     if (!f->is_printf && !take(f, "}")) return fail(f, "has a malformed field");
     const vec *value = &f->call->args[arg];
