@@ -93,6 +93,7 @@ static void append_tagged_as_json(slice variant, buf *out) {
         break;
     case VARIANT_TIMESTAMP:
     case VARIANT_TIMESTAMPTZ:
+    case VARIANT_TIMESTAMPTZ_NS:
     case VARIANT_TIMESTAMP_NS: append_iso_timestamp(text, out); break;
     case VARIANT_INTERVAL:
         json_append_string(out, parse_interval(text, &duration) ? slice_between(iso, format_iso_interval(iso, duration))

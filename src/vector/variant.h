@@ -25,10 +25,11 @@ typedef enum {
     VARIANT_TIMESTAMP_NS,
     VARIANT_INTERVAL,
     VARIANT_BINARY,
-    VARIANT_UUID
+    VARIANT_UUID,
+    VARIANT_TIMESTAMPTZ_NS /* No SQL type has it; Parquet's Variant does. */
 } variant_kind;
 
-ALWAYS_INLINE bool variant_is_tag(char c) { return c >= VARIANT_DECIMAL && c <= VARIANT_UUID; }
+ALWAYS_INLINE bool variant_is_tag(char c) { return c >= VARIANT_DECIMAL && c <= VARIANT_TIMESTAMPTZ_NS; }
 
 ALWAYS_INLINE variant_kind variant_kind_of(slice variant) {
     switch (variant.data[0]) {

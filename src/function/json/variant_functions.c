@@ -126,6 +126,7 @@ static void append_kind(slice value, buf *out) {
         [VARIANT_TIMESTAMP] = "TIMESTAMP_MICROS",
         [VARIANT_TIMESTAMPTZ] = "TIMESTAMP_MICROS_TZ",
         [VARIANT_TIMESTAMP_NS] = "TIMESTAMP_NANOS",
+        [VARIANT_TIMESTAMPTZ_NS] = "TIMESTAMP_NANOS_TZ",
         [VARIANT_INTERVAL] = "INTERVAL",
         [VARIANT_BINARY] = "BLOB",
         [VARIANT_UUID] = "UUID",
