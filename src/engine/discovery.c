@@ -40,6 +40,7 @@ fletch_status discover_types(query_env *env, const query_plan *query, discovery_
         } else {
             if (scope == DISCOVER_TO_BIND && !table_scan->must_be_certain) continue;
             if (scope != DISCOVER_READ) TRY(request_named(table_scan, mem, &request, err));
+            request.needs_every_file = scope == DISCOVER_TO_BIND;
             if (is_certain(table_scan->source, &request)) continue;
         }
         *has_read = true;

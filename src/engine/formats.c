@@ -3,73 +3,116 @@
 #include "base/notices.h"
 #include "base/suggest.h"
 #include "base/words.h"
+#include "dataset/dataset.h"
 #include "scan/text_chunks.h"
 
+/* Exactly one of the two is set. */
+struct table_format {
+    const source_class *source;
+    const file_format *file;
+};
+
 #define SOURCE(name) extern const source_class name;
+#define FILE_FORMAT(name) extern const file_format name;
 #define SINK(name) extern const sink_class name;
 #include "format/formats.def"
 #undef SOURCE
+#undef FILE_FORMAT
 #undef SINK
 
-#define SOURCE(name) &(name),
+#define SOURCE(name) {.source = &(name)},
+#define FILE_FORMAT(name) {.file = &(name)},
 #define SINK(name)
-static const source_class *const sources[] = {
+static const table_format formats[] = {
 #include "format/formats.def"
 };
 #undef SOURCE
+#undef FILE_FORMAT
 #undef SINK
 
 #define SOURCE(name)
+#define FILE_FORMAT(name)
 #define SINK(name) &(name),
 static const sink_class *const sinks[] = {
 #include "format/formats.def"
 };
 
 #define HEAD_BYTES (4 * KIB)
+#define STORED_HEAD_BYTES 64
 
-const source_class *format_of_function(builder *b, slice name) {
+const char *format_names(const table_format *format) {
+    return format->file ? format->file->names : format->source->names;
+}
+
+static const char *extensions_of(const table_format *format) {
+    return format->file ? format->file->extensions : format->source->extensions;
+}
+
+bool format_reads_files(const table_format *format) { return extensions_of(format) != NULL; }
+
+source *format_open(builder *b, const table_format *format, const source_args *args) {
+    return format->file ? dataset_open(b, format->file, args) : format->source->open(b, args);
+}
+
+const table_format *format_of_function(builder *b, slice name) {
     suggestion nearest = {name};
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        if (words_contain(sources[i]->names, name)) return sources[i];
-        for (const char *names = sources[i]->names; *names;) suggestion_offer(&nearest, words_next(&names));
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (words_contain(format_names(&formats[i]), name)) return &formats[i];
+        for (const char *names = format_names(&formats[i]); *names;) suggestion_offer(&nearest, words_next(&names));
     }
     bld_fail_hint(b, suggestion_advice(&nearest).text, "there is no table function named \"%s\"", EXCERPT(name));
 }
 
-static const source_class *format_of_extension(const char *path) {
+static const table_format *format_of_extension(const char *path) {
     slice extension = io_format_extension(path);
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i]->extensions && words_contain(sources[i]->extensions, extension)) return sources[i];
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (extensions_of(&formats[i]) && words_contain(extensions_of(&formats[i]), extension)) return &formats[i];
     return NULL;
 }
 
-static const source_class *format_of_text(builder *b, io_listing *files) {
+static const table_format *format_of_stored_bytes(builder *b, io_entry *entry) {
+    bld_check(b, io_spool(b->env, entry, b->mem, b->err));
+    char head[STORED_HEAD_BYTES];
+    size_t size = (size_t)MIN(entry->size_bytes, sizeof head);
+    io_file file;
+    bld_check(b, io_open(entry, &file, b->err));
+    fletch_status status = io_read_at(&file, 0, head, size, b->err);
+    io_close(&file);
+    bld_check(b, status);
+    for (size_t i = 0; size && i < COUNT_OF(formats); i++)
+        if (formats[i].file && formats[i].file->recognizes((slice){head, size})) return &formats[i];
+    return NULL;
+}
+
+static const table_format *format_of_text(builder *b, io_listing *files) {
     buf *head = bld_buf(b);
     for (size_t file = 0; file < files->count && slice_trim(buf_slice(head)).size == 0; file++) {
         bool is_last;
         if (files->entries[file].is_pipe) bld_check(b, io_spool(b->env, &files->entries[file], b->mem, b->err));
         bld_check(b, text_read_piece(b->env, &(text_files){*files}, file, 0, HEAD_BYTES, head, &is_last, b->err));
     }
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i]->recognizes && sources[i]->recognizes(buf_slice(head))) return sources[i];
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i].source && formats[i].source->recognizes && formats[i].source->recognizes(buf_slice(head)))
+            return &formats[i];
     return format_of_function(b, SLICE("read_csv"));
 }
 
-const source_class *format_of_files(builder *b, io_listing *files) {
-    const source_class *format = NULL;
+const table_format *format_of_files(builder *b, io_listing *files) {
+    const table_format *format = NULL;
     const char *example = NULL;
     for (size_t i = 0; i < files->count; i++) {
-        const source_class *own = format_of_extension(files->entries[i].path);
+        const table_format *own = format_of_extension(files->entries[i].path);
         if (own && format && own != format)
             bld_fail_hint(b, "choose one format with a glob, such as 'folder/**/*.csv'",
                           "\"%s\" and \"%s\" are in different formats", example, files->entries[i].path);
         if (own && !format) example = files->entries[i].path;
         format = own ? own : format;
     }
+    if (!format) format = format_of_stored_bytes(b, &files->entries[0]);
     return format ? format : format_of_text(b, files);
 }
 
-void format_keep_own_files(builder *b, const source_class *format, io_listing *files) {
+void format_keep_own_files(builder *b, const table_format *format, io_listing *files) {
     bool has_own = false;
     for (size_t i = 0; !has_own && i < files->count; i++)
         has_own = files->entries[i].is_in_folder && format_of_extension(files->entries[i].path) == format;

@@ -4,12 +4,21 @@
 #include "scan/sink.h"
 #include "scan/source.h"
 
+/* A table function: a SOURCE or a FILE_FORMAT of formats.def. */
+typedef struct table_format table_format;
+
+const char *format_names(const table_format *format);
+/* Whether its first argument names files. */
+bool format_reads_files(const table_format *format);
+/* As `source_class.open`. */
+source *format_open(builder *b, const table_format *format, const source_args *args);
+
 /* Fails, with a suggestion, if there is none. */
-const source_class *format_of_function(builder *b, slice name);
-/* The format that the files' extensions name or, failing that, that the first one's text shows. Spools a pipe to look.
+const table_format *format_of_function(builder *b, slice name);
+/* The format that the files' extensions name or, failing that, that the first one's bytes show. Spools a pipe to look.
  */
-const source_class *format_of_files(builder *b, io_listing *files);
+const table_format *format_of_files(builder *b, io_listing *files);
 /* Takes out the files of a folder that are not in this format, such as a README, with a notice. */
-void format_keep_own_files(builder *b, const source_class *format, io_listing *files);
+void format_keep_own_files(builder *b, const table_format *format, io_listing *files);
 
 fletch_status format_of_output(const char *name, const sink_class **out, fletch_error *err);

@@ -85,9 +85,9 @@ static void open_entry(builder *b, void *context) {
     opening *o = context;
     cached_source *entry = o->entry;
     b->sql_offset = o->sql_offset;
-    const source_class *class = o->function.size ? format_of_function(b, o->function) : NULL;
-    if (class && !class->extensions) {
-        entry->label = words_first(class->names);
+    const table_format *format = o->function.size ? format_of_function(b, o->function) : NULL;
+    if (format && !format_reads_files(format)) {
+        entry->label = words_first(format_names(format));
     } else {
         list_files(b, o);
         cached_source *twin = find_twin(o->cache, entry);
@@ -97,10 +97,10 @@ static void open_entry(builder *b, void *context) {
         }
         o->args.files = (io_listing){BLD_NEW(b, io_entry, entry->files.count), entry->files.count};
         memcpy(o->args.files.entries, entry->files.entries, entry->files.count * sizeof(io_entry));
-        if (!class) class = format_of_files(b, &o->args.files);
-        format_keep_own_files(b, class, &o->args.files);
+        if (!format) format = format_of_files(b, &o->args.files);
+        format_keep_own_files(b, format, &o->args.files);
     }
-    entry->source = class->open(b, &o->args);
+    entry->source = format_open(b, format, &o->args);
 }
 
 static source *open_source(void *context, builder *b, const ast_table *table, slice function,

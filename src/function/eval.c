@@ -301,3 +301,12 @@ fletch_status eval_filter(evaluator *ev, const expr *condition, const batch *inp
                           fletch_error *err) {
     return select_true(ev, condition, (selection){input, NULL, input->row_count}, rows, count, err);
 }
+
+fletch_status eval_columns(evaluator *ev, expr *const *exprs, size_t count, batch *rows, fletch_error *err) {
+    vec *columns = arena_alloc(&ev->scratch, count * sizeof *columns);
+    if (!columns) return err_nomem(err);
+    for (size_t i = 0; i < count; i++) TRY(eval_expr(ev, exprs[i], rows, &columns[i], err));
+    rows->columns = columns;
+    rows->column_count = count;
+    return FLETCH_OK;
+}

@@ -19,6 +19,8 @@ fletch_status eval_expr(evaluator *ev, const expr *e, const batch *input, vec *o
 /* A new array with the flat values of each expression, for the given rows of `input` (NULL for the first ones). */
 fletch_status eval_flat(evaluator *ev, expr *const *exprs, size_t count, const batch *input, const uint32_t *rows,
                         uint32_t row_count, vec **out, fletch_error *err);
+/* Replaces the batch's columns by the values of these expressions over them. */
+fletch_status eval_columns(evaluator *ev, expr *const *exprs, size_t count, batch *rows, fletch_error *err);
 /* The rows of `input` for which `condition` is true, ascending. `rows` needs room for all rows and 64 more. */
 fletch_status eval_filter(evaluator *ev, const expr *condition, const batch *input, uint32_t *rows, uint32_t *count,
                           fletch_error *err);

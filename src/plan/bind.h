@@ -34,7 +34,8 @@ typedef struct {
     bool is_sampled; /* It is here because a sample showed it, under the name that the data gives it. */
 } relation_column;
 
-/* A scan whose records may have more fields than are listed, and whose every field the relation has. */
+/* A scan whose records may have more fields than are listed, and whose every field the relation has. Its source
+ * `is_open` or `guesses_columns`. */
 typedef struct {
     slice table;
     plan_scan *scan;

@@ -50,7 +50,7 @@ static bool is_excluded(const open_scan *open, slice name) {
 static expr *ask_open_scans(const name_search *search) {
     for (size_t i = 0; i < search->from->open_scans.count; i++) {
         const open_scan *open = &search->from->open_scans.items[i];
-        if (is_in_table(search, open->table) && !is_excluded(open, search->names[0]))
+        if (open->scan->source->is_open && is_in_table(search, open->table) && !is_excluded(open, search->names[0]))
             return bind_scan_path(search->binder, open->scan, (field_path){search->names, search->count},
                                   search->found_name);
     }
@@ -152,9 +152,10 @@ static _Noreturn void fail_unknown(const expr_scope *scope, const name_search *s
     buf *known = bld_buf(b);
     for (size_t i = 0; i < search->from->columns.count && known->size < sizeof b->err->hint; i++)
         buf_format(known, "%s%s", i ? ", " : "the columns are ", EXCERPT(search->from->columns.items[i].name));
-    bind_fail(search->binder, b->sql_offset,
-              nearest.best.data ? suggestion_advice(&nearest).text : bld_copy(b, buf_slice(known)).data,
-              "there is no column named \"%s\"", EXCERPT(join_names(b, search->names, search->count)));
+    /* A file that has not been read yet may have it. */
+    search->binder->query->has_final_error = search->from->open_scans.count == 0;
+    bld_fail_hint(b, nearest.best.data ? suggestion_advice(&nearest).text : bld_copy(b, buf_slice(known)).data,
+                  "there is no column named \"%s\"", EXCERPT(join_names(b, search->names, search->count)));
 }
 
 static bool is_group_key(const select_state *select, const expr *e) {

@@ -13,8 +13,7 @@ static scan_column *add_scan_column(binder *bd, plan_scan *table_scan, scan_fiel
 static scan_column *find_scan_column(plan_scan *table_scan, scan_field wanted) {
     for (size_t i = 0; i < table_scan->columns.count; i++) {
         scan_column *column = &table_scan->columns.items[i];
-        if (field_path_equal(column->field.path, wanted.path) && type_equal(column->field.type, wanted.type))
-            return column;
+        if (scan_field_equal(&column->field, &wanted)) return column;
     }
     return NULL;
 }
@@ -48,14 +47,19 @@ static relation scan_relation(binder *bd, const ast_table *table, slice function
     table_scan->source =
         bd->tables->open_source(bd->tables->context, b, table, function, options, option_count, &table_scan->label);
     LIST_PUSH(b, &bd->query->scans, table_scan);
-    const type *columns = table_scan->source->class->columns(table_scan->source, b);
+    source *src = table_scan->source;
+    const type *columns = src->class->columns(src, b);
     for (size_t i = 0; i < columns->field_count; i++) {
-        const field *column = &columns->fields[i];
-        expr *value = add_scan_column(bd, table_scan, (scan_field){{&column->name, 1}, column->type})->column;
+        /* Inferred names never repeat, and can be too many to compare. */
+        scan_field whole = src->is_open ? (scan_field){{&columns->fields[i].name, 1}, columns->fields[i].type}
+                                        : scan_field_of_column(columns, i);
         LIST_PUSH(b, &r.columns,
-                  (relation_column){.name = column->name, .value = value, .is_sampled = table_scan->source->is_open});
+                  (relation_column){.name = columns->fields[i].name,
+                                    .value = add_scan_column(bd, table_scan, whole)->column,
+                                    .is_hidden = i + src->hidden_count >= columns->field_count,
+                                    .is_sampled = src->is_open});
     }
-    if (table_scan->source->is_open) LIST_PUSH(b, &r.open_scans, (open_scan){.scan = table_scan});
+    if (src->is_open || src->guesses_columns) LIST_PUSH(b, &r.open_scans, (open_scan){.scan = table_scan});
     return r;
 }
 

@@ -32,7 +32,8 @@ typedef struct {
     /* These two run on any thread, each call with a builder of its own, whose arena holds and releases the result.
      * An open file keeps no descriptor (unless it is a pipe), since a dataset may have 100,000; a plan may. */
     file_table *(*open)(builder *b, const io_entry *entry, const source_args *args);
-    /* The request's fields all exist in the file, with exactly its types, and no two are the same. */
+    /* The request's fields all exist in the file, with exactly its types, and no two are the same. Since names may
+     * repeat, scan_field_column finds their columns. */
     file_scan *(*plan)(builder *b, const file_table *file, const scan_request *request);
 
     /* The reader lives in, and is released by, `ev->lasting`. The plan that it last began may be gone by then. */

@@ -9,3 +9,22 @@ bool field_path_equal(field_path a, field_path b) {
 }
 
 slice field_path_text(builder *b, field_path path) { return join_names(b, path.names, path.depth); }
+
+bool scan_field_equal(const scan_field *a, const scan_field *b) {
+    return field_path_equal(a->path, b->path) && a->is_length == b->is_length && a->repeat == b->repeat &&
+           type_equal(a->type, b->type);
+}
+
+scan_field scan_field_of_column(const type *columns, size_t index) {
+    const field *column = &columns->fields[index];
+    scan_field whole = {{&column->name, 1}, column->type};
+    for (size_t i = 0; i < index; i++) whole.repeat += slice_equal(columns->fields[i].name, column->name);
+    return whole;
+}
+
+ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted) {
+    for (size_t i = 0, repeat = 0; i < columns->field_count; i++)
+        if (slice_equal(columns->fields[i].name, wanted->path.names[0]) && repeat++ == wanted->repeat)
+            return (ptrdiff_t)i;
+    return -1;
+}

@@ -19,6 +19,9 @@ typedef struct {
     bool is_live;     /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
     bool is_open;     /* Its records may have fields that `columns` lacks, and `lookup` takes paths of any depth. */
     bool reads_paths; /* Its scan takes paths into structs and maps, and lengths, which the optimizer then asks for. */
+    bool guesses_columns; /* Its files declare their columns, but `columns` may lack those of files that it has not
+                             read. */
+    size_t hidden_count;  /* This many of its `columns`, the last ones, have names but are left out of `*`. */
 } source;
 
 /* A column, or a field inside one, by its exact names from the top. Inside a MAP with text keys, a name is a key. */
@@ -30,7 +33,8 @@ typedef struct {
 typedef struct {
     field_path path;
     const type *type;
-    bool is_length; /* It is the count of the elements of the list or map at the path, as a BIGINT. */
+    bool is_length;  /* It is the count of the elements of the list or map at the path, as a BIGINT. */
+    uint32_t repeat; /* Where several columns have its first name, which of them it is in, from 0. */
 } scan_field;
 
 typedef struct {
@@ -75,6 +79,7 @@ typedef struct {
     const bool *skipped_files; /* Optional, by file: those that partitions have ruled out. Each is one empty morsel. */
     /* Optional: set while a top-N above the scan runs. The scan may leave out the rows that cannot get into it. */
     const struct scan_bound *bound;
+    bool needs_every_file; /* For discovery: the types are the answer, so a file that cannot be read is an error. */
 } scan_request;
 
 /* The first member of each scan's own struct, which all its workers share. */
@@ -132,5 +137,9 @@ static inline claim_outcome claim_numbered(atomic_uint *next, size_t count, mors
 }
 
 bool field_path_equal(field_path a, field_path b);
+bool scan_field_equal(const scan_field *a, const scan_field *b);
+/* The field for one whole column of a STRUCT, whose name it points to; and back again, or -1. */
+scan_field scan_field_of_column(const type *columns, size_t index);
+ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted);
 /* The names joined by dots. */
 slice field_path_text(builder *b, field_path path);

@@ -1,0 +1,171 @@
+/* The table's columns: guessed from one file, and widened by the footers of the others. */
+#include "base/pool.h"
+#include "dataset/dataset_internal.h"
+#include "dataset/schema_union.h"
+
+static bool is_disproven(const dataset *set, slice name) {
+    for (size_t i = 0; i < set->disproven_names.count; i++)
+        if (compare_loose_names(set->disproven_names.items[i], name) == 0) return true;
+    return false;
+}
+
+static void unite_files(builder *b, void *context) {
+    dataset *set = context;
+    size_t file_count = set->args.files.count;
+    bool *is_listed = BLD_NEW(b, bool, set->schema_count);
+    type_set records = {0};
+    for (size_t i = 0; i < file_count; i++) {
+        const opened_file *schema = set->files[i].schema;
+        if (!schema || is_listed[schema->schema_number]) continue;
+        is_listed[schema->schema_number] = true;
+        LIST_PUSH(b, &records, schema->table->columns);
+    }
+    field_matching matching = match_fields(b, records.items, records.count);
+    const type_set *sets = matched_types(b, &matching, records.items, records.count);
+    field *fields = BLD_NEW(b, field, matching.count);
+    dataset_column *columns = BLD_NEW(b, dataset_column, matching.count);
+    for (size_t i = 0; i < matching.count; i++) {
+        const type *safe = unite_types(b, sets[i].items, sets[i].count, false);
+        const type *t =
+            is_disproven(set, matching.names[i]) ? safe : unite_types(b, sets[i].items, sets[i].count, true);
+        fields[i] = (field){matching.names[i], type_without_origin(b, t)};
+        if (!type_equal(t, safe)) columns[i].is_proven = BLD_NEW(b, bool, file_count);
+    }
+    set->row_type = file_count == 1 ? records.items[0] : type_struct(b, fields, matching.count);
+    set->columns = columns;
+}
+
+static bool blames_file(fletch_status status) { return status != FLETCH_NOMEM && status != FLETCH_CANCELLED; }
+
+static fletch_status read_schema(dataset *set, query_env *env, size_t file, const opened_file **schema,
+                                 fletch_error *err) {
+    TRY(env_check_cancel(env, err));
+    const opened_file *opened;
+    fletch_status status = dataset_open_file(set, env, file, &opened, err);
+    if (status != FLETCH_OK) {
+        set->files[file].is_unreadable = blames_file(status);
+        return status;
+    }
+    *schema = opened->schema;
+    dataset_close_file(opened);
+    return FLETCH_OK;
+}
+
+void dataset_guess_columns(builder *b, dataset *set) {
+    for (size_t i = 0; i < set->args.files.count; i++) {
+        fletch_error later;
+        fletch_status status = read_schema(set, b->env, i, &set->files[i].schema, i ? &later : b->err);
+        if (status == FLETCH_OK) {
+            unite_files(b, set);
+            return;
+        }
+        if (blames_file(status)) continue;
+        if (i) *b->err = later;
+        break;
+    }
+    bld_raise(b);
+}
+
+static bool needs_footer(const dataset *set, const scan_request *request, size_t file) {
+    return !set->files[file].schema && !is_skipped(request, file) &&
+           (request->needs_every_file || !set->files[file].is_unreadable);
+}
+
+static bool needs_proof(const dataset *set, const scan_request *request, size_t column, size_t file) {
+    return set->files[file].schema && !is_skipped(request, file) && !set->columns[column].is_proven[file];
+}
+
+/* Names are compared loosely, since the request may come from before the columns last changed. */
+static bool is_doubted(const dataset *set, const scan_request *request, size_t column) {
+    if (!set->columns[column].is_proven) return false;
+    bool is_requested = request->wants_whole_records;
+    for (size_t i = 0; !is_requested && i < request->field_count; i++)
+        is_requested = compare_loose_names(request->fields[i].path.names[0], set->row_type->fields[column].name) == 0;
+    for (size_t file = 0; is_requested && file < set->args.files.count; file++)
+        if (needs_proof(set, request, column, file)) return true;
+    return false;
+}
+
+bool dataset_is_certain(const source *src, const scan_request *request) {
+    const dataset *set = (const dataset *)src;
+    for (size_t file = 0; file < set->args.files.count; file++)
+        if (needs_footer(set, request, file)) return false;
+    for (size_t column = 0; column < set->row_type->field_count; column++)
+        if (is_doubted(set, request, column)) return false;
+    return true;
+}
+
+typedef struct {
+    dataset *set;
+    query_env *env;
+    const scan_request *request;
+    const opened_file **schemas; /* By file: those just read. */
+    size_t column;               /* The one that is being proven. */
+    atomic_bool has_exception;
+} survey;
+
+static fletch_status read_footer(void *context, size_t file, unsigned worker UNUSED, fletch_error *err) {
+    survey *s = context;
+    env_add_work(s->env, 1);
+    if (!needs_footer(s->set, s->request, file)) return FLETCH_OK;
+    fletch_status status = read_schema(s->set, s->env, file, &s->schemas[file], err);
+    return blames_file(status) && !s->request->needs_every_file ? FLETCH_OK : status;
+}
+
+/* The files count as known only together with the columns that hold them, since the source outlives a failure. */
+static fletch_status read_footers(survey *s, fletch_error *err) {
+    dataset *set = s->set;
+    size_t file_count = set->args.files.count, new_count = 0;
+    env_begin_work(s->env, file_count);
+    TRY(pool_for_each(s->env, file_count, read_footer, s, err));
+    for (size_t i = 0; i < file_count; i++) {
+        if (s->schemas[i]) set->files[i].schema = s->schemas[i];
+        new_count += s->schemas[i] != NULL;
+    }
+    fletch_status status = new_count ? bld_run(set->mem, s->env, unite_files, set, err) : FLETCH_OK;
+    for (size_t i = 0; status != FLETCH_OK && i < file_count; i++)
+        if (s->schemas[i]) set->files[i].schema = NULL;
+    return status;
+}
+
+static fletch_status prove_file(void *context, size_t file, unsigned worker UNUSED, fletch_error *err) {
+    survey *s = context;
+    env_add_work(s->env, 1);
+    if (s->has_exception || !needs_proof(s->set, s->request, s->column, file)) return FLETCH_OK;
+    bool holds;
+    TRY(dataset_prove(s->set, s->env, file, s->column, &holds, err));
+    s->set->columns[s->column].is_proven[file] = holds;
+    if (!holds) s->has_exception = true;
+    return FLETCH_OK;
+}
+
+static void note_exception(builder *b, void *context) {
+    const survey *s = context;
+    dataset_column *before = s->set->columns;
+    LIST_PUSH(b, &s->set->disproven_names, s->set->row_type->fields[s->column].name);
+    unite_files(b, s->set);
+    /* The files are the same, and so are the other columns and what is proven of them. */
+    for (size_t i = 0; i < s->set->row_type->field_count; i++)
+        if (s->set->columns[i].is_proven && before[i].is_proven) s->set->columns[i] = before[i];
+}
+
+static fletch_status prove_columns(survey *s, fletch_error *err) {
+    for (s->column = 0; s->column < s->set->row_type->field_count; s->column++) {
+        if (!is_doubted(s->set, s->request, s->column)) continue;
+        s->has_exception = false;
+        env_begin_work(s->env, s->set->args.files.count);
+        TRY(pool_for_each(s->env, s->set->args.files.count, prove_file, s, err));
+        if (s->has_exception) TRY(bld_run(s->set->mem, s->env, note_exception, s, err));
+    }
+    return FLETCH_OK;
+}
+
+fletch_status dataset_discover(source *src, query_env *env, const scan_request *request, fletch_error *err) {
+    dataset *set = (dataset *)src;
+    survey s = {set, env, request, mem_alloc_zeroed(env->budget, set->args.files.count * sizeof(opened_file *))};
+    if (!s.schemas) return err_nomem(err);
+    fletch_status status = read_footers(&s, err);
+    mem_free(s.schemas);
+    TRY(status);
+    return prove_columns(&s, err);
+}
