@@ -28,7 +28,7 @@ static csv_dialect read_dialect(builder *b, const source_args *args) {
     if (!dialect.comment) dialect.comment = CSV_NO_BYTE;
     if (slice_equal(dialect.separator, SLICE("\\t"))) dialect.separator = SLICE("\t");
     if (dialect.separator.data && dialect.separator.size == 0) dialect.separator = CSV_NO_SEPARATOR;
-    for (size_t i = 0; i < dialect.separator.size; i++) {
+    for (size_t i = 0; dialect.separator.data && i < dialect.separator.size; i++) {
         char c = dialect.separator.data[i];
         if (csv_is_line_end(c) || c == dialect.quote || c == dialect.comment)
             bld_fail(b, "the separator \"%s\" must not hold a line end, the quote or the comment character",
