@@ -115,6 +115,7 @@ static void place_fields(builder *b, const csv_table *table, matcher *m) {
         columns_of[file] = is_repeat ? columns_of[file - 1] : BLD_NEW(b, uint32_t, count);
         for (size_t i = 0; i < count; i++) {
             if (!is_repeat) columns_of[file][i] = column_named(b, m, table->files[file].names[i]);
+            assert(m->columns.items);
             m->columns.items[columns_of[file][i]].place_count++;
         }
     }

@@ -113,6 +113,7 @@ ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const char *blocks, const s
 }
 
 ALWAYS_INLINE bool split_blocks(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base) {
+    assert(block_count > 0 && block_count <= CSV_STRIP_BLOCKS);
     strip s;
     s.block_count = block_count;
     s.quotes[0] = pass->last_quotes;
