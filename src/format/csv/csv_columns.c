@@ -1,49 +1,9 @@
 /* The names of fields, and which fields of different files are one column. */
 #include <stdio.h>
 
-#include "base/hash.h"
+#include "base/name_map.h"
 #include "base/suggest.h"
 #include "format/csv/csv_table.h"
-
-typedef struct {
-    slice name;
-    size_t value;
-    bool is_used;
-} name_entry;
-
-/* Open addressing, at most half full. */
-typedef struct {
-    name_entry *entries;
-    size_t capacity, count;
-    bool ignores_case;
-} name_map;
-
-static name_entry *slot_of(const name_map *map, slice name) {
-    uint64_t hash = HASH_SEED;
-    for (size_t i = 0; i < name.size; i++)
-        hash = hash_word(hash, (uint8_t)(map->ignores_case ? ascii_lower(name.data[i]) : name.data[i]));
-    for (;; hash++) {
-        name_entry *entry = &map->entries[hash & (map->capacity - 1)];
-        if (!entry->is_used || (map->ignores_case ? slice_equal_nocase : slice_equal)(entry->name, name)) return entry;
-    }
-}
-
-/* The value for a name, 0 if it is new. The pointer lasts until the next call. */
-static size_t *value_of(builder *b, name_map *map, slice name) {
-    if (2 * map->count >= map->capacity) {
-        name_map old = *map;
-        map->capacity = MAX(2 * old.capacity, 16);
-        map->entries = BLD_NEW(b, name_entry, map->capacity);
-        for (size_t i = 0; i < old.capacity; i++)
-            if (old.entries[i].is_used) *slot_of(map, old.entries[i].name) = old.entries[i];
-    }
-    name_entry *entry = slot_of(map, name);
-    if (!entry->is_used) {
-        *entry = (name_entry){name, .is_used = true};
-        map->count++;
-    }
-    return &entry->value;
-}
 
 /* Lower-case letters, digits and underscores. Letters outside ASCII are kept as they are. */
 static slice normalized(builder *b, slice name) {
@@ -61,20 +21,11 @@ static slice normalized(builder *b, slice name) {
 
 void csv_repair_names(builder *b, slice *names, size_t count, bool normalizes) {
     int digit_count = snprintf(NULL, 0, "%zu", count - 1);
-    name_map written = {0}, taken = {0};
     for (size_t i = 0; i < count; i++) {
         if (normalizes) names[i] = normalized(b, names[i]);
         if (names[i].size == 0) names[i] = bld_format(b, "column%0*zu", digit_count, i);
-        *value_of(b, &written, names[i]) = 1;
     }
-    for (size_t i = 0; i < count; i++) {
-        size_t *uses = value_of(b, &taken, names[i]);
-        if ((*uses)++ == 0) continue;
-        slice name = bld_format(b, "%.*s_%zu", SLICE_ARG(names[i]), *uses - 1);
-        while (*value_of(b, &written, name)) name = bld_format(b, "%.*s_%zu", SLICE_ARG(names[i]), (*uses)++);
-        *value_of(b, &written, name) = 1;
-        names[i] = name;
-    }
+    names_make_unique(b, names, count);
 }
 
 typedef struct {
@@ -91,14 +42,15 @@ static bool repeats_names(const csv_table *table, size_t file) {
 static void find_names_that_differ_by_case(builder *b, const csv_table *table, matcher *m) {
     for (size_t file = 0; file < table->input.files.count; file++) {
         for (size_t i = 0; !repeats_names(table, file) && i < table->files[file].shape.field_count; i++) {
-            size_t *last = value_of(b, &m->last_file, table->files[file].names[i]);
+            size_t *last = name_map_value(b, &m->last_file, table->files[file].names[i]);
             *last = *last > file ? SIZE_MAX : file + 1;
         }
     }
 }
 
 static uint32_t column_named(builder *b, matcher *m, slice name) {
-    size_t *number = value_of(b, *value_of(b, &m->last_file, name) == SIZE_MAX ? &m->exact : &m->folded, name);
+    size_t *number =
+        name_map_value(b, *name_map_value(b, &m->last_file, name) == SIZE_MAX ? &m->exact : &m->folded, name);
     if (*number == 0) {
         LIST_PUSH(b, &m->columns, {name, type_of(TYPE_NULL), COLUMN_UNSETTLED});
         *number = m->columns.count;

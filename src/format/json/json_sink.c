@@ -1,5 +1,6 @@
 /* The jsonl and json output formats: an object for each row, on a line of its own, with a key for every column. */
 #include "base/json_text.h"
+#include "base/name_map.h"
 #include "base/number_text.h"
 #include "scan/plain_copy.h"
 #include "scan/sink.h"
@@ -75,39 +76,11 @@ static fletch_status encode_rows(const sink *s, const batch *rows, UNUSED evalua
     return buf_status(out, err);
 }
 
-typedef struct {
-    slice name;
-    bool is_taken;
-    size_t use_count;
-} name_entry;
-
-static name_entry *find_name(name_entry *table, size_t mask, slice name) {
-    size_t at = hash_bytes(name) & mask;
-    while (table[at].is_taken && !slice_equal(table[at].name, name)) at = (at + 1) & mask;
-    return &table[at];
-}
-
-/* Readers keep one value of a repeated key, so a second `a` becomes `a_1`, or `a_2` if a column has that name. */
+/* Readers keep only one value of a repeated key. */
 static const slice *distinct_names(builder *b, const type *columns) {
-    size_t count = columns->field_count, mask = (size_t)next_power_of_two(2 * count + 1) - 1;
-    name_entry *table = BLD_NEW(b, name_entry, mask + 1);
-    slice *names = BLD_NEW(b, slice, count);
-    for (size_t i = 0; i < count; i++) {
-        names[i] = columns->fields[i].name;
-        *find_name(table, mask, names[i]) = (name_entry){names[i], true};
-    }
-    for (size_t i = 0; i < count; i++) {
-        name_entry *original = find_name(table, mask, names[i]), *entry = original;
-        if (original->use_count == 0) {
-            original->use_count = 1;
-            continue;
-        }
-        while (entry->is_taken) {
-            names[i] = bld_format(b, "%.*s_%zu", SLICE_ARG(original->name), original->use_count++);
-            entry = find_name(table, mask, names[i]);
-        }
-        *entry = (name_entry){names[i], true};
-    }
+    slice *names = BLD_NEW(b, slice, columns->field_count);
+    for (size_t i = 0; i < columns->field_count; i++) names[i] = columns->fields[i].name;
+    names_make_unique(b, names, columns->field_count);
     return names;
 }
 
