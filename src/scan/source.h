@@ -96,8 +96,10 @@ typedef enum {
 } claim_outcome;
 
 struct source_class {
-    const char *names;      /* Of its table function, as in `fn_def`. */
-    const char *extensions; /* Of the files that it reads, in lower case and separated by spaces; NULL if none. */
+    const char *names; /* Of its table function, as in `fn_def`. */
+    /* Of the files that it reads, in lower case and separated by spaces. NULL if it reads no files, and empty if it
+     * reads them only when it is called by name. */
+    const char *extensions;
 
     /* Optional: whether a file whose name tells nothing, and whose text starts so, is in this format. */
     bool (*recognizes)(slice head);

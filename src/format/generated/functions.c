@@ -1,7 +1,7 @@
 /* fletch_functions(): the documented functions, from which the reference page and the test of its examples come. */
 #include "base/words.h"
-#include "format/generated/generated.h"
 #include "function/aggregate.h"
+#include "scan/generated.h"
 #include "scan/options.h"
 
 enum { NAME, ALIASES, KIND, FAMILY, USAGE, ABOUT, EXAMPLE, EXAMPLE_RESULT, COLUMN_COUNT };

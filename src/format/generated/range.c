@@ -1,6 +1,6 @@
 /* range() and generate_series() as tables, over integers or timestamps. The latter includes its end. */
-#include "format/generated/generated.h"
 #include "function/cast.h"
+#include "scan/generated.h"
 
 typedef struct {
     generated_table table;

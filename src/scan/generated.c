@@ -1,4 +1,4 @@
-#include "format/generated/generated.h"
+#include "scan/generated.h"
 
 #include "scan/filtered_read.h"
 
