@@ -19,9 +19,9 @@ fletch_status pq_read_plain(const pq_leaf *leaf, slice *plain, size_t count, are
 fletch_status pq_convert_byte_arrays(const pq_leaf *leaf, const str *values, size_t count, arena *mem, void *out,
                                      fletch_error *err);
 
-/* Converts a minimum or maximum, which need not be padded. False if it is of no use: malformed, or NaN. Text is not
- * checked, since it may be cut inside a character. */
-bool pq_convert_bound(const pq_leaf *leaf, slice stored, void *out);
+/* Converts a minimum or maximum, which need not be padded, unless it is of no use: malformed, or NaN. */
+fletch_status pq_convert_bound(const pq_leaf *leaf, slice stored, arena *mem, void *out, bool *is_usable,
+                               fletch_error *err);
 
 #define PQ_STORED_VALUE_BYTES 32
 /* The other direction, for Bloom filters: the one way to store row 0 of `value`, with no length before it. It may lie

@@ -6,6 +6,15 @@
 #include "scan/file_format.h"
 
 #define PARQUET_OPTIONS "binary_as_string" /* Those that parquet_open reads. */
+#define PQ_TAIL_BYTES (4 + PQ_MAGIC_BYTES) /* After the footer: its size, and the magic. */
+
+/* With the upstream reports that describe them. */
+typedef enum {
+    PQ_WRONG_BINARY_BOUNDS = 1,      /* PARQUET-251 */
+    PQ_WRONG_DECIMAL_BOUNDS = 2,     /* PARQUET-1655: those in byte arrays. */
+    PQ_WRONG_NESTED_NULL_COUNTS = 4, /* PARQUET-2067 */
+    PQ_SHORT_CHUNK_SIZES = 8         /* PARQUET-816: they leave out the header of the dictionary. */
+} pq_writer_fault;
 
 /* Its metadata is checked: each row group has one chunk for each leaf, of the leaf's physical type, in this file, not
  * encrypted, and within the file's bytes; no count or size is negative. Codecs and encodings are the reader's to check,
@@ -17,8 +26,7 @@ typedef struct {
     const pq_node *root;
     uint64_t footer_offset;
     const uint64_t *first_rows; /* By row group, and then the count of all rows. */
-    /* Known faults of its writer. */
-    bool has_wrong_binary_statistics, omits_dictionary_header_size;
+    unsigned faults;            /* Of its writer: pq_writer_fault. */
 } parquet_file;
 
 /* For `file_format`. `args` may be NULL. */
@@ -37,10 +45,16 @@ typedef struct {
  * the last page, so stop at the chunk's `num_values`. */
 pq_byte_range pq_chunk_bytes(const parquet_file *file, const pq_column_chunk *chunk);
 
-/* Where a chunk's data pages are; none if the file does not say. They lie in order within pq_chunk_bytes, and their
- * first rows rise strictly from 0 and are within the group. What comes before the first is the dictionary. */
+/* Where a chunk's data pages are; none if the file does not say, or says what cannot be. They lie in order within
+ * pq_chunk_bytes, and their first rows rise strictly from 0 and are within the group. What comes before the first is
+ * the dictionary. */
 fletch_status pq_read_offset_index(const parquet_file *file, const io_file *io, size_t group, uint32_t column,
                                    arena *mem, pq_offset_index *out, fletch_error *err);
+
+/* Decodes an index or a Bloom filter's header from the start of these bytes, and takes it off them. Such aids are not
+ * needed for an answer and some writers get them wrong, so one that is malformed is only not `*is_found`. */
+fletch_status pq_read_aid(const parquet_file *file, const io_file *io, const thrift_struct *shape, pq_byte_range *bytes,
+                          arena *mem, void *out, bool *is_found, fletch_error *err);
 
 /* Read-only, so workers share it. */
 typedef struct {
@@ -48,8 +62,8 @@ typedef struct {
     size_t group_count;
     const parquet_file *file;
     const scan_request *request;
-    const struct pruned_field *fields;
-    const struct field_statistics_list *statistics;
+    const struct pruned_field *fields; /* Those whose statistics could rule anything out. */
+    size_t field_count;
 } pq_pruning;
 
 /* For `file_format.plan`. Reads nothing from the file. */

@@ -13,12 +13,11 @@ typedef enum {
     PQ_AS_NARROWED,     /* INT32 to 8 or 16 bits. */
     PQ_AS_WIDENED,      /* A signed integer to a wider one, times `multiplier`. */
     PQ_AS_BIG_ENDIAN,   /* A decimal in a byte array. */
-    PQ_AS_WIDE_DECIMAL, /* The same, past 38 digits. */
+    PQ_AS_WIDE_DECIMAL, /* The same, past 38 digits: a `str` that is made anew. */
     PQ_AS_INT96,
     PQ_AS_FLOAT16,
     PQ_AS_UUID,
     PQ_AS_INTERVAL,
-    PQ_AS_DURATION, /* INT64 to an interval. */
     /* These give `str` views of the stored bytes. */
     PQ_AS_BYTES,
     PQ_AS_TEXT,
@@ -73,6 +72,11 @@ typedef struct {
     bool binary_as_string;
     slice arrow_schema; /* The value of the key ARROW:schema, or empty. */
 } pq_schema_options;
+
+/* Some writers give groups a type, or leaves a count of 0 children. The root is a group in any case. */
+static inline bool pq_element_is_leaf(const pq_schema_element *element) {
+    return element->has_type && element->num_children == 0;
+}
 
 /* The root: a STRUCT whose leaves are all the file's columns. Fails with FLETCH_DATA, and does not name the file. */
 const pq_node *pq_build_schema(builder *b, const pq_file_metadata *metadata, const pq_schema_options *options);
