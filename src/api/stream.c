@@ -8,6 +8,7 @@ typedef struct {
     mem_budget *budget;
     statement *statement;
     const type *columns;
+    const arrow_field *table;
     piece *piece;
     size_t next_array;
     bool has_ended;
@@ -19,21 +20,23 @@ static void release_array(void *opaque) {
     if (array->release) array->release(array);
 }
 
-static fletch_status export_batch(void *context UNUSED, evaluator *ev, const batch *in, piece *out, fletch_error *err) {
+static fletch_status export_batch(void *context, evaluator *ev, const batch *in, piece *out, fletch_error *err) {
     batch flat;
     size_t size_bytes;
     struct ArrowArray *array = ARENA_NEW(&out->mem, struct ArrowArray, 1);
     if (!array || !arena_own(&out->mem, release_array, array)) return err_nomem(err);
     TRY(batch_flatten(in, &ev->scratch, &flat, err));
-    TRY(arrow_export_batch(&flat, ev->env->budget, array, &size_bytes, err));
+    TRY(arrow_export_batch(((result_stream *)context)->table, &flat, ev->env->budget, array, &size_bytes, err));
     out->other_bytes += size_bytes;
     buf_append(&out->bytes, &array, sizeof(struct ArrowArray *));
     return FLETCH_OK;
 }
 
-static collector open_export(void *context, builder *b UNUSED, const type *columns) {
-    ((result_stream *)context)->columns = columns;
-    return (collector){export_batch};
+static collector open_export(void *context, builder *b, const type *columns) {
+    result_stream *result = context;
+    result->columns = columns;
+    result->table = &arrow_tree_for_export(b, columns, BLD_NEW(b, struct ArrowSchema, 1))->root;
+    return (collector){export_batch, .context = result};
 }
 
 static int errno_of(fletch_status status) {

@@ -65,7 +65,7 @@ static int tear_down(void **state) {
 
 static fletch_status export_rows(fixture *f, struct ArrowArray *out) {
     size_t size_bytes;
-    return arrow_export_batch(&f->rows, f->export_budget, out, &size_bytes, &f->err);
+    return arrow_export_batch(f->table, &f->rows, f->export_budget, out, &size_bytes, &f->err);
 }
 
 static void assert_buffer(const struct ArrowArray *array, int index, const void *expected, size_t size_bytes) {

@@ -27,6 +27,7 @@ static void drop_node(tree_owner *owner) {
 static void release_schema(struct ArrowSchema *node) {
     for (int64_t i = 0; i < node->n_children; i++)
         if (node->children[i]->release) release_schema(node->children[i]);
+    if (node->dictionary && node->dictionary->release) release_schema(node->dictionary);
     node->release = NULL;
     drop_node(node->private_data);
 }
@@ -34,6 +35,7 @@ static void release_schema(struct ArrowSchema *node) {
 static void release_array(struct ArrowArray *node) {
     for (int64_t i = 0; i < node->n_children; i++)
         if (node->children[i]->release) release_array(node->children[i]);
+    if (node->dictionary && node->dictionary->release) release_array(node->dictionary);
     node->release = NULL;
     drop_node(node->private_data);
 }
@@ -43,6 +45,7 @@ static void own_schema(tree_owner *owner, struct ArrowSchema *node) {
     node->private_data = owner;
     node->release = release_schema;
     for (int64_t i = 0; i < node->n_children; i++) own_schema(owner, node->children[i]);
+    if (node->dictionary) own_schema(owner, node->dictionary);
 }
 
 static void own_array(tree_owner *owner, struct ArrowArray *node) {
@@ -50,6 +53,7 @@ static void own_array(tree_owner *owner, struct ArrowArray *node) {
     node->private_data = owner;
     node->release = release_array;
     for (int64_t i = 0; i < node->n_children; i++) own_array(owner, node->children[i]);
+    if (node->dictionary) own_array(owner, node->dictionary);
 }
 
 fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struct ArrowSchema *out, fletch_error *err) {
@@ -64,14 +68,14 @@ fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struc
     return status;
 }
 
-fletch_status arrow_export_batch(const batch *rows, mem_budget *budget, struct ArrowArray *out, size_t *size_bytes,
+fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, mem_budget *budget, struct ArrowArray *out, size_t *size_bytes,
                                  fletch_error *err) {
     out->release = NULL;
     tree_owner *owner = owner_new(budget);
     if (!owner) return err_nomem(err);
     arena scratch = {budget};
     buf text = {budget};
-    fletch_status status = arrow_lay_out_batch(rows, &(arrow_workspace){&owner->mem, &scratch, &text}, out, err);
+    fletch_status status = arrow_lay_out_batch(table, rows, &(arrow_workspace){&owner->mem, &scratch, &text}, out, err);
     arena_release(&scratch);
     buf_release(&text);
     *size_bytes = owner->mem.size_bytes;

@@ -1,5 +1,7 @@
-/* Our types as Arrow's. arrow_layout.c lays the values out to match. */
-#include "vector/arrow/layout.h"
+/* Our types as Arrow's. field.c goes the other way. */
+#include "vector/arrow/schema.h"
+
+typedef struct ArrowSchema node;
 
 static const char *const formats[TYPE_ANY] = {
     [TYPE_NULL] = "n",
@@ -17,17 +19,21 @@ static const char *const formats[TYPE_ANY] = {
     [TYPE_DOUBLE] = "g",
     [TYPE_DATE] = "tdD",
     [TYPE_TIME] = "ttu",
+    [TYPE_TIME_NS] = "ttn",
     [TYPE_TIMESTAMP_S] = "tss:",
     [TYPE_TIMESTAMP_MS] = "tsm:",
     [TYPE_TIMESTAMP] = "tsu:",
     [TYPE_TIMESTAMP_NS] = "tsn:",
     [TYPE_TIMESTAMPTZ] = "tsu:UTC",
+    [TYPE_TIMESTAMPTZ_NS] = "tsn:UTC",
     [TYPE_INTERVAL] = "tin",
+    [TYPE_DURATION] = "tDn",
     [TYPE_UUID] = "w:16",
     [TYPE_VARCHAR] = "u",
     [TYPE_JSON] = "u",
     [TYPE_BLOB] = "z",
     [TYPE_VARIANT] = "u",
+    [TYPE_INTERVAL_NS] = "tin",
     [TYPE_LIST] = "+l",
     [TYPE_MAP] = "+m",
     [TYPE_STRUCT] = "+s",
@@ -36,52 +42,136 @@ static const char *const formats[TYPE_ANY] = {
 static const char *const extensions[TYPE_ANY] = {
     [TYPE_UUID] = "arrow.uuid", [TYPE_JSON] = "arrow.json", [TYPE_VARIANT] = "arrow.json"};
 
-/* Metadata is a count of pairs, then each key and each value behind its length. */
-static const char *extension_metadata(const char *extension, arena *mem) {
-    const slice parts[] = {SLICE("ARROW:extension:name"), slice_of(extension), SLICE("ARROW:extension:metadata"),
-                           SLICE("")};
+const char *arrow_make_metadata(const slice *keys_and_values, size_t pair_count, arena *mem) {
     size_t size = 4;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) size += 4 + parts[i].size;
+    for (size_t i = 0; i < 2 * pair_count; i++) size += 4 + keys_and_values[i].size;
     char *metadata = arena_alloc(mem, size);
     if (!metadata) return NULL;
-    store_u32(metadata, COUNT_OF(parts) / 2);
+    store_u32(metadata, (uint32_t)pair_count);
     char *at = metadata + 4;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        store_u32(at, (uint32_t)parts[i].size);
-        memcpy(at + 4, parts[i].data, parts[i].size);
-        at += 4 + parts[i].size;
+    for (size_t i = 0; i < 2 * pair_count; i++) {
+        store_u32(at, (uint32_t)keys_and_values[i].size);
+        at = mempcpy(at + 4, keys_and_values[i].data, keys_and_values[i].size);
     }
     return metadata;
 }
 
-static fletch_status describe(field f, arena *mem, struct ArrowSchema *out, fletch_error *err) {
-    const type *t = f.type;
-    assert(t->id < TYPE_ANY);
-    if (f.name.size && memchr(f.name.data, '\0', f.name.size))
-        return err_set(err, FLETCH_VALUE, "cannot write the name \"%s\" as Arrow: it holds a NUL", EXCERPT(f.name));
-    size_t child_count = t->element ? 1 : t->field_count;
-    struct ArrowSchema *children = ARENA_NEW(mem, struct ArrowSchema, child_count);
-    *out = (struct ArrowSchema){
-        .format = t->id == TYPE_DECIMAL ? arena_format(mem, "d:%u,%u", t->precision, t->scale) : formats[t->id],
-        .name = arena_copy(mem, f.name),
-        .metadata = extensions[t->id] ? extension_metadata(extensions[t->id], mem) : NULL,
-        .flags = ARROW_FLAG_NULLABLE,
-        .n_children = (int64_t)child_count,
-        .children = ARENA_NEW(mem, struct ArrowSchema *, child_count),
-    };
-    if (!children || !out->format || !out->name || !out->children || (extensions[t->id] && !out->metadata))
-        return err_nomem(err);
-    for (size_t i = 0; i < child_count; i++) {
-        out->children[i] = &children[i];
-        field element = {t->id == TYPE_MAP ? SLICE("entries") : SLICE("item"), t->element};
-        TRY(describe(t->element ? element : t->fields[i], mem, &children[i], err));
+bool arrow_find_metadata(const char *metadata, slice key, slice *value) {
+    if (!metadata) return false;
+    const char *at = metadata + 4;
+    for (uint32_t left = load_u32(metadata); left; left--) {
+        bool is_wanted = slice_equal(arrow_take_metadata_text(&at), key);
+        slice text = arrow_take_metadata_text(&at);
+        if (!is_wanted) continue;
+        *value = text;
+        return true;
     }
-    if (t->id == TYPE_MAP) children->flags = children->children[0]->flags = 0; /* No entry or key may be NULL. */
-    return FLETCH_OK;
+    return false;
 }
 
-fletch_status arrow_lay_out_schema(const type *columns, arena *mem, struct ArrowSchema *out, fletch_error *err) {
-    TRY(describe((field){SLICE(""), columns}, mem, out, err));
-    out->flags = 0;
-    return FLETCH_OK;
+static const char *copy_metadata(builder *b, const char *metadata) {
+    if (!metadata) return NULL;
+    const char *end = metadata + 4;
+    for (size_t left = 2 * (size_t)load_u32(metadata); left; left--) arrow_take_metadata_text(&end);
+    return bld_copy(b, slice_between(metadata, end)).data;
+}
+
+static const char *default_format(builder *b, const type *t) {
+    if (t->id == TYPE_DECIMAL || t->id == TYPE_WIDE_DECIMAL)
+        return bld_format(b, "d:%u,%u%s", t->precision, t->scale, t->id == TYPE_DECIMAL ? "" : ",256").data;
+    if (t->id != TYPE_OPAQUE) return formats[t->id];
+    slice format = SLICE("+ud:");
+    for (size_t i = 0; i < t->members->field_count; i++) format = bld_format(b, "%s%s%zu", format.data, i ? "," : "", i);
+    return format.data;
+}
+
+static node default_node(builder *b, const type *t) {
+    node result = {default_format(b, t), .flags = ARROW_FLAG_NULLABLE};
+    if (!extensions[t->id]) return result;
+    slice parts[] = {SLICE("ARROW:extension:name"), slice_of(extensions[t->id]), SLICE("ARROW:extension:metadata"), SLICE("")};
+    result.metadata = bld_need(b, arrow_make_metadata(parts, COUNT_OF(parts) / 2, b->mem));
+    return result;
+}
+
+/* Export builds dictionaries anew, with their values in the order of the rows, so none is ordered. */
+static node copied_node(builder *b, const node *origin) {
+    return (node){bld_copy(b, slice_of(origin->format)).data, .metadata = copy_metadata(b, origin->metadata),
+                  .flags = origin->flags & ~(int64_t)ARROW_FLAG_DICTIONARY_ORDERED};
+}
+
+static node *add_children(builder *b, node *parent, size_t count) {
+    node *children = BLD_NEW(b, node, count);
+    parent->n_children = (int64_t)count;
+    parent->children = BLD_NEW(b, node *, count);
+    for (size_t i = 0; i < count; i++) parent->children[i] = &children[i];
+    return children;
+}
+
+static slice name_or(const node *origin, const char *otherwise) { return slice_of(origin && origin->name ? origin->name : otherwise); }
+
+static void describe(builder *b, slice name, const type *t, const node *origin, node *out);
+
+static void describe_fields(builder *b, const type *record, bool is_map_entry, node *out) {
+    node *children = add_children(b, out, record->field_count);
+    for (size_t i = 0; i < record->field_count; i++) {
+        field f = record->fields[i];
+        describe(b, is_map_entry ? name_or(f.type->origin, i ? "value" : "key") : f.name, f.type, f.type->origin, &children[i]);
+    }
+}
+
+static void describe_entries(builder *b, const type *entry, node *out) {
+    *out = entry->origin ? copied_node(b, entry->origin) : default_node(b, entry);
+    out->name = bld_copy(b, name_or(entry->origin, "entries")).data;
+    describe_fields(b, entry, true, out);
+    out->flags = 0; /* No entry or key may be NULL. */
+    out->children[0]->flags &= ~(int64_t)ARROW_FLAG_NULLABLE;
+}
+
+static void describe(builder *b, slice name, const type *t, const node *origin, node *out) {
+    assert(t->id < TYPE_ANY);
+    if (name.size && memchr(name.data, '\0', name.size))
+        bld_check(b, err_set(b->err, FLETCH_VALUE, "cannot write the name \"%s\" as Arrow: it holds a NUL", EXCERPT(name)));
+    *out = origin ? copied_node(b, origin) : default_node(b, t);
+    out->name = bld_copy(b, name).data;
+    if (origin && origin->dictionary) {
+        out->dictionary = BLD_NEW(b, node, 1);
+        describe(b, SLICE(""), t, origin->dictionary, out->dictionary);
+    } else if (origin && strcmp(origin->format, "+r") == 0) {
+        node *children = add_children(b, out, 2);
+        describe(b, name_or(origin->children[0], "run_ends"), type_of(TYPE_BIGINT), origin->children[0], &children[0]);
+        describe(b, name_or(origin->children[1], "values"), t, origin->children[1], &children[1]);
+    } else if (t->id == TYPE_MAP) {
+        describe_entries(b, t->element, add_children(b, out, 1));
+    } else if (t->id == TYPE_LIST) {
+        describe(b, name_or(t->element->origin, "item"), t->element, t->element->origin, add_children(b, out, 1));
+    } else {
+        describe_fields(b, t->members ? t->members : t, false, out);
+    }
+}
+
+/* Metadata such as that of pandas speaks of columns by name and type, so it holds only for the same ones. */
+static const node *table_origin(const type *columns) {
+    if (columns->origin || !columns->field_count || !columns->fields[0].type->origin) return columns->origin;
+    const node *table = columns->fields[0].type->origin->private_data;
+    if (columns->fields[0].type->origin->release || !table || (size_t)table->n_children != columns->field_count) return NULL;
+    for (size_t i = 0; i < columns->field_count; i++) {
+        field column = columns->fields[i];
+        if (column.type->origin != table->children[i] || !slice_equal(column.name, name_or(table->children[i], ""))) return NULL;
+    }
+    return table;
+}
+
+typedef struct {
+    const type *columns;
+    node *out;
+} description;
+
+static void describe_table(builder *b, void *context) {
+    description *d = context;
+    describe(b, SLICE(""), d->columns, table_origin(d->columns), d->out);
+    d->out->flags = 0;
+}
+
+fletch_status arrow_lay_out_schema(const type *columns, arena *mem, node *out, fletch_error *err) {
+    return bld_run(mem, NULL, describe_table, &(description){columns, out}, err);
 }

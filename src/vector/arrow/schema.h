@@ -1,5 +1,6 @@
 /* Between our types and Arrow's, which are stated as the C data interface's ArrowSchema. docs/arrow.md has the table.
- * The nodes made here lie in an arena and have no `release`. */
+ * The nodes made here lie in an arena and have no `release`. In an origin, `private_data` is NULL or, for a column, its
+ * table's node. */
 #pragma once
 
 #include "vector/type.h"
@@ -14,5 +15,12 @@ const type *arrow_type_of(builder *b, const struct ArrowSchema *node);
  * is that of its own origin; or, if its columns' origins are all the columns of one schema, that schema's. */
 fletch_status arrow_lay_out_schema(const type *columns, arena *mem, struct ArrowSchema *out, fletch_error *err);
 
+/* Metadata is a count of pairs, then each key and each value behind its length. NULL if out of memory. */
+const char *arrow_make_metadata(const slice *keys_and_values, size_t pair_count, arena *mem);
+static inline slice arrow_take_metadata_text(const char **at) {
+    slice text = {*at + 4, load_u32(*at)};
+    *at = slice_end(text);
+    return text;
+}
 /* Finds a key in a node's metadata, which may be NULL. */
 bool arrow_find_metadata(const char *metadata, slice key, slice *value);
