@@ -17,6 +17,7 @@ typedef struct {
     arena mem;
     mem_budget *export_budget;
     const type *columns;
+    const arrow_field *table;
     vec vectors[COLUMN_COUNT];
     batch rows;
     fletch_error err;
@@ -44,6 +45,7 @@ static void build_rows(builder *b, void *context) {
         VEC_DATA(&v[VARIANTS], str)[row] = str_of(SLICE("[1, 2]"));
     }
     f->columns = type_struct(b, fields, COLUMN_COUNT);
+    f->table = &arrow_tree_for_export(b, f->columns, BLD_NEW(b, struct ArrowSchema, 1))->root;
     f->rows = (batch){ROW_COUNT, COLUMN_COUNT, v};
 }
 

@@ -38,7 +38,8 @@ static void read_options(builder *b, const source_args *options, const char *for
     s->level = (int)MIN(level, INT32_MAX);
 }
 
-static sink *open_sink(builder *b, const type *columns, const fletch_output *output, const source_args *options, bool is_file) {
+static sink *open_sink(builder *b, const type *columns, const fletch_output *output, const source_args *options,
+                       bool is_file) {
     sink *s = BLD_NEW(b, sink, 1);
     *s = (sink){output, columns};
     if (options) read_options(b, options, is_file ? "feather" : "arrow", s);

@@ -13,7 +13,8 @@ typedef struct {
     size_t node_count, buffer_count, view_count, size_bytes;
 } body;
 
-static fletch_status count_and_append_dictionaries(const ipc_writer *w, const arrow_field *f, const array *a, body *counts, buf *out, fletch_error *err) {
+static fletch_status count_and_append_dictionaries(const ipc_writer *w, const arrow_field *f, const array *a,
+                                                   body *counts, buf *out, fletch_error *err) {
     counts->node_count++;
     counts->buffer_count += arrow_stored_buffer_count(f, a);
     if (a->dictionary) TRY(ipc_append_dictionary(w, f, a->dictionary, out, err));
@@ -26,7 +27,8 @@ static void place_array(const arrow_field *f, const array *a, body *plan) {
     assert(a->offset == 0 && a->null_count >= 0);
     size_t buffer_count = arrow_stored_buffer_count(f, a);
     plan->nodes[plan->node_count++] = (ipc_node){(uint64_t)a->length, (uint64_t)a->null_count};
-    if (f->format.shape == ARROW_VIEWS) plan->view_buffer_counts[plan->view_count++] = buffer_count - ARROW_BYTES_BUFFER;
+    if (f->format.shape == ARROW_VIEWS)
+        plan->view_buffer_counts[plan->view_count++] = buffer_count - ARROW_BYTES_BUFFER;
     for (size_t i = 0; i < buffer_count; i++) {
         size_t size_bytes = (size_t)arrow_buffer_bytes(f, a, i);
         plan->buffers[plan->buffer_count] = a->buffers[i];
@@ -60,18 +62,22 @@ static fletch_status compress_body(const ipc_writer *w, body *plan, fletch_error
     return buf_status(w->body, err);
 }
 
-static fletch_status plan_body(const ipc_writer *w, const arrow_field *fields, const array *const *columns, size_t column_count, body *plan, buf *out, fletch_error *err) {
+static fletch_status plan_body(const ipc_writer *w, const arrow_field *fields, const array *const *columns,
+                               size_t column_count, body *plan, buf *out, fletch_error *err) {
     body counts = {0};
-    for (size_t i = 0; i < column_count; i++) TRY(count_and_append_dictionaries(w, &fields[i], columns[i], &counts, out, err));
-    *plan = (body){ARENA_NEW(w->scratch, ipc_node, counts.node_count), ARENA_NEW(w->scratch, ipc_buffer, counts.buffer_count),
-                   ARENA_NEW(w->scratch, const char *, counts.buffer_count), ARENA_NEW(w->scratch, uint64_t, counts.node_count)};
+    for (size_t i = 0; i < column_count; i++)
+        TRY(count_and_append_dictionaries(w, &fields[i], columns[i], &counts, out, err));
+    *plan = (body){
+        ARENA_NEW(w->scratch, ipc_node, counts.node_count), ARENA_NEW(w->scratch, ipc_buffer, counts.buffer_count),
+        ARENA_NEW(w->scratch, const char *, counts.buffer_count), ARENA_NEW(w->scratch, uint64_t, counts.node_count)};
     if (!plan->nodes || !plan->places || !plan->buffers || !plan->view_buffer_counts) return err_nomem(err);
     for (size_t i = 0; i < column_count; i++) place_array(&fields[i], columns[i], plan);
     return w->compression == CODEC_NONE ? FLETCH_OK : compress_body(w, plan, err);
 }
 
 /* Adds the RecordBatch table, which ends the metadata, and the body. */
-static fletch_status end_message(const ipc_writer *w, const flat_builder *f, flat_link link, int64_t row_count, const body *plan, fletch_error *err) {
+static fletch_status end_message(const ipc_writer *w, const flat_builder *f, flat_link link, int64_t row_count,
+                                 const body *plan, fletch_error *err) {
     bool is_compressed = w->compression != CODEC_NONE;
     flat_field table[] = {[BATCH_LENGTH] = {8, row_count},
                           [BATCH_NODES] = FLAT_CHILD,
@@ -82,8 +88,10 @@ static fletch_status end_message(const ipc_writer *w, const flat_builder *f, fla
     flat_add_structs(f, table[BATCH_NODES].link, plan->nodes, plan->node_count, sizeof *plan->nodes);
     flat_add_structs(f, table[BATCH_BUFFERS].link, plan->places, plan->buffer_count, sizeof *plan->places);
     if (is_compressed)
-        flat_add_table(f, table[BATCH_COMPRESSION].link, &(flat_field){1, w->compression == CODEC_ZSTD ? IPC_ZSTD : IPC_LZ4_FRAME}, 1);
-    if (plan->view_count) flat_add_structs(f, table[BATCH_VIEW_BUFFER_COUNTS].link, plan->view_buffer_counts, plan->view_count, 8);
+        flat_add_table(f, table[BATCH_COMPRESSION].link,
+                       &(flat_field){1, w->compression == CODEC_ZSTD ? IPC_ZSTD : IPC_LZ4_FRAME}, 1);
+    if (plan->view_count)
+        flat_add_structs(f, table[BATCH_VIEW_BUFFER_COUNTS].link, plan->view_buffer_counts, plan->view_count, 8);
     TRY(ipc_end_metadata(f, err));
 
     buf_reserve(f->out, plan->size_bytes);
@@ -96,7 +104,8 @@ static fletch_status end_message(const ipc_writer *w, const flat_builder *f, fla
     return buf_status(f->out, err);
 }
 
-fletch_status ipc_append_batch(const ipc_writer *w, const arrow_field *table, const array *rows, buf *out, fletch_error *err) {
+fletch_status ipc_append_batch(const ipc_writer *w, const arrow_field *table, const array *rows, buf *out,
+                               fletch_error *err) {
     body plan;
     TRY(plan_body(w, table->children, (const array *const *)rows->children, table->child_count, &plan, out, err));
     flat_builder f;
@@ -104,23 +113,30 @@ fletch_status ipc_append_batch(const ipc_writer *w, const arrow_field *table, co
     return end_message(w, &f, header, rows->length, &plan, err);
 }
 
-fletch_status ipc_append_dictionary(const ipc_writer *w, const arrow_field *owner, const array *values, buf *out, fletch_error *err) {
+fletch_status ipc_append_dictionary(const ipc_writer *w, const arrow_field *owner, const array *values, buf *out,
+                                    fletch_error *err) {
     body plan;
     TRY(plan_body(w, owner->dictionary, &values, 1, &plan, out, err));
     flat_builder f;
     flat_link header = ipc_begin_message(IPC_DICTIONARY_BATCH, plan.size_bytes, out, &f);
-    flat_field table[] = {[DICTIONARY_BATCH_ID] = {8, (int64_t)owner->dictionary_index}, [DICTIONARY_BATCH_DATA] = FLAT_CHILD};
+    flat_field table[] = {
+        [DICTIONARY_BATCH_ID] = {8, (int64_t)owner->dictionary_index}, [DICTIONARY_BATCH_DATA] = FLAT_CHILD};
     flat_add_table(&f, header, table, COUNT_OF(table));
     return end_message(w, &f, table[DICTIONARY_BATCH_DATA].link, values->length, &plan, err);
 }
 
-fletch_status ipc_append_footer(const struct ArrowSchema *schema, slice dictionaries, slice batches, buf *out, fletch_error *err) {
+fletch_status ipc_append_footer(const struct ArrowSchema *schema, slice dictionaries, slice batches, buf *out,
+                                fletch_error *err) {
     flat_builder f;
-    flat_field table[] = {[FOOTER_VERSION] = {2, IPC_V5}, [FOOTER_SCHEMA] = FLAT_CHILD, [FOOTER_DICTIONARIES] = FLAT_CHILD, [FOOTER_BATCHES] = FLAT_CHILD};
+    flat_field table[] = {[FOOTER_VERSION] = {2, IPC_V5},
+                          [FOOTER_SCHEMA] = FLAT_CHILD,
+                          [FOOTER_DICTIONARIES] = FLAT_CHILD,
+                          [FOOTER_BATCHES] = FLAT_CHILD};
     flat_link root = flat_begin(&f, out);
     flat_add_table(&f, root, table, COUNT_OF(table));
     ipc_add_schema(&f, table[FOOTER_SCHEMA].link, schema);
-    flat_add_structs(&f, table[FOOTER_DICTIONARIES].link, dictionaries.data, dictionaries.size / sizeof(ipc_block), sizeof(ipc_block));
+    flat_add_structs(&f, table[FOOTER_DICTIONARIES].link, dictionaries.data, dictionaries.size / sizeof(ipc_block),
+                     sizeof(ipc_block));
     flat_add_structs(&f, table[FOOTER_BATCHES].link, batches.data, batches.size / sizeof(ipc_block), sizeof(ipc_block));
     size_t size_bytes = out->size - f.start;
     if (size_bytes > INT32_MAX) return err_set(err, FLETCH_VALUE, "cannot write an Arrow footer of more than 2 GiB");

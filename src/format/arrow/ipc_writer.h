@@ -17,8 +17,8 @@ typedef struct {
 /* Each of these first appends the dictionaries that its arrays have. */
 fletch_status ipc_append_batch(const ipc_writer *w, const arrow_field *table, const struct ArrowArray *rows, buf *out,
                                fletch_error *err);
-fletch_status ipc_append_dictionary(const ipc_writer *w, const arrow_field *f, const struct ArrowArray *values, buf *out,
-                                    fletch_error *err);
+fletch_status ipc_append_dictionary(const ipc_writer *w, const arrow_field *f, const struct ArrowArray *values,
+                                    buf *out, fletch_error *err);
 /* All that follows the stream in a file. The slices hold `ipc_block`s. */
 fletch_status ipc_append_footer(const struct ArrowSchema *schema, slice dictionaries, slice batches, buf *out,
                                 fletch_error *err);

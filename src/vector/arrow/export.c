@@ -68,8 +68,8 @@ fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struc
     return status;
 }
 
-fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, mem_budget *budget, struct ArrowArray *out, size_t *size_bytes,
-                                 fletch_error *err) {
+fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, mem_budget *budget,
+                                 struct ArrowArray *out, size_t *size_bytes, fletch_error *err) {
     out->release = NULL;
     tree_owner *owner = owner_new(budget);
     if (!owner) return err_nomem(err);

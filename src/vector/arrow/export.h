@@ -7,5 +7,5 @@
 
 fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struct ArrowSchema *out, fletch_error *err);
 /* `table` is from arrow_tree_for_export. `*size_bytes` is about what the result holds. */
-fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, mem_budget *budget, struct ArrowArray *out, size_t *size_bytes,
-                                 fletch_error *err);
+fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, mem_budget *budget,
+                                 struct ArrowArray *out, size_t *size_bytes, fletch_error *err);

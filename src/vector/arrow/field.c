@@ -62,7 +62,8 @@ static type_id scalar_type(const node *n, arrow_field *f) {
     case IPC_BINARY:
     case IPC_LARGE_BINARY:
     case IPC_BINARY_VIEW: return TYPE_BLOB;
-    case IPC_FIXED_SIZE_BINARY: return format->fixed_size == 16 && is_extension(n, SLICE("arrow.uuid")) ? TYPE_UUID : TYPE_BLOB;
+    case IPC_FIXED_SIZE_BINARY:
+        return format->fixed_size == 16 && is_extension(n, SLICE("arrow.uuid")) ? TYPE_UUID : TYPE_BLOB;
     default: return temporal_type(f);
     }
 }
@@ -90,7 +91,8 @@ static const type *union_type(builder *b, const node *n, arrow_field *f) {
 
 static const type *run_type(builder *b, const node *n, const arrow_field *f) {
     const arrow_field *ends = &f->children[0];
-    if (ends->format.id != IPC_INT || !ends->format.is_signed || ends->dictionary) fail(b, n, "needs signed integers as the ends of its runs");
+    if (ends->format.id != IPC_INT || !ends->format.is_signed || ends->dictionary)
+        fail(b, n, "needs signed integers as the ends of its runs");
     return f->children[1].type;
 }
 
@@ -103,7 +105,8 @@ static const type *type_for(builder *b, const node *n, arrow_field *f) {
     case ARROW_STRUCT: return struct_type(b, n, f);
     case ARROW_FIXED_LIST:
     case ARROW_LIST:
-    case ARROW_LIST_VIEW: return f->format.id == IPC_MAP ? map_type(b, n, f->children) : type_list(b, f->children->type);
+    case ARROW_LIST_VIEW:
+        return f->format.id == IPC_MAP ? map_type(b, n, f->children) : type_list(b, f->children->type);
     default: return f->format.id == IPC_DECIMAL ? decimal_type(b, n, f) : type_of(scalar_type(n, f));
     }
 }
@@ -165,7 +168,8 @@ uint64_t arrow_buffer_bytes(const arrow_field *f, const struct ArrowArray *a, si
     if (shape == ARROW_BITS) return (count + 7) / 8;
     if (index == ARROW_VALUES_BUFFER || shape == ARROW_LIST_VIEW)
         return (count + (shape == ARROW_LIST || shape == ARROW_STRINGS)) * width;
-    if (shape == ARROW_VIEWS) return load_u64((const char *)a->buffers[a->n_buffers - 1] + 8 * (index - ARROW_BYTES_BUFFER));
+    if (shape == ARROW_VIEWS)
+        return load_u64((const char *)a->buffers[a->n_buffers - 1] + 8 * (index - ARROW_BYTES_BUFFER));
     const char *offsets = a->buffers[ARROW_OFFSETS_BUFFER];
     return !offsets ? 0 : width == 4 ? load_u32(offsets + 4 * count) : load_u64(offsets + 8 * count);
 }

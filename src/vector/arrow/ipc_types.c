@@ -100,7 +100,11 @@ static bool take_sizes(ipc_type *t) {
         t->slot_bytes = t->id == IPC_FIXED_SIZE_BINARY ? (uint32_t)t->fixed_size : 0;
         return count == 1 && t->fixed_size >= 0;
     }
-    int32_t bits = t->decimal_bits, most_digits = bits == 32 ? 9 : bits == 64 ? 18 : bits == 128 ? 38 : bits == 256 ? 76 : 0;
+    int32_t bits = t->decimal_bits, most_digits = bits == 32    ? 9
+                                                  : bits == 64  ? 18
+                                                  : bits == 128 ? 38
+                                                  : bits == 256 ? 76
+                                                                : 0;
     t->slot_bytes = (uint32_t)bits / 8;
     return count >= 2 && t->precision >= 1 && t->precision <= most_digits;
 }

@@ -17,8 +17,9 @@ void *layout_add_buffer(const arrow_workspace *space, array *out, int index, siz
 static fletch_status start_array(const arrow_field *f, uint32_t length, arena *mem, array *out, fletch_error *err) {
     size_t child_count = f->child_count;
     array *children = ARENA_NEW(mem, array, child_count);
-    *out = (array){.length = length, .n_buffers = (int64_t)arrow_buffer_count(f->format.shape),
-                                      .n_children = (int64_t)child_count,
+    *out = (array){.length = length,
+                   .n_buffers = (int64_t)arrow_buffer_count(f->format.shape),
+                   .n_children = (int64_t)child_count,
                    .buffers = ARENA_NEW(mem, const void *, MAX_BUFFERS),
                    .children = ARENA_NEW(mem, array *, child_count)};
     if (!children || !out->buffers || !out->children) return err_nomem(err);
@@ -27,7 +28,7 @@ static fletch_status start_array(const arrow_field *f, uint32_t length, arena *m
 }
 
 fletch_status layout_fail_on_value(const vec *v, uint32_t slot, const char *reason, const arrow_workspace *space,
-                                        fletch_error *err) {
+                                   fletch_error *err) {
     value_append_text(v, slot, space->text);
     err_fill(err, FLETCH_VALUE, "cannot write the %s %s as Arrow: %s", TYPE_NAME(v->type),
              EXCERPT(buf_slice(space->text)), reason);
@@ -70,7 +71,8 @@ static fletch_status lay_out_booleans(const vec *v, const arrow_workspace *space
 /* Strings. */
 
 static int32_t *add_offsets(const arrow_workspace *space, array *out) {
-    int32_t *offsets = layout_add_buffer(space, out, ARROW_OFFSETS_BUFFER, ((size_t)length_of(out) + 1) * sizeof *offsets);
+    int32_t *offsets =
+        layout_add_buffer(space, out, ARROW_OFFSETS_BUFFER, ((size_t)length_of(out) + 1) * sizeof *offsets);
     if (offsets) offsets[0] = 0;
     return offsets;
 }
@@ -121,7 +123,8 @@ static fletch_status lay_out_variants(const vec *v, const arrow_workspace *space
 }
 
 /* Offsets, or the sizes of list views, are made in 32 bits first. */
-static fletch_status widen_buffer(const arrow_field *f, int index, size_t count, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status widen_buffer(const arrow_field *f, int index, size_t count, const arrow_workspace *space,
+                                  array *out, fletch_error *err) {
     if (f->format.slot_bytes != 8) return FLETCH_OK;
     const int32_t *narrow = out->buffers[index];
     int64_t *wide = layout_add_buffer(space, out, index, count * sizeof *wide);
@@ -146,7 +149,8 @@ static fletch_status replace_offsets_with_views(const arrow_workspace *space, ar
     return FLETCH_OK;
 }
 
-static fletch_status lay_out_any_strings(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status lay_out_any_strings(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                                         fletch_error *err) {
     TRY((v->type->id == TYPE_VARIANT ? lay_out_variants : lay_out_strings)(v, space, out, err));
     if (f->format.shape == ARROW_VIEWS) return replace_offsets_with_views(space, out, err);
     return widen_buffer(f, ARROW_OFFSETS_BUFFER, (size_t)length_of(out) + 1, space, out, err);
@@ -169,14 +173,16 @@ static fletch_status gather_elements(const vec *v, uint32_t length, uint32_t tot
     return vec_take(v->children, slots, total, scratch, out, err);
 }
 
-static fletch_status add_list_sizes(const arrow_field *f, const int32_t *offsets, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status add_list_sizes(const arrow_field *f, const int32_t *offsets, const arrow_workspace *space,
+                                    array *out, fletch_error *err) {
     int32_t *sizes = layout_add_buffer(space, out, ARROW_SIZES_BUFFER, length_of(out) * sizeof *sizes);
     if (!sizes) return err_nomem(err);
     for (uint32_t slot = 0; slot < length_of(out); slot++) sizes[slot] = offsets[slot + 1] - offsets[slot];
     return widen_buffer(f, ARROW_SIZES_BUFFER, length_of(out), space, out, err);
 }
 
-static fletch_status lay_out_lists(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status lay_out_lists(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                                   fletch_error *err) {
     int32_t *offsets = add_offsets(space, out);
     if (!offsets) return err_nomem(err);
     uint64_t total = 0;
@@ -198,13 +204,15 @@ static fletch_status lay_out_lists(const arrow_field *f, const vec *v, const arr
 }
 
 /* A NULL list has its elements too, all NULL. */
-static fletch_status lay_out_fixed_lists(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status lay_out_fixed_lists(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                                         fletch_error *err) {
     uint32_t size = (uint32_t)f->format.fixed_size, length = length_of(out);
     if ((uint64_t)size * length > INT32_MAX) return layout_fail_on_size("2^31 list elements", err);
     bool is_in_order = !out->null_count;
     for (uint32_t slot = 0; slot < length; slot++) {
         if (vec_slot_is_null(v, slot)) continue;
-        if (range_at(v, slot).count != size) return layout_fail_on_value(v, slot, "the column's Arrow type has another length", space, err);
+        if (range_at(v, slot).count != size)
+            return layout_fail_on_value(v, slot, "the column's Arrow type has another length", space, err);
         is_in_order &= range_at(v, slot).offset == slot * size;
     }
     vec elements = *v->children;
@@ -220,7 +228,8 @@ static fletch_status lay_out_fixed_lists(const arrow_field *f, const vec *v, con
     return layout_array(f->children, &elements, length * size, space, out->children[0], err);
 }
 
-static fletch_status lay_out_fields(const arrow_field *f, const vec *fields, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status lay_out_fields(const arrow_field *f, const vec *fields, const arrow_workspace *space, array *out,
+                                    fletch_error *err) {
     for (size_t i = 0; i < f->child_count; i++) {
         vec flat;
         TRY(vec_flatten(&fields[i], length_of(out), space->scratch, &flat, err));
@@ -229,8 +238,8 @@ static fletch_status lay_out_fields(const arrow_field *f, const vec *fields, con
     return FLETCH_OK;
 }
 
-fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, const arrow_workspace *space, array *out,
-                             fletch_error *err) {
+fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, const arrow_workspace *space,
+                           array *out, fletch_error *err) {
     TRY(start_array(f, length, space->mem, out, err));
     if (arrow_has_validity(f->format.shape)) TRY(lay_out_validity(v, space, out, err));
     if (f->dictionary) return layout_dictionary(f, v, space, out, err);
@@ -249,7 +258,8 @@ fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, 
     }
 }
 
-fletch_status arrow_lay_out_batch(const arrow_field *table, const batch *rows, const arrow_workspace *space, array *out, fletch_error *err) {
+fletch_status arrow_lay_out_batch(const arrow_field *table, const batch *rows, const arrow_workspace *space, array *out,
+                                  fletch_error *err) {
     buf_clear(space->text);
     TRY(start_array(table, rows->row_count, space->mem, out, err));
     return lay_out_fields(table, rows->columns, space, out, err);

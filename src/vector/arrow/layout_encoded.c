@@ -3,7 +3,8 @@
 #include "vector/pack.h"
 
 /* The bytes last until `space->text` is used again. */
-static fletch_status pack_slot(const vec *v, uint32_t slot, const arrow_workspace *space, slice *out, fletch_error *err) {
+static fletch_status pack_slot(const vec *v, uint32_t slot, const arrow_workspace *space, slice *out,
+                               fletch_error *err) {
     pack_value(v, slot, space->text);
     TRY(buf_status(space->text, err));
     *out = buf_slice(space->text);
@@ -29,12 +30,15 @@ static bool grow(arrow_dictionary *d) {
     return true;
 }
 
-static fletch_status find_code(const arrow_field *f, arrow_dictionary *d, slice packed, uint64_t *code, fletch_error *err) {
+static fletch_status find_code(const arrow_field *f, arrow_dictionary *d, slice packed, uint64_t *code,
+                               fletch_error *err) {
     if (d->count == d->capacity && !grow(d)) return err_nomem(err);
     uint32_t *entry = find_entry(d, packed);
     if (!*entry) {
         if (d->count > MIN(largest_integer(&f->format), INT32_MAX - 1)) {
-            err_fill(err, FLETCH_VALUE, "cannot write \"%s\" as Arrow: it has more distinct values than its dictionary's %d-bit codes can number",
+            err_fill(err, FLETCH_VALUE,
+                     "cannot write \"%s\" as Arrow: it has more distinct values than its dictionary's %d-bit codes can "
+                     "number",
                      EXCERPT(slice_of(f->type->origin->name)), f->format.bit_width);
             return err_hint(err, "cast it to %s, which is written with no dictionary", TYPE_NAME(f->type));
         }
@@ -46,7 +50,8 @@ static fletch_status find_code(const arrow_field *f, arrow_dictionary *d, slice 
     return FLETCH_OK;
 }
 
-static fletch_status lay_out_entries(const arrow_field *f, const arrow_dictionary *d, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status lay_out_entries(const arrow_field *f, const arrow_dictionary *d, const arrow_workspace *space,
+                                     array *out, fletch_error *err) {
     vec values;
     TRY(vec_alloc(f->type, d->count, space->scratch, &values, err));
     for (uint32_t code = 0; code < d->count; code++) {
@@ -60,7 +65,8 @@ fletch_status arrow_lay_out_kept(const arrow_field *f, const arrow_workspace *sp
     return lay_out_entries(f, &space->kept[f->dictionary_index], space, out, err);
 }
 
-fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                                fletch_error *err) {
     arrow_dictionary own = {space->scratch}, *d = space->kept ? &space->kept[f->dictionary_index] : &own;
     size_t width = f->format.slot_bytes;
     char *codes = layout_add_buffer(space, out, ARROW_VALUES_BUFFER, length_of(out) * width);
@@ -79,10 +85,12 @@ fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_
     return out->dictionary ? lay_out_entries(f, d, space, out->dictionary, err) : err_nomem(err);
 }
 
-fletch_status layout_runs(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+fletch_status layout_runs(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                          fletch_error *err) {
     uint32_t length = length_of(out), count = 0, *starts = ARENA_NEW(space->scratch, uint32_t, length);
     if (!starts) return err_nomem(err);
-    if (length > largest_integer(&f->children[0].format)) return layout_fail_on_size("the ends of its runs can count", err);
+    if (length > largest_integer(&f->children[0].format))
+        return layout_fail_on_size("the ends of its runs can count", err);
     slice current = {0};
     for (uint32_t slot = 0; slot < length; slot++) {
         slice packed;
@@ -107,7 +115,8 @@ static size_t member_for_nulls(const arrow_field *f) {
     return 0;
 }
 
-fletch_status layout_union(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+fletch_status layout_union(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                           fletch_error *err) {
     uint32_t length = length_of(out);
     bool is_dense = f->format.shape == ARROW_DENSE_UNION;
     if (length && !f->child_count) return err_set(err, FLETCH_VALUE, "cannot write a union with no members as Arrow");

@@ -13,10 +13,14 @@ COLD fletch_status layout_fail_on_value(const vec *v, uint32_t slot, const char 
                                         fletch_error *err);
 COLD fletch_status layout_fail_on_size(const char *what, fletch_error *err);
 
-fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, const arrow_workspace *space, array *out,
-                           fletch_error *err);
+fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, const arrow_workspace *space,
+                           array *out, fletch_error *err);
 /* These find `out` started, with its validity. */
-fletch_status layout_values(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err);
-fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err);
-fletch_status layout_runs(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err);
-fletch_status layout_union(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err);
+fletch_status layout_values(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                            fletch_error *err);
+fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                                fletch_error *err);
+fletch_status layout_runs(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                          fletch_error *err);
+fletch_status layout_union(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                           fletch_error *err);

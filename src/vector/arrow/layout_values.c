@@ -94,7 +94,8 @@ static bool store_wide_decimal(const arrow_field *f, const vec *v, uint32_t slot
     return true;
 }
 
-ALWAYS_INLINE fletch_status lay_out_each(const arrow_field *f, const vec *v, value_store store, const arrow_workspace *space, array *out, fletch_error *err) {
+ALWAYS_INLINE fletch_status lay_out_each(const arrow_field *f, const vec *v, value_store store,
+                                         const arrow_workspace *space, array *out, fletch_error *err) {
     size_t width = f->format.slot_bytes;
     char *values = layout_add_buffer(space, out, ARROW_VALUES_BUFFER, length_of(out) * width);
     if (!values) return err_nomem(err);
@@ -103,7 +104,10 @@ ALWAYS_INLINE fletch_status lay_out_each(const arrow_field *f, const vec *v, val
             memset(values + slot * width, 0, width);
         } else if (!store(f, v, slot, values + slot * width)) {
             bool is_long = f->format.id == IPC_INTERVAL && f->format.unit == IPC_MONTH_DAY_NANO;
-            return layout_fail_on_value(v, slot, is_long ? "its hours do not fit in 64 bits of nanoseconds" : "the column's Arrow type does not hold it", space, err);
+            return layout_fail_on_value(v, slot,
+                                        is_long ? "its hours do not fit in 64 bits of nanoseconds"
+                                                : "the column's Arrow type does not hold it",
+                                        space, err);
         }
     }
     return FLETCH_OK;
@@ -117,12 +121,14 @@ static fletch_status check_range(const vec *v, const arrow_workspace *space, con
     for (uint32_t slot = 0; slot < length_of(out); slot++) {
         i128 value = is_time ? VEC_DATA(v, int64_t)[slot] : VEC_DATA(v, i128)[slot];
         if ((value >= bound || value <= -bound) && !vec_slot_is_null(v, slot))
-            return layout_fail_on_value(v, slot, is_time ? "a time must lie before 24:00:00" : "it has more than 38 digits", space, err);
+            return layout_fail_on_value(
+                v, slot, is_time ? "a time must lie before 24:00:00" : "it has more than 38 digits", space, err);
     }
     return FLETCH_OK;
 }
 
-fletch_status layout_values(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+fletch_status layout_values(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                            fletch_error *err) {
     const type *t = v->type;
     TRY(check_range(v, space, out, err));
     if (type_is_span(t)) return lay_out_each(f, v, store_span, space, out, err);

@@ -81,14 +81,16 @@ static const char *default_format(builder *b, const type *t) {
         return bld_format(b, "d:%u,%u%s", t->precision, t->scale, t->id == TYPE_DECIMAL ? "" : ",256").data;
     if (t->id != TYPE_OPAQUE) return formats[t->id];
     slice format = SLICE("+ud:");
-    for (size_t i = 0; i < t->members->field_count; i++) format = bld_format(b, "%s%s%zu", format.data, i ? "," : "", i);
+    for (size_t i = 0; i < t->members->field_count; i++)
+        format = bld_format(b, "%s%s%zu", format.data, i ? "," : "", i);
     return format.data;
 }
 
 static node default_node(builder *b, const type *t) {
     node result = {default_format(b, t), .flags = ARROW_FLAG_NULLABLE};
     if (!extensions[t->id]) return result;
-    slice parts[] = {SLICE("ARROW:extension:name"), slice_of(extensions[t->id]), SLICE("ARROW:extension:metadata"), SLICE("")};
+    slice parts[] = {SLICE("ARROW:extension:name"), slice_of(extensions[t->id]), SLICE("ARROW:extension:metadata"),
+                     SLICE("")};
     result.metadata = bld_need(b, arrow_make_metadata(parts, COUNT_OF(parts) / 2, b->mem));
     return result;
 }
@@ -107,7 +109,9 @@ static node *add_children(builder *b, node *parent, size_t count) {
     return children;
 }
 
-static slice name_or(const node *origin, const char *otherwise) { return slice_of(origin && origin->name ? origin->name : otherwise); }
+static slice name_or(const node *origin, const char *otherwise) {
+    return slice_of(origin && origin->name ? origin->name : otherwise);
+}
 
 static void describe(builder *b, slice name, const type *t, const node *origin, node *out);
 
@@ -115,7 +119,8 @@ static void describe_fields(builder *b, const type *record, bool is_map_entry, n
     node *children = add_children(b, out, record->field_count);
     for (size_t i = 0; i < record->field_count; i++) {
         field f = record->fields[i];
-        describe(b, is_map_entry ? name_or(f.type->origin, i ? "value" : "key") : f.name, f.type, f.type->origin, &children[i]);
+        describe(b, is_map_entry ? name_or(f.type->origin, i ? "value" : "key") : f.name, f.type, f.type->origin,
+                 &children[i]);
     }
 }
 
@@ -130,7 +135,8 @@ static void describe_entries(builder *b, const type *entry, node *out) {
 static void describe(builder *b, slice name, const type *t, const node *origin, node *out) {
     assert(t->id < TYPE_ANY);
     if (name.size && memchr(name.data, '\0', name.size))
-        bld_check(b, err_set(b->err, FLETCH_VALUE, "cannot write the name \"%s\" as Arrow: it holds a NUL", EXCERPT(name)));
+        bld_check(
+            b, err_set(b->err, FLETCH_VALUE, "cannot write the name \"%s\" as Arrow: it holds a NUL", EXCERPT(name)));
     *out = origin ? copied_node(b, origin) : default_node(b, t);
     out->name = bld_copy(b, name).data;
     if (origin && origin->dictionary) {
@@ -153,10 +159,12 @@ static void describe(builder *b, slice name, const type *t, const node *origin, 
 static const node *table_origin(const type *columns) {
     if (columns->origin || !columns->field_count || !columns->fields[0].type->origin) return columns->origin;
     const node *table = columns->fields[0].type->origin->private_data;
-    if (columns->fields[0].type->origin->release || !table || (size_t)table->n_children != columns->field_count) return NULL;
+    if (columns->fields[0].type->origin->release || !table || (size_t)table->n_children != columns->field_count)
+        return NULL;
     for (size_t i = 0; i < columns->field_count; i++) {
         field column = columns->fields[i];
-        if (column.type->origin != table->children[i] || !slice_equal(column.name, name_or(table->children[i], ""))) return NULL;
+        if (column.type->origin != table->children[i] || !slice_equal(column.name, name_or(table->children[i], "")))
+            return NULL;
     }
     return table;
 }

@@ -106,7 +106,8 @@ static void read_field(schema_reader *r, flat_table table, unsigned depth, struc
     flat_table parameters = flat_child(table, FIELD_TYPE);
     flat_vector children = flat_tables(table, FIELD_CHILDREN);
     values->format = read_format(r, id, parameters, children.count);
-    if (id == IPC_MAP && flat_integer(parameters, MAP_KEYS_SORTED, 1, false)) values->flags |= ARROW_FLAG_MAP_KEYS_SORTED;
+    if (id == IPC_MAP && flat_integer(parameters, MAP_KEYS_SORTED, 1, false))
+        values->flags |= ARROW_FLAG_MAP_KEYS_SORTED;
     read_children(r, children, depth, values);
 }
 
@@ -155,7 +156,9 @@ static void add_type(const flat_builder *f, flat_link link, const ipc_type *t, i
     flat_add_structs(f, fields[UNION_CODES].link, wide_codes, (size_t)count, sizeof *wide_codes);
 }
 
-static flat_field metadata_field(const struct ArrowSchema *node) { return node->metadata ? FLAT_CHILD : (flat_field){0}; }
+static flat_field metadata_field(const struct ArrowSchema *node) {
+    return node->metadata ? FLAT_CHILD : (flat_field){0};
+}
 
 static void add_metadata(const flat_builder *f, flat_link link, const char *metadata) {
     if (!metadata) return;
