@@ -7,6 +7,7 @@
 #include "exec/operators.h"
 #include "exec/sort_entries.h"
 #include "exec/top_filter.h"
+#include "scan/pruning.h"
 #include "vector/row.h"
 #include "vector/select.h"
 
@@ -63,6 +64,7 @@ static fletch_status move_kept_rows(sort_worker *worker, arena *fresh, fletch_er
     for (size_t i = 0; i < key_count; i++)
         TRY(row_gather(&s->shape, 1 + s->node->passed.count + i, &entries[count - 1].row, 1, fresh, &worker->bound[i],
                        err));
+    if (s->node->bound) scan_bound_offer(s->node->bound, worker->bound);
     return FLETCH_OK;
 }
 

@@ -64,6 +64,9 @@ expr *expr_call_def(builder *b, const fn_def *function, const type *result, expr
 /* Fails, with a suggestion, unless a scalar or an aggregate function has this name. */
 void fn_require_name(builder *b, slice name);
 bool fn_has_name(const char *names, slice name);
+static inline bool expr_is_call_of(const expr *e, const char *name) {
+    return e->kind == EXPR_CALL && fn_has_name(e->function->names, slice_of(name));
+}
 /* The cost of calling with these arguments, or -1. */
 int fn_params_cost(const type_id params[FN_MAX_PARAMS], bool is_variadic, expr *const *args, size_t arg_count);
 void fn_coerce_args(builder *b, const type_id params[FN_MAX_PARAMS], expr **args, size_t arg_count);

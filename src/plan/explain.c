@@ -14,8 +14,10 @@ static void describe_scan(const plan_scan *table_scan, buf *out) {
     buf_format(out, "Scan %.*s", SLICE_ARG(table_scan->label));
     for (size_t i = 0; i < request->field_count; i++) {
         buf_append_text(out, i ? ", " : " reading ");
+        if (request->fields[i].is_length) buf_append_text(out, "len(");
         for (size_t k = 0; k < request->fields[i].path.depth; k++)
             buf_format(out, "%s%.*s", k ? "." : "", SLICE_ARG(request->fields[i].path.names[k]));
+        if (request->fields[i].is_length) buf_append_char(out, ')');
     }
     append_list(" where ", request->filters, request->filter_count, " AND ", out);
 }

@@ -1,5 +1,6 @@
 /* From column ids to batches: needs go down the plan, and positions come back up. */
 #include "plan/plan.h"
+#include "scan/pruning.h"
 
 typedef struct {
     builder *b;
@@ -85,12 +86,14 @@ static void lay_out_scan(layout_pass *pass, plan *node, expr_list needed) {
     add_scan_fields(pass, table_scan, is_added, &columns, fields);
     use_positions(pass, columns, 0);
     position_list(pass, &table_scan->filters);
+    if (table_scan->bound) table_scan->bound->field = pass->positions[table_scan->bound->field];
     table_scan->request = (scan_request){fields,
                                          columns.count,
                                          table_scan->filters.items,
                                          table_scan->filters.count,
                                          output_count,
-                                         table_scan->wants_whole_records};
+                                         table_scan->wants_whole_records,
+                                         .bound = table_scan->bound};
     node->produced = (expr_list){columns.items, output_count, output_count};
 }
 

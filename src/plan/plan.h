@@ -20,6 +20,7 @@ typedef struct {
     LIST_OF(scan_column) columns;
     LIST_OF(scan_field) unsettled; /* Paths that the source must discover before the statement can be bound. */
     expr_list filters;
+    struct scan_bound *bound; /* Optional. Its `field` is a column's id until the plan is laid out. */
     bool wants_whole_records;
     bool must_be_certain; /* Its types are the answer, as in DESCRIBE. */
     scan_request request; /* Set by plan_lay_out. */
@@ -65,6 +66,7 @@ typedef struct plan {
     size_t written_key_count; /* SORT: the keys after these only make the order of ties repeatable. */
     size_t row_count;
     uint64_t limit, offset;
+    const struct scan_bound *bound; /* SORT, optional: where it tells a scan the first key of its last row so far. */
     /* Set by plan_lay_out, which also turns the column ids in all expressions into positions in the input's batches. */
     expr_list passed;   /* The input's columns that it hands on. They come first in its batches. */
     expr_list produced; /* All columns of its batches, by id. */

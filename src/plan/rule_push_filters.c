@@ -37,7 +37,7 @@ static plan *push(builder *b, expr *condition, plan *node) {
     return node;
 }
 
-plan *rule_push_filters(builder *b, plan *node) {
+plan *rule_push_filters(builder *b, query_plan *query UNUSED, plan *node) {
     if (node->kind != PLAN_FILTER) return node;
     plan *result = node->input;
     for (size_t i = 0; i < node->exprs.count; i++) result = push(b, node->exprs.items[i], result);

@@ -1,10 +1,29 @@
-/* A sort under a limit keeps only the rows that the limit can reach. */
+/* A sort under a limit keeps only the rows that the limit can reach. If its first key comes straight from a scan, it
+ * also tells that scan which values still stand a chance. */
 #include "plan/rules.h"
+#include "scan/pruning.h"
 
-plan *rule_top_n(builder *b UNUSED, plan *node) {
+static void bound_scan(builder *b, plan *sort) {
+    if (sort->exprs.count == 0) return;
+    const expr *key = sort->exprs.items[0];
+    const plan *below = sort->input;
+    for (; below->kind == PLAN_COMPUTE || below->kind == PLAN_FILTER; below = below->input)
+        for (size_t i = 0; key->kind == EXPR_COLUMN && i < below->outputs.count; i++)
+            if (below->outputs.items[i]->column == key->column) key = below->exprs.items[i];
+    if (below->kind != PLAN_SCAN || key->kind != EXPR_COLUMN) return;
+    for (size_t i = 0; i < below->scan->columns.count; i++) {
+        if (below->scan->columns.items[i].column->column != key->column) continue;
+        sort->bound = below->scan->bound = scan_bound_new(b, key->column, key->type, sort->orders[0]);
+        return;
+    }
+}
+
+plan *rule_top_n(builder *b, query_plan *query UNUSED, plan *node) {
     if (node->kind != PLAN_LIMIT || node->limit == PLAN_NO_LIMIT) return node;
     plan *below = node->input;
     while (below->kind == PLAN_COMPUTE) below = below->input;
-    if (below->kind == PLAN_SORT) below->limit = MIN(below->limit, node->limit + node->offset);
+    if (below->kind != PLAN_SORT) return node;
+    below->limit = MIN(below->limit, node->limit + node->offset);
+    bound_scan(b, below);
     return node;
 }

@@ -4,5 +4,6 @@
 
 #include "plan/plan.h"
 
-plan *rule_push_filters(builder *b, plan *node);
-plan *rule_top_n(builder *b, plan *node);
+plan *rule_push_fields(builder *b, query_plan *query, plan *node);
+plan *rule_push_filters(builder *b, query_plan *query, plan *node);
+plan *rule_top_n(builder *b, query_plan *query, plan *node);

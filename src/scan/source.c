@@ -28,3 +28,8 @@ ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted) {
             return (ptrdiff_t)i;
     return -1;
 }
+
+slice scan_field_text(builder *b, const scan_field *wanted) {
+    slice path = field_path_text(b, wanted->path);
+    return wanted->is_length ? bld_format(b, "len(%.*s)", SLICE_ARG(path)) : path;
+}

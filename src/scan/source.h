@@ -145,3 +145,5 @@ scan_field scan_field_of_column(const type *columns, size_t index);
 ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted);
 /* The names joined by dots. */
 slice field_path_text(builder *b, field_path path);
+/* The same, inside len() for a length. */
+slice scan_field_text(builder *b, const scan_field *wanted);

@@ -19,6 +19,9 @@ static inline comparison comparison_flipped(comparison op) {
 }
 static inline bool comparison_is_equality(comparison op) { return op == COMPARE_EQUAL || op == COMPARE_NOT_EQUAL; }
 
+/* Whether it is a call of = <> < <= > or >=. */
+bool expr_is_comparison(const expr *e);
+
 /* Compares vectors of one type, each flat or constant, into BOOLEANs. `out` is NULL already wherever either is. */
 fletch_status compare_vectors(const fn_call *call, comparison op, const vec *left, const vec *right, vec *out);
 
@@ -39,6 +42,8 @@ static inline bool operand_forms_equal(operand_form a, operand_form b) {
  * `expand` builds if that argument costs nothing to repeat; else `call`, made to compute its arguments once and then
  * the expansion over their values. The function must have FN_BUILDS_RESULT. */
 expr *bind_expansion(builder *b, expr *call, expr *(*expand)(builder *, const expr *call, expr **args));
+/* The expansion itself, if `e` is such a call and its arguments have since become columns; else `e`. */
+expr *inline_expansion(builder *b, expr *e);
 
 /* `in` takes the value and then the items. Once bound, the constants among them are one LIST. */
 expr *bind_in(builder *b, expr *call);

@@ -12,6 +12,8 @@ static fletch_status comparison_kernel(const fn_call *call, vec *out) {
     return compare_vectors(call, (comparison)call->expr->option, &call->args[0], &call->args[1], out);
 }
 
+bool expr_is_comparison(const expr *e) { return e->kind == EXPR_CALL && e->kernel == comparison_kernel; }
+
 /* Returns the comparison that fits the operands' new order. */
 static comparison prepare_operands(builder *b, comparison op, expr **args) {
     bool is_swapped = expr_is_constant(args[0]) && !expr_is_constant(args[1]);

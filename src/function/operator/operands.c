@@ -67,3 +67,14 @@ expr *bind_expansion(builder *b, expr *call, expr *(*expand)(builder *, const ex
     call->data = expansion;
     return call;
 }
+
+static expr *put_arguments(builder *b, expr *e, void *args) {
+    return e->kind == EXPR_COLUMN ? ((expr **)args)[e->column] : expr_map_args(b, e, put_arguments, args);
+}
+
+expr *inline_expansion(builder *b, expr *e) {
+    if (e->kind != EXPR_CALL || e->kernel != expansion_kernel) return e;
+    for (size_t i = 0; i < e->arg_count; i++)
+        if (e->args[i]->kind != EXPR_COLUMN && !expr_is_constant(e->args[i])) return e;
+    return put_arguments(b, (expr *)e->data, e->args);
+}
