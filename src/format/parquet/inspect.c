@@ -145,7 +145,9 @@ static const char *logical_type_text(builder *b, const pq_logical_type *t) {
     static const char *const names[] = {NULL,   "String",    "Map",      "List",     "Enum",     "Decimal", "Date",
                                         "Time", "Timestamp", "Interval", "Int",      "Null",     "Json",    "Bson",
                                         "UUID", "Float16",   "Variant",  "Geometry", "Geography"};
-    static const char *const units[] = {"MILLIS=MilliSeconds()", "MICROS=MicroSeconds()", "NANOS=NanoSeconds()"};
+    static const char *const units[] = {"MILLIS=MilliSeconds(), MICROS=<null>, NANOS=<null>",
+                                        "MILLIS=<null>, MICROS=MicroSeconds(), NANOS=<null>",
+                                        "MILLIS=<null>, MICROS=<null>, NANOS=NanoSeconds()"};
     switch (t->kind) {
     case PQ_LOGICAL_NONE: return NULL;
     case PQ_LOGICAL_DECIMAL:

@@ -192,5 +192,6 @@ void pq_type_leaf(builder *b, const pq_schema_element *element, bool binary_as_s
     if (!type_annotated(b, &annotation, leaf))
         bld_check(b, err_set(b->err, FLETCH_DATA, "column \"%s\" has a logical type that %s cannot hold",
                              EXCERPT(leaf->path), pq_physical_type_name(element->type)));
-    if (arrow && arrow->origin) apply_arrow_type(b, arrow, leaf);
+    /* A format that starts with a plus has children: it is nested, or run-end encoded. */
+    if (arrow && arrow->origin && values_format(arrow)[0] != '+') apply_arrow_type(b, arrow, leaf);
 }
