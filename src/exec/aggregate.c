@@ -66,9 +66,10 @@ static fletch_status consume(void *context, evaluator *ev, const batch *in, bool
     const aggregate_worker *worker = context;
     const aggregate *a = worker->shared;
     const grouping *g = a->node->grouping;
-    vec *keys;
+    vec *keys = arena_alloc(&ev->scratch, g->keys.count * sizeof *keys);
+    if (!keys) return err_nomem(err);
     char **rows = NULL;
-    TRY(eval_flat(ev, g->keys.items, g->keys.count, in, NULL, in->row_count, &keys, err));
+    for (size_t i = 0; i < g->keys.count; i++) TRY(eval_expr(ev, g->keys.items[i], in, &keys[i], err));
     if (a->has_plain_work) TRY(grouped_find(a->groups, worker->index, ev, keys, in->row_count, &rows, err));
     for (size_t i = 0; i < g->measures.count; i++) {
         uint32_t *selected, count;

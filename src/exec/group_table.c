@@ -4,8 +4,13 @@
 #define FIRST_SLOT_COUNT 1024
 #define FIRST_CHUNK_ROWS 4
 #define MAX_CHUNK_BYTES (16 * KIB)
-/* A table past this size no longer fits the nearest caches, so its probes are prefetched. */
-#define CACHED_SLOT_COUNT (16 * 1024)
+/* An index past this size no longer fits the second-level cache beside its rows. */
+#define CACHED_SLOT_COUNT (32 * KIB)
+#define SAMPLED_PARTITION_COUNT 2
+/* Compacting pays if there are this many rows for each key, and either the groups are few or the rows take room. */
+#define ROWS_PER_KEY_TO_COMPACT 3
+#define FEW_GROUPS (128 * KIB)
+#define SPARE_BYTES (64 * MIB)
 #define PREFETCH_DISTANCE 24
 
 /* A hash gives its low bits to the slot, the next to the partition and the top 16 to the slot's mark. */
@@ -98,18 +103,58 @@ ALWAYS_INLINE void reinsert_rows(key_size size, const group_table *t) {
     }
 }
 
-/* Small tables stay sparse, since a collision there is a mispredicted branch and memory is no concern. */
-static fletch_status make_room(group_table *t, size_t extra_count, fletch_error *err) {
-    size_t slot_count = t->index.slots ? t->index.mask + 1 : 0, wanted = 2 * (t->group_count + extra_count);
-    if (slot_count < CACHED_SLOT_COUNT) wanted = MAX(wanted, 8 * t->group_count);
-    if (wanted <= slot_count) return FLETCH_OK;
-    if (!t->partitions && !(t->partitions = ARENA_NEW(&t->rows, row_partition, GROUP_PARTITION_COUNT)))
-        return err_nomem(err);
-    slot_count = (size_t)next_power_of_two(MAX(MAX(wanted, FIRST_SLOT_COUNT), (slot_count < MIB ? 4 : 2) * slot_count));
+static fletch_status build_index(group_table *t, size_t slot_count, fletch_error *err) {
     group_table_seal(t);
     t->index = (group_index){mem_alloc_zeroed(t->rows.budget, slot_count * sizeof(uint64_t)), slot_count - 1};
     if (!t->index.slots) return err_nomem(err);
     WITH_KEY_SIZE(t->shape, reinsert_rows, t);
+    t->indexed_count = t->row_count;
+    return FLETCH_OK;
+}
+
+static void empty_index(group_table *t) {
+    memset(t->index.slots, 0, (t->index.mask + 1) * sizeof *t->index.slots);
+    t->indexed_count = 0;
+    t->has_repeats = true;
+}
+
+/* A partition is a sample of the keys with all their rows. This borrows the index. */
+static void count_repeats(group_table *t) {
+    key_size size = key_size_of(t->shape);
+    size_t row_bytes = t->shape->row_bytes, row_count = 0, key_count = 0;
+    empty_index(t);
+    for (const row_partition *p = t->partitions; p < t->partitions + SAMPLED_PARTITION_COUNT; p++) {
+        for (row_chunk *chunk = p->newest; chunk; chunk = chunk->older) {
+            const char *end = chunk_end(p, chunk, row_bytes);
+            for (const char *row = chunk->rows; row < end; row += row_bytes) {
+                uint64_t hash = stored_hash(size, row);
+                if ((hash >> 24 & 0xFFFF) * t->row_count > MIB << 16) continue; /* Thins it out, to fit. */
+                uint64_t *slot = probe(size, t->index, row, hash);
+                if (!*slot && 2 * key_count > t->index.mask) continue;
+                key_count += !*slot;
+                row_count++;
+                *slot = slot_for(hash, row);
+            }
+        }
+    }
+    t->sampled_count = t->row_count;
+    size_t spare_bytes = MIN(SPARE_BYTES, mem_limit_bytes(t->rows.budget) / 64);
+    bool has_few_groups = (uint64_t)t->row_count * key_count <= (uint64_t)FEW_GROUPS * row_count;
+    t->wants_compaction = key_count && row_count >= ROWS_PER_KEY_TO_COMPACT * key_count &&
+                          (has_few_groups || t->rows.size_bytes + t->heap.size_bytes >= spare_bytes);
+}
+
+/* Small indexes stay sparse, since a collision there is a mispredicted branch and memory is no concern. */
+static fletch_status make_room(group_table *t, size_t extra_count, fletch_error *err) {
+    size_t slot_count = t->index.slots ? t->index.mask + 1 : 0, wanted = 2 * (t->indexed_count + extra_count);
+    if (slot_count < CACHED_SLOT_COUNT) wanted = MIN(MAX(wanted, 8 * t->indexed_count), CACHED_SLOT_COUNT);
+    if (wanted <= slot_count) return FLETCH_OK;
+    if (!t->partitions && !(t->partitions = ARENA_NEW(&t->rows, row_partition, GROUP_PARTITION_COUNT)))
+        return err_nomem(err);
+    if (slot_count < CACHED_SLOT_COUNT || t->indexes_all)
+        return build_index(t, (size_t)next_power_of_two(MAX(MAX(wanted, FIRST_SLOT_COUNT), 2 * slot_count)), err);
+    if (t->row_count > t->sampled_count + t->sampled_count / 4) count_repeats(t);
+    empty_index(t);
     return FLETCH_OK;
 }
 
@@ -134,7 +179,8 @@ ALWAYS_INLINE char *add_row(key_size size, group_table *t, const char *key, uint
     for (volatile uint64_t *word = (uint64_t *)(row + t->shape->states_offset); (char *)word < end; word++) *word = 0;
     if (!row_keep_strings(row, size.strings, &t->heap)) return NULL;
     partition->next = end;
-    t->group_count++;
+    t->row_count++;
+    t->indexed_count++;
     return row;
 }
 
@@ -163,16 +209,43 @@ ALWAYS_INLINE bool find_rows(key_size size, group_table *t, const char *keys, ui
     return true;
 }
 
-fletch_status group_table_find(group_table *t, const vec *keys, uint32_t count, arena *scratch, char ***rows,
+/* Input is often clustered, and then whether a row starts a group is a branch that cannot be predicted. So each run of
+ * equal keys is cut to its first row, with no branch, and `runs[i]` is row i's place among those. */
+ALWAYS_INLINE uint32_t cut_runs(key_size size, char *keys, uint32_t count, uint32_t *runs) {
+    uint32_t last = runs[0] = 0;
+    for (uint32_t i = 1; i < count; i++) {
+        const char *key = keys + i * key_bytes(size);
+        runs[i] = last += !row_equal(key - key_bytes(size), key, 0, key_bytes(size) / 8);
+    }
+    for (uint32_t i = 1; i < count; i++)
+        memmove(keys + runs[i] * key_bytes(size), keys + i * key_bytes(size), key_bytes(size));
+    return last + 1;
+}
+
+static bool is_clustered(const char *keys, size_t size_bytes, uint32_t count) {
+    enum { SAMPLE_COUNT = 32 };
+    size_t repeat_count = 0;
+    for (size_t i = 1; count > SAMPLE_COUNT && i <= SAMPLE_COUNT; i++)
+        repeat_count += row_equal(keys + (i - 1) * size_bytes, keys + i * size_bytes, 0, size_bytes / 8);
+    return 4 * repeat_count > SAMPLE_COUNT;
+}
+
+fletch_status group_table_find(group_table *t, const vec *keys, uint32_t count, arena *scratch, char ***out,
                                fletch_error *err) {
     TRY(make_room(t, count, err));
-    char *key_rows = arena_alloc(scratch, count * t->shape->key.size_bytes);
+    size_t size_bytes = t->shape->key.size_bytes;
+    char *key_rows = arena_alloc(scratch, count * size_bytes),
+         **rows = *out = arena_alloc(scratch, count * sizeof *rows);
     uint64_t *hashes = arena_alloc(scratch, (count + 2 * PREFETCH_DISTANCE) * sizeof *hashes);
-    *rows = arena_alloc(scratch, count * sizeof **rows);
-    if (!key_rows || !hashes || !*rows) return err_nomem(err);
-    memset(hashes + count, 0, 2 * PREFETCH_DISTANCE * sizeof *hashes);
+    uint32_t *runs = arena_alloc(scratch, count * sizeof *runs), run_count = count;
+    if (!key_rows || !hashes || !rows || !runs) return err_nomem(err);
     TRY(row_scatter(&t->shape->key, keys, count, key_rows, scratch, err));
-    return WITH_KEY_SIZE(t->shape, find_rows, t, key_rows, count, hashes, *rows) ? FLETCH_OK : err_nomem(err);
+    if (t->row_count > FIRST_SLOT_COUNT && is_clustered(key_rows, size_bytes, count))
+        run_count = WITH_KEY_SIZE(t->shape, cut_runs, key_rows, count, runs);
+    memset(hashes + run_count, 0, sizeof *hashes * 2 * PREFETCH_DISTANCE);
+    if (!WITH_KEY_SIZE(t->shape, find_rows, t, key_rows, run_count, hashes, rows)) return err_nomem(err);
+    for (uint32_t i = count; run_count < count && i-- > 0;) rows[i] = rows[runs[i]];
+    return FLETCH_OK;
 }
 
 void group_merger_release(group_merger *m) {
@@ -229,7 +302,7 @@ fletch_status group_merge(group_merger *m, group_table *const *tables, size_t ta
     for (size_t i = 0; i < table_count; i++) {
         size_t count = list_rows(tables[i], first_partition, end_partition, NULL);
         row_count += count;
-        filled_count += count > 0;
+        filled_count += count > 0 ? 1 + tables[i]->has_repeats : 0;
     }
     if (row_count > m->capacity) {
         group_merger_release(m);
@@ -243,4 +316,30 @@ fletch_status group_merge(group_merger *m, group_table *const *tables, size_t ta
     for (size_t i = 0; row_count && i < table_count; i++)
         m->group_count += list_rows(tables[i], first_partition, end_partition, m->groups + m->group_count);
     return filled_count > 1 ? WITH_KEY_SIZE(tables[0]->shape, unite_rows, m, err) : FLETCH_OK;
+}
+
+static fletch_status copy_groups(group_table *from, group_merger *m, group_table *to, fletch_error *err) {
+    size_t row_bytes = from->shape->row_bytes;
+    if (!(to->partitions = ARENA_NEW(&to->rows, row_partition, GROUP_PARTITION_COUNT))) return err_nomem(err);
+    for (size_t i = 0; i < GROUP_PARTITION_COUNT; i++) {
+        TRY(group_merge(m, &from, 1, i, i + 1, err));
+        row_partition *partition = &to->partitions[i];
+        for (size_t k = 0; k < m->group_count; k++) {
+            if (partition->next == partition->end && !add_chunk(to, partition)) return err_nomem(err);
+            partition->next = mempcpy(partition->next, m->groups[k], row_bytes);
+        }
+        to->row_count += m->group_count;
+    }
+    return build_index(to, (size_t)next_power_of_two(MAX(3 * to->row_count, 2 * CACHED_SLOT_COUNT)), err);
+}
+
+fletch_status group_table_compact(group_table *t, group_merger *m, fletch_error *err) {
+    group_table compact = group_table_start(t->shape, t->rows.budget);
+    compact.indexes_all = true;
+    fletch_status status = copy_groups(t, m, &compact, err);
+    compact.heap = t->heap;
+    t->heap = (arena){0};
+    group_table_release(t);
+    *t = compact;
+    return status;
 }

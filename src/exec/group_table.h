@@ -1,12 +1,16 @@
 /* A hash table from keys to rows of aggregate states.
  *
  * Each worker fills its own. A new row goes straight into one of many partitions, by its hash, so the workers' tables
- * are merged one partition at a time, in parallel, in cache, and without moving a row. */
+ * are merged one partition at a time, in parallel, in cache, and without moving a row.
+ *
+ * A miss in a large index costs more than a second row for the same key does. So once the index outgrows the cache it
+ * is emptied instead of enlarged, and the merge unites the repeated keys. Only when a sample shows that most rows are
+ * repeats is the table compacted and given an index of all its groups, which keeps memory in step with their count. */
 #pragma once
 
 #include "vector/row.h"
 
-#define GROUP_PARTITION_COUNT 256
+#define GROUP_PARTITION_COUNT 512
 
 /* A row is its key, then its hash if the key has strings, then the states, which start as zeros. */
 typedef struct {
@@ -36,7 +40,9 @@ typedef struct {
     arena rows;
     arena heap; /* For the keys' strings and the states' own needs. */
     group_index index;
-    size_t group_count;
+    size_t row_count, indexed_count;
+    size_t sampled_count; /* The row count when repeats were last counted. */
+    bool has_repeats, indexes_all, wants_compaction;
     row_partition *partitions; /* NULL while it is empty. */
 } group_table;
 
@@ -65,3 +71,6 @@ typedef struct {
 fletch_status group_merge(group_merger *m, group_table *const *tables, size_t table_count, size_t first_partition,
                           size_t end_partition, fletch_error *err);
 void group_merger_release(group_merger *m);
+
+/* Call it when the table `wants_compaction`. Every row moves. */
+fletch_status group_table_compact(group_table *t, group_merger *m, fletch_error *err);

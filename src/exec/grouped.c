@@ -3,7 +3,10 @@
 #define GROUPS_PER_MORSEL 8192
 
 void grouped_release(grouped *g) {
-    for (size_t i = 0; i < g->worker_count; i++) group_table_release(g->tables[i]);
+    for (size_t i = 0; i < g->worker_count; i++) {
+        group_table_release(g->tables[i]);
+        code_cache_release(g->caches[i]);
+    }
 }
 
 static void release(void *g) { grouped_release(g); }
@@ -13,6 +16,7 @@ grouped *grouped_new(builder *b, const grouping *g, const grouping *outer) {
     grouped *out = BLD_NEW(b, grouped, 1);
     *out = (grouped){g, outer_count + g->keys.count, .state_offsets = BLD_NEW(b, size_t, g->measures.count),
                      .worker_count = worker_count, .tables = BLD_NEW(b, group_table *, worker_count)};
+    out->caches = BLD_NEW(b, code_cache *, worker_count);
     const type **key_types = BLD_NEW(b, const type *, out->key_count);
     for (size_t i = 0; i < out->key_count; i++)
         key_types[i] = (i < outer_count ? outer->keys.items[i] : g->keys.items[i - outer_count])->type;
@@ -26,14 +30,56 @@ grouped *grouped_new(builder *b, const grouping *g, const grouping *outer) {
         /* Each in cache lines of its own, since workers write to them for every new group. */
         out->tables[i] = bld_need(b, arena_alloc_padded(b->mem, sizeof(group_table)));
         *out->tables[i] = group_table_start(&out->shape, b->env->budget);
+        out->caches[i] = BLD_NEW(b, code_cache, 1);
     }
     bld_own(b, release, out);
     return out;
 }
 
+static agg_states states_of(const state_user *user, size_t measure_index, char *const *rows, uint32_t count,
+                            fletch_error *err) {
+    const grouped *g = user->shared;
+    buf_clear(&user->eval->text);
+    return (agg_states){&g->grouping->measures.items[measure_index].call,
+                        rows,
+                        g->state_offsets[measure_index],
+                        count,
+                        user->heap,
+                        user->eval,
+                        err};
+}
+
+static fletch_status merge_states(void *context, char *const *into, char *const *from, uint32_t count,
+                                  fletch_error *err) {
+    const state_user *user = context;
+    arena_reset(&user->eval->scratch);
+    for (size_t i = 0; i < user->shared->grouping->measures.count; i++) {
+        agg_states states = states_of(user, i, into, count, err);
+        TRY(states.call->class->merge(&states, from));
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status compact(const grouped *g, group_table *table, query_env *env, fletch_error *err) {
+    evaluator ev = eval_start(env);
+    group_merger merger = {env->budget, merge_states, &(state_user){g, &ev, &table->heap}};
+    fletch_status status = group_table_compact(table, &merger, err);
+    group_merger_release(&merger);
+    eval_release(&ev);
+    return status;
+}
+
 fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,
                            fletch_error *err) {
-    return group_table_find(g->tables[worker], keys, g->key_count ? count : 1, &ev->scratch, rows, err);
+    group_table *table = g->tables[worker];
+    if (table->wants_compaction) {
+        code_cache_release(g->caches[worker]);
+        TRY(compact(g, table, ev->env, err));
+    }
+    batch flat, in = {g->key_count ? count : 1, g->key_count, (vec *)keys};
+    if (code_cache_suits(&in)) return code_cache_find(g->caches[worker], table, &in, &ev->scratch, rows, err);
+    TRY(batch_flatten(&in, &ev->scratch, &flat, err));
+    return group_table_find(table, flat.columns, flat.row_count, &ev->scratch, rows, err);
 }
 
 fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, evaluator *ev, const batch *in,
@@ -41,8 +87,7 @@ fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, 
     const agg_call *call = &g->grouping->measures.items[measure_index].call;
     vec *args;
     TRY(eval_flat(ev, call->args, call->arg_count, in, selected, count, &args, err));
-    agg_states states = {call, rows, g->state_offsets[measure_index], count, &g->tables[worker]->heap, ev, err};
-    buf_clear(&ev->text);
+    agg_states states = states_of(&(state_user){g, ev, &g->tables[worker]->heap}, measure_index, rows, count, err);
     if (g->key_count == 0 && call->class->update_one) return call->class->update_one(&states, args);
     if (g->key_count == 0 || selected) {
         char **chosen = arena_alloc(&ev->scratch, count * sizeof *chosen);
@@ -56,35 +101,11 @@ fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, 
 void grouped_seal(grouped *g) {
     size_t row_count = 0;
     for (size_t i = 0; i < g->worker_count; i++) {
-        row_count += g->tables[i]->group_count;
+        row_count += g->tables[i]->row_count;
         group_table_seal(g->tables[i]);
     }
     g->morsel_count = (size_t)MIN(next_power_of_two(row_count / GROUPS_PER_MORSEL), GROUP_PARTITION_COUNT);
     g->partitions_per_morsel = GROUP_PARTITION_COUNT / g->morsel_count;
-}
-
-static agg_states states_of(grouped_reader *reader, size_t measure_index, char *const *rows, uint32_t count,
-                            fletch_error *err) {
-    const grouped *g = reader->shared;
-    buf_clear(&reader->eval->text);
-    return (agg_states){&g->grouping->measures.items[measure_index].call,
-                        rows,
-                        g->state_offsets[measure_index],
-                        count,
-                        &reader->eval->lasting,
-                        reader->eval,
-                        err};
-}
-
-static fletch_status merge_states(void *context, char *const *into, char *const *from, uint32_t count,
-                                  fletch_error *err) {
-    grouped_reader *reader = context;
-    arena_reset(&reader->eval->scratch);
-    for (size_t i = 0; i < reader->shared->grouping->measures.count; i++) {
-        agg_states states = states_of(reader, i, into, count, err);
-        TRY(states.call->class->merge(&states, from));
-    }
-    return FLETCH_OK;
 }
 
 static void close_reader(void *reader) { group_merger_release(&((grouped_reader *)reader)->merger); }
@@ -92,23 +113,23 @@ static void close_reader(void *reader) { group_merger_release(&((grouped_reader 
 fletch_status grouped_reader_open(const grouped *g, evaluator *ev, grouped_reader **out, fletch_error *err) {
     grouped_reader *reader = *out = ARENA_NEW(&ev->lasting, grouped_reader, 1);
     if (!reader) return err_nomem(err);
-    *reader = (grouped_reader){g, ev, {ev->env->budget, merge_states, reader}};
+    *reader = (grouped_reader){{g, ev, &ev->lasting}, {ev->env->budget, merge_states, &reader->user}};
     return arena_own(&ev->lasting, close_reader, reader) ? FLETCH_OK : err_nomem(err);
 }
 
 fletch_status grouped_reader_merge(grouped_reader *reader, size_t morsel, fletch_error *err) {
-    const grouped *g = reader->shared;
+    const grouped *g = reader->user.shared;
     reader->next_group = 0;
     size_t first = morsel * g->partitions_per_morsel;
     return group_merge(&reader->merger, g->tables, g->worker_count, first, first + g->partitions_per_morsel, err);
 }
 
 fletch_status grouped_reader_next(grouped_reader *reader, batch *out, fletch_error *err) {
-    const grouped *g = reader->shared;
-    arena *mem = &reader->eval->scratch;
+    const grouped *g = reader->user.shared;
+    arena *mem = &reader->user.eval->scratch;
     size_t column_count = g->key_count + g->grouping->measures.count;
     uint32_t count =
-        (uint32_t)MIN(reader->merger.group_count - reader->next_group, reader->eval->env->settings.batch_rows);
+        (uint32_t)MIN(reader->merger.group_count - reader->next_group, reader->user.eval->env->settings.batch_rows);
     *out = (batch){count, column_count, ARENA_NEW(mem, vec, column_count)};
     if (!out->columns) return err_nomem(err);
     if (count == 0) return FLETCH_OK;
@@ -117,7 +138,7 @@ fletch_status grouped_reader_next(grouped_reader *reader, batch *out, fletch_err
     for (size_t i = 0; i < g->key_count; i++)
         TRY(row_gather(&g->shape.key, i, rows, count, mem, &out->columns[i], err));
     for (size_t i = 0; i < g->grouping->measures.count; i++) {
-        agg_states states = states_of(reader, i, rows, count, err);
+        agg_states states = states_of(&reader->user, i, rows, count, err);
         vec *column = &out->columns[g->key_count + i];
         TRY(vec_alloc(states.call->type, count, mem, column, err));
         TRY(states.call->class->emit(&states, column));

@@ -1,7 +1,7 @@
 /* One grouping at run time: the workers' tables, and the reading of their merged groups. */
 #pragma once
 
-#include "exec/group_table.h"
+#include "exec/code_cache.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -11,13 +11,14 @@ typedef struct {
     size_t *state_offsets; /* By measure. */
     size_t worker_count;
     group_table **tables; /* By worker. */
+    code_cache **caches;
     /* Once it is sealed: */
     size_t morsel_count, partitions_per_morsel;
 } grouped;
 
 /* `outer` is the grouping whose DISTINCT measure this one serves, or NULL. `b->mem` releases it. */
 grouped *grouped_new(builder *b, const grouping *g, const grouping *outer);
-/* The state rows for `count` rows of flat keys, in `ev->scratch`. With no keys, there is just the one row. */
+/* The state rows for `count` rows of keys, in `ev->scratch`. With no keys, there is just the one row. */
 fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,
                            fletch_error *err);
 /* Adds the `selected` rows of `in` (all if NULL), whose state rows are in `rows`, to one measure. */
@@ -27,9 +28,15 @@ fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, 
 void grouped_seal(grouped *g);
 void grouped_release(grouped *g);
 
+/* What one thread works on states with. */
 typedef struct {
     const grouped *shared;
     evaluator *eval;
+    arena *heap;
+} state_user;
+
+typedef struct {
+    state_user user;
     group_merger merger;
     size_t next_group;
 } grouped_reader;

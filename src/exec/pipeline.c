@@ -103,32 +103,60 @@ unsigned pipeline_worker_count(const pipeline *p) {
 }
 
 typedef struct {
+    lane *lane;
+    morsel_id failed_morsel;
+    fletch_error failure;
+} runner;
+
+typedef struct {
     const pipeline *pipeline;
     consumer target;
     size_t context_bytes;
-    lane *lanes[];
+    _Atomic uint32_t last_part;
+    runner runners[];
 } whole_run;
 
+/* After bad data the earlier morsels still run, so that the error is the input's first, whatever the threads do. */
 static fletch_status run_morsel(void *context, unsigned worker, bool *is_done, fletch_error *err) {
     whole_run *run = context;
-    if (!run->lanes[worker]) TRY(lane_open(run->pipeline, &run->lanes[worker], err));
+    runner *own = &run->runners[worker];
+    if (!own->lane) TRY(lane_open(run->pipeline, &own->lane, err));
     morsel_id morsel = {0};
     claim_outcome outcome;
-    TRY(lane_claim(run->lanes[worker], UINT32_MAX, &morsel, &outcome, err));
-    *is_done = outcome != CLAIM_GRANTED;
     consumer target = run->target;
     target.context = (char *)target.context + worker * run->context_bytes;
-    return *is_done ? FLETCH_OK : lane_run(run->lanes[worker], &target, err);
+    uint32_t last_part = run->last_part;
+    fletch_status status = lane_claim(own->lane, last_part, &morsel, &outcome, err);
+    if (status == FLETCH_OK && outcome == CLAIM_GRANTED) status = lane_run(own->lane, &target, err);
+    *is_done = outcome != CLAIM_GRANTED;
+    if (*is_done || (status != FLETCH_DATA && status != FLETCH_VALUE)) return status;
+    if (own->failure.status == FLETCH_OK || morsel_comes_before(morsel, own->failed_morsel))
+        *own = (runner){own->lane, morsel, *err};
+    *is_done = morsel.part == 0;
+    while (morsel.part && morsel.part <= last_part &&
+           !atomic_compare_exchange_weak(&run->last_part, &last_part, morsel.part - 1))
+        continue;
+    return FLETCH_OK;
+}
+
+static fletch_status first_failure(const whole_run *run, unsigned worker_count, fletch_error *err) {
+    const runner *first = NULL;
+    for (const runner *r = run->runners; r < run->runners + worker_count; r++)
+        if (r->failure.status != FLETCH_OK && (!first || morsel_comes_before(r->failed_morsel, first->failed_morsel)))
+            first = r;
+    if (first) *err = first->failure;
+    return first ? err->status : FLETCH_OK;
 }
 
 fletch_status pipeline_run(const pipeline *p, consumer target, size_t context_bytes, fletch_error *err) {
     TRY(pipeline_prepare(p, err));
     unsigned worker_count = pipeline_worker_count(p);
-    whole_run *run = mem_alloc_zeroed(p->env->budget, sizeof *run + worker_count * sizeof(lane *));
+    whole_run *run = mem_alloc_zeroed(p->env->budget, sizeof *run + worker_count * sizeof(runner));
     if (!run) return err_nomem(err);
-    *run = (whole_run){p, target, context_bytes};
+    *run = (whole_run){p, target, context_bytes, UINT32_MAX};
     fletch_status status = pool_repeat(p->env, worker_count, run_morsel, run, err);
-    for (unsigned i = 0; i < worker_count; i++) lane_close(run->lanes[i]);
+    if (status == FLETCH_OK) status = first_failure(run, worker_count, err);
+    for (unsigned i = 0; i < worker_count; i++) lane_close(run->runners[i].lane);
     mem_free(run);
     return status;
 }

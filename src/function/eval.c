@@ -81,21 +81,55 @@ static fletch_status run_kernel(evaluator *ev, const expr *e, const vec *args, u
     return status;
 }
 
-/* Computes the function once for each entry. `*is_done` stays false if an entry fails, since no row may use that one.
- */
-static fletch_status call_on_dictionary(evaluator *ev, const expr *e, vec *args, vec *varying, vec *out, bool *is_done,
-                                        fletch_error *err) {
+/* What a call has worked out for the dictionary that it last saw. */
+typedef struct {
+    uint64_t dictionary_id;
+    uint64_t row_count; /* That it has seen with that dictionary. */
+    bool has_nulls, is_ready, has_failed;
+    arena mem;
+    vec results;
+} dictionary_memo;
+
+static void release_memo(void *memo) { arena_release(&((dictionary_memo *)memo)->mem); }
+
+static fletch_status compute_entries(evaluator *ev, const expr *e, vec *args, vec *varying, dictionary_memo *memo,
+                                     fletch_error *err) {
+    vec entries = *varying, part;
+    TRY(vec_alloc(e->type, entries.count, &memo->mem, &memo->results, err));
+    for (uint32_t first = 0; first < entries.count; first += DEFAULT_BATCH_ROWS) {
+        *varying = vec_window(&entries, first, MIN(entries.count - first, DEFAULT_BATCH_ROWS));
+        TRY(run_kernel(ev, e, args, varying->count, &part, err));
+        TRY(vec_copy(&part, NULL, varying->count, &memo->results, NULL, first, &memo->mem, err));
+    }
+    memo->results.form = VEC_DICTIONARY;
+    memo->results.dictionary_id = vec_new_dictionary_id();
+    return vec_keep_strings(&memo->results, &memo->mem, err);
+}
+
+/* Computes the call once for each entry of the dictionary, as soon as the rows that have used it would have cost a good
+ * part of that. `*is_done` stays false until then, and for good if an entry fails, since no row may use that one. */
+static fletch_status call_on_dictionary(evaluator *ev, const expr *e, vec *args, vec *varying, uint32_t row_count,
+                                        vec *out, bool *is_done, fletch_error *err) {
     vec encoded = *varying;
-    varying->form = VEC_FLAT;
-    fletch_status status = run_kernel(ev, e, args, encoded.count, out, err);
-    *varying = encoded;
-    if (status != FLETCH_OK) return status == FLETCH_VALUE ? FLETCH_OK : status;
-    *is_done = true;
-    if (out->form == VEC_CONSTANT) return FLETCH_OK;
-    TRY(vec_flatten(out, encoded.count, &ev->scratch, out, err));
-    out->form = VEC_DICTIONARY;
+    dictionary_memo *memo = eval_state_of(ev, &e->kernel, sizeof *memo);
+    if (!memo) return err_nomem(err);
+    if (!memo->mem.budget && !arena_own(&ev->lasting, release_memo, memo)) return err_nomem(err);
+    memo->mem.budget = ev->env->budget;
+    if (memo->dictionary_id != encoded.dictionary_id || memo->has_nulls != encoded.has_nulls) {
+        arena_reset(&memo->mem);
+        *memo = (dictionary_memo){encoded.dictionary_id, 0, encoded.has_nulls, .mem = memo->mem};
+    }
+    memo->row_count += row_count;
+    if (!memo->is_ready && !memo->has_failed &&
+        memo->row_count * (e->function->flags & FN_CHEAP ? 16 : 2) >= encoded.count) {
+        fletch_status status = compute_entries(ev, e, args, varying, memo, err);
+        *varying = encoded;
+        if (!(memo->has_failed = status == FLETCH_VALUE)) TRY(status);
+        memo->is_ready = !memo->has_failed;
+    }
+    *is_done = memo->is_ready;
+    *out = memo->results;
     out->codes = encoded.codes;
-    out->dictionary_id = 0;
     return FLETCH_OK;
 }
 
@@ -117,9 +151,11 @@ static fletch_status evaluate_call(evaluator *ev, const expr *e, selection rows,
         out->form = VEC_CONSTANT;
         return FLETCH_OK;
     }
-    if (varying_count == 1 && !needs_each_row && varying->form == VEC_DICTIONARY && varying->count < rows.count) {
+    bool is_coded = varying_count == 1 && varying->form == VEC_DICTIONARY && varying->dictionary_id &&
+                    varying->type->id != TYPE_STRUCT;
+    if (is_coded && !needs_each_row) {
         bool is_done = false;
-        TRY(call_on_dictionary(ev, e, args, varying, out, &is_done, err));
+        TRY(call_on_dictionary(ev, e, args, varying, rows.count, out, &is_done, err));
         if (is_done) return FLETCH_OK;
     }
     for (size_t i = 0; i < e->arg_count; i++)
@@ -127,15 +163,41 @@ static fletch_status evaluate_call(evaluator *ev, const expr *e, selection rows,
     return run_kernel(ev, e, args, rows.count, out, err);
 }
 
+static bool is_cheap(const expr *e) {
+    if (e->kind == EXPR_CALL ? !(e->function->flags & FN_CHEAP) : e->kind > EXPR_OR) return false;
+    for (size_t i = 0; i < e->arg_count; i++)
+        if (!is_cheap(e->args[i])) return false;
+    return e->type->id != TYPE_VARIANT && !type_is_nested(e->type);
+}
+
+/* One bit for each selected row, set where the condition is true. */
+static fletch_status find_truth(evaluator *ev, const expr *condition, selection rows, uint64_t **out,
+                                fletch_error *err) {
+    size_t word_count = bitmap_words(rows.count);
+    if ((condition->kind == EXPR_AND || condition->kind == EXPR_OR) && is_cheap(condition)) {
+        TRY(find_truth(ev, condition->args[0], rows, out, err));
+        for (size_t i = 1; i < condition->arg_count; i++) {
+            uint64_t *other, *bits = *out;
+            TRY(find_truth(ev, condition->args[i], rows, &other, err));
+            for (size_t k = 0; k < word_count; k++)
+                bits[k] = condition->kind == EXPR_AND ? bits[k] & other[k] : bits[k] | other[k];
+        }
+        return FLETCH_OK;
+    }
+    vec flags;
+    TRY(evaluate(ev, condition, rows, &flags, err));
+    if (!(*out = arena_alloc(&ev->scratch, word_count * sizeof **out))) return err_nomem(err);
+    SIMD_PICK(select_kernels)->true_bits(&flags, rows.count, *out);
+    return FLETCH_OK;
+}
+
 /* The positions in the selection where the condition is true. */
 static fletch_status select_true(evaluator *ev, const expr *condition, selection rows, uint32_t *positions,
                                  uint32_t *count, fletch_error *err) {
     if (condition->kind != EXPR_AND) {
-        vec flags;
-        TRY(evaluate(ev, condition, rows, &flags, err));
-        TRY(vec_flatten(&flags, rows.count, &ev->scratch, &flags, err));
-        *count = SIMD_PICK(select_kernels)
-                     ->true_rows(flags.data, flags.has_nulls ? flags.validity : NULL, rows.count, positions);
+        uint64_t *bits;
+        TRY(find_truth(ev, condition, rows, &bits, err));
+        *count = SIMD_PICK(select_kernels)->bit_rows(bits, true, rows.count, positions);
         return FLETCH_OK;
     }
     uint32_t *kept;

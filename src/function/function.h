@@ -22,7 +22,9 @@ typedef enum {
     FN_BUILDS_RESULT = 2,
     FN_VARIADIC = 4, /* The last parameter repeats, once or more. */
     FN_VOLATILE = 8,
-    FN_INTERNAL = 16 /* Left out of the reference and of suggestions. */
+    FN_INTERNAL = 16, /* Left out of the reference and of suggestions. */
+    /* It cannot fail, and computing it for every row costs less than picking out the rows that need it. */
+    FN_CHEAP = 32
 } fn_flag;
 
 #define FN_MAX_PARAMS 8

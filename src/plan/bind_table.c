@@ -69,7 +69,9 @@ static void name_relation(binder *bd, relation *r, slice table, ast_name_list co
     for (size_t i = 0; i < r->columns.count; i++) {
         relation_column *column = &r->columns.items[i];
         column->table = table;
-        if (!column->is_hidden && renamed < column_aliases.count) column->name = column_aliases.items[renamed++];
+        if (column->is_hidden || renamed == column_aliases.count) continue;
+        column->name = column_aliases.items[renamed++];
+        column->value->name = column->name;
     }
     bd->b->sql_offset = sql_offset;
     if (renamed < column_aliases.count)

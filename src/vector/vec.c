@@ -97,6 +97,17 @@ void vec_inherit_nulls(vec *v, const vec *source) {
     for (size_t i = 0; i < v->type->field_count; i++) vec_inherit_nulls(&v->children[i], source);
 }
 
+vec vec_window(const vec *from, uint32_t first_slot, uint32_t count) {
+    return (vec){from->type,
+                 VEC_FLAT,
+                 from->has_nulls,
+                 count,
+                 0,
+                 VEC_DATA(from, char) + (size_t)first_slot * from->type->width_bytes,
+                 from->has_nulls ? from->validity + first_slot / 64 : NULL,
+                 from->children};
+}
+
 vec vec_field(const vec *from, size_t index) {
     vec child = from->children[index];
     child.form = from->form;

@@ -45,6 +45,10 @@ typedef struct {
     bool is_last; /* Of its part. */
 } morsel_id;
 
+static inline bool morsel_comes_before(morsel_id a, morsel_id b) {
+    return a.part != b.part ? a.part < b.part : a.index < b.index;
+}
+
 typedef struct {
     uint32_t row_count; /* At most DEFAULT_BATCH_ROWS. */
     size_t column_count;
@@ -113,6 +117,8 @@ fletch_status vec_take(const vec *from, const uint32_t *rows, uint32_t count, ar
 /* The first `row_count` rows as a flat vector. */
 fletch_status vec_flatten(const vec *from, uint32_t row_count, arena *mem, vec *out, fletch_error *err);
 fletch_status batch_flatten(const batch *from, arena *mem, batch *out, fletch_error *err);
+/* The slots of a vector from `first_slot`, a multiple of 64, as a flat one. Not for structs. */
+vec vec_window(const vec *from, uint32_t first_slot, uint32_t count);
 /* A struct's field, in the struct's own form. */
 vec vec_field(const vec *from, size_t index);
 

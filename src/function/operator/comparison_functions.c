@@ -100,7 +100,8 @@ static fletch_status is_not_null_kernel(const fn_call *call, vec *out) {
     return FLETCH_OK;
 }
 
-#define COMPARISON(names) names, {TYPE_ANY, TYPE_ANY}, TYPE_BOOLEAN, comparison_kernel, .bind = bind_comparison
+#define COMPARISON(names)                                                                                              \
+    names, {TYPE_ANY, TYPE_ANY}, TYPE_BOOLEAN, comparison_kernel, .bind = bind_comparison, .flags = FN_CHEAP
 
 static const fn_def functions[] = {
     {COMPARISON("= =="), .usage = "a = b",
@@ -149,6 +150,7 @@ static const fn_def functions[] = {
      TYPE_BOOLEAN,
      not_kernel,
      .bind = bind_not,
+     .flags = FN_CHEAP,
      .usage = "NOT condition",
      .about = "The opposite of a condition; NULL stays NULL.",
      .example = "NOT 1 > 2",
@@ -157,7 +159,7 @@ static const fn_def functions[] = {
      {TYPE_ANY},
      TYPE_BOOLEAN,
      is_null_kernel,
-     .flags = FN_HANDLES_NULLS,
+     .flags = FN_HANDLES_NULLS | FN_CHEAP,
      .usage = "x IS NULL",
      .about = "Whether x is NULL.",
      .example = "NULL IS NULL",
@@ -166,7 +168,7 @@ static const fn_def functions[] = {
      {TYPE_ANY},
      TYPE_BOOLEAN,
      is_not_null_kernel,
-     .flags = FN_HANDLES_NULLS,
+     .flags = FN_HANDLES_NULLS | FN_CHEAP,
      .usage = "x IS NOT NULL",
      .about = "Whether x has a value.",
      .example = "'' IS NOT NULL",
