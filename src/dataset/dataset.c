@@ -47,7 +47,7 @@ static void release(void *context) {
 
 source *dataset_open(builder *b, const file_format *format, const source_args *args) {
     options_check(b, args, bld_copy(b, words_first(format->names)).data,
-                  bld_format(b, "union_by_name %s", format->options ? format->options : "").data);
+                  bld_format(b, PARTITION_OPTIONS " union_by_name %s", format->options ? format->options : "").data);
     option_boolean(b, args, "union_by_name", true); /* Matching by position could only misread. */
 
     dataset *set = BLD_NEW(b, dataset, 1);

@@ -147,11 +147,7 @@ static void rewrite_filters(rewriter *r, file_request *out) {
 
 static const scan_bound *rewrite_bound(rewriter *r, const scan_bound *bound) {
     const expr *key = bound ? value_of(r, bound->field) : NULL;
-    if (!key || key->kind != EXPR_COLUMN) return NULL;
-    scan_bound *own = BLD_NEW(r->b, scan_bound, 1);
-    *own = *bound;
-    own->field = key->column;
-    return own;
+    return key && key->kind == EXPR_COLUMN ? scan_bound_for_field(r->b, bound, key->column) : NULL;
 }
 
 file_request *dataset_rewrite(builder *b, const dataset *set, const scan_request *request, const type *file_columns) {

@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "base/words.h"
 #include "dataset/dataset.h"
+#include "dataset/partitions.h"
 #include "scan/text_chunks.h"
 
 /* Exactly one of the two is set. */
@@ -51,7 +52,10 @@ static const char *extensions_of(const table_format *format) {
 bool format_reads_files(const table_format *format) { return extensions_of(format) != NULL; }
 
 source *format_open(builder *b, const table_format *format, const source_args *args) {
-    return format->file ? dataset_open(b, format->file, args) : format->source->open(b, args);
+    /* A function with no extensions of its own tells about files, and has no rows of theirs to partition. */
+    if (!format_reads_files(format) || !*extensions_of(format)) return format->source->open(b, args);
+    source *inner = format->file ? dataset_open(b, format->file, args) : format->source->open(b, args);
+    return partitions_wrap(b, inner, partition_keys_of(b, args));
 }
 
 const table_format *format_of_function(builder *b, slice name) {

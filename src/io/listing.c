@@ -14,6 +14,7 @@
 #include "base/notices.h"
 #include "base/pool.h"
 #include "base/suggest.h"
+#include "base/words.h"
 #include "io/file.h"
 #include "io/glob.h"
 
@@ -102,10 +103,17 @@ static bool descend(builder *b, lister *l, visit at, slice name, unsigned char k
     return true;
 }
 
+/* What Spark and Hadoop leave beside the data. */
+static bool is_marker(slice name) {
+    return words_contain("_SUCCESS _metadata _common_metadata", name) || slice_starts_with(name, SLICE("_started_")) ||
+           slice_starts_with(name, SLICE("_committed_"));
+}
+
 static void match_name(builder *b, lister *l, slice folder, component part, slice name, unsigned char kind) {
     if (!glob_matches(part.name, name) && !slice_equal(part.name, name)) return;
     if (part.has_slash && (kind == DT_DIR || kind == DT_LNK)) add_visit(b, l, folder, name, part.rest);
-    if (!part.has_slash && kind != DT_DIR) add_entry(b, l, folder, name, false);
+    if (!part.has_slash && kind != DT_DIR && (part.name.data[0] == '_' || !is_marker(name)))
+        add_entry(b, l, folder, name, false);
 }
 
 static void read_folder(builder *b, lister *l, visit at) {
@@ -123,11 +131,11 @@ static void read_folder(builder *b, lister *l, visit at) {
         slice name = slice_of(item->d_name);
         if (slice_equal(name, SLICE(".")) || slice_equal(name, SLICE(".."))) continue;
         unsigned char kind = kind_of(l->open_folder, item);
-        bool is_hidden = name.data[0] == '.';
+        bool is_hidden = name.data[0] == '.', is_partition = kind == DT_DIR && memchr(name.data, '=', name.size);
         if (at.pattern.size) {
             if (goes_deep && !is_hidden) descend(b, l, at, name, kind);
             match_name(b, l, at.folder, part, name, kind);
-        } else if (!is_hidden && name.data[0] != '_' && !descend(b, l, at, name, kind)) {
+        } else if (!is_hidden && (name.data[0] != '_' || is_partition) && !descend(b, l, at, name, kind)) {
             add_entry(b, l, at.folder, name, true);
         }
     }

@@ -21,9 +21,10 @@ typedef struct {
 
 /* Expands files, globs (* ? [...] {a,b} and ** for any depth; a leading ~/) and folders, in the order given, and each
  * one's matches in byte order. A path that exists is taken as it is, even if it looks like a glob. Wildcards and
- * folders pass over names that start with a dot, and folders over those that start with an underscore too. A path
- * that matches nothing is an error. A glob gives files only, unless it ends in a slash. Links to folders are not
- * followed by ** or inside a folder, so nothing loops or is read twice; a notice names each. */
+ * folders pass over names that start with a dot and markers such as _SUCCESS, and folders over all that start with an
+ * underscore, but for `_key=value`. A path that matches nothing is an error. A glob gives files only, unless it ends in
+ * a slash. Links to folders are not followed by ** or inside a folder, so nothing loops or is read twice; a notice
+ * names each. */
 fletch_status io_list(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
                       fletch_error *err);
 

@@ -94,6 +94,9 @@ static void lay_out_scan(layout_pass *pass, plan *node, expr_list needed) {
                                          output_count,
                                          table_scan->wants_whole_records,
                                          .bound = table_scan->bound};
+    source *src = table_scan->source;
+    if (src->class->skip_files)
+        table_scan->request.skipped_files = src->class->skip_files(src, pass->b, &table_scan->request);
     node->produced = (expr_list){columns.items, output_count, output_count};
 }
 

@@ -103,9 +103,3 @@ const type *option_columns(builder *b, const source_args *args, const char *name
     b->sql_offset = call_offset;
     return type_struct(b, fields, count);
 }
-
-slice option_filename_column(builder *b, const source_args *args) {
-    const source_option *option = option_find(args, "filename");
-    if (option && option->value->type->id == TYPE_VARCHAR) return text_of(b, option);
-    return option_boolean(b, args, "filename", false) ? SLICE("filename") : (slice){0};
-}

@@ -3,6 +3,10 @@
 
 #include "scan/source.h"
 
+/* Every format that reads rows from files accepts these, and leaves them to src/dataset. */
+#define PARTITION_OPTIONS                                                                                              \
+    "filename hive_partitioning hive_types hive_types_autocast directory_partitions filename_partitions"
+
 /* Fails, with a suggestion, on a positional argument, a repeated option or one that `known` (names separated by
  * spaces) lacks. */
 void options_check(builder *b, const source_args *args, const char *function, const char *known);
@@ -17,5 +21,3 @@ slice option_text(builder *b, const source_args *args, const char *names);
 slice *option_texts(builder *b, const source_option *option, size_t *count);
 /* `{name: 'TYPE', ...}` as a STRUCT, or NULL. */
 const type *option_columns(builder *b, const source_args *args, const char *names);
-/* The name of the column that `filename = true` or `filename = 'name'` adds, or a slice whose `data` is NULL. */
-slice option_filename_column(builder *b, const source_args *args);

@@ -278,6 +278,12 @@ scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort
     return bound;
 }
 
+const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index) {
+    scan_bound *copy = BLD_NEW(b, scan_bound, 1);
+    *copy = (scan_bound){field_index, bound->order, bound->value};
+    return copy;
+}
+
 /* Without memory for the new key the old one stays, which costs only time. */
 void scan_bound_offer(const scan_bound *bound, const vec *value) {
     struct bound_value *v = bound->value;

@@ -32,5 +32,7 @@ typedef struct scan_bound {
 } scan_bound;
 
 scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort_order order);
+/* The same bound, for a request that has its field in another place. */
+const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index);
 /* Tightens the bound to row 0 of `value`, if that is tighter. Any thread. */
 void scan_bound_offer(const scan_bound *bound, const vec *value);

@@ -114,9 +114,12 @@ struct source_class {
     bool (*is_certain)(const source *src, const scan_request *request);
     /* Optional: reads the files to learn more about the request's fields, ignoring its filters and types. A field with
      * no type was UNSETTLED; the source may then stop at a better guess, so long as repeated calls end in certainty.
-     * The others, and whole records if those are wanted, are certain afterwards. */
+     * The others, and whole records if those are wanted, are certain afterwards, or at least hold in the files that are
+     * not skipped. */
     fletch_status (*discover)(source *src, query_env *env, const scan_request *request, fletch_error *err);
 
+    /* Optional: the request's `skipped_files`, by its filters; NULL for none. */
+    const bool *(*skip_files)(source *src, builder *b, const scan_request *request);
     /* `b->mem` lives as long as the scan, and releases it (bld_own). */
     scan *(*start)(source *src, builder *b, const scan_request *request);
     /* The reader lives in, and is released by, `ev->lasting`. */

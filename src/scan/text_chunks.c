@@ -52,7 +52,8 @@ fletch_status text_chunks_open(query_env *env, const text_files *input, const te
     if (!arena_own(mem, release_chunks, chunks)) return err_nomem(err);
 
     uint64_t stored_bytes = 0;
-    for (size_t i = 0; i < input->files.count; i++) stored_bytes += input->files.entries[i].size_bytes;
+    for (size_t i = 0; i < input->files.count; i++)
+        stored_bytes += text_is_skipped(input, i) ? 0 : input->files.entries[i].size_bytes;
     env_begin_work(env, has_live_pipe(&input->files) ? 0 : stored_bytes);
     *out = chunks;
     return FLETCH_OK;

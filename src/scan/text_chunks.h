@@ -41,9 +41,19 @@ typedef struct text_cursor text_cursor; /* One worker's buffers and current chun
 
 typedef struct {
     io_listing files;
-    const char *encoding;    /* Or NULL. */
-    size_t max_record_bytes; /* 0 for TEXT_MAX_RECORD_BYTES, which is also the most. */
+    const char *encoding;      /* Or NULL. */
+    size_t max_record_bytes;   /* 0 for TEXT_MAX_RECORD_BYTES, which is also the most. */
+    const bool *skipped_files; /* Optional, by file: those that a pass takes to be empty, unopened. */
 } text_files;
+
+static inline text_files text_files_for(text_files all, const scan_request *request) {
+    all.skipped_files = request->skipped_files;
+    return all;
+}
+
+static inline bool text_is_skipped(const text_files *input, size_t file) {
+    return input->skipped_files && input->skipped_files[file];
+}
 
 /* Both live in, and are released by, `mem`. A pass also reports its progress to `env`. */
 fletch_status text_chunks_open(query_env *env, const text_files *input, const text_format *format, arena *mem,

@@ -243,6 +243,12 @@ static fletch_status open_input(text_cursor *cursor, stretch *loaded, fletch_err
     const text_chunks *chunks = cursor->chunks;
     open_file *file = cursor->file;
     const io_entry *entry = file->entry;
+    if (text_is_skipped(&chunks->input, file->part)) {
+        static const char padding[PADDING_BYTES];
+        *loaded = (stretch){{padding, 0}, 0};
+        text_chunk_share_file(cursor, 1);
+        return FLETCH_OK;
+    }
     if (entry->is_pipe) return text_stream_open(chunks->env, entry, chunks->input.encoding, &file->stream, err);
 
     bool is_small = entry->size_bytes <= chunks->block_bytes;

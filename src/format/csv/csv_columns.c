@@ -89,22 +89,22 @@ static void declare(csv_table *table, size_t index, const type *t) {
     table->columns[index].state = COLUMN_DECLARED;
 }
 
-static void declare_types(builder *b, csv_table *table, size_t data_column_count) {
+static void declare_types(builder *b, csv_table *table) {
     const csv_options *options = &table->options;
-    for (size_t i = 0; i < data_column_count; i++) {
+    for (size_t i = 0; i < table->column_count; i++) {
         if (options->columns) declare(table, i, options->columns->fields[i].type);
         if (!options->columns && options->is_all_text) declare(table, i, type_of(TYPE_VARCHAR));
     }
     for (size_t i = 0; i < options->type_count; i++) {
         slice name = options->types[i].name;
         ptrdiff_t index = name.data ? type_find_field(table->row_type, name) : (ptrdiff_t)i;
-        if (index >= 0 && (size_t)index < data_column_count) {
+        if (index >= 0 && (size_t)index < table->column_count) {
             declare(table, (size_t)index, options->types[i].type);
             continue;
         }
-        if (!name.data) bld_fail(b, "%zu types are given for %zu columns", options->type_count, data_column_count);
+        if (!name.data) bld_fail(b, "%zu types are given for %zu columns", options->type_count, table->column_count);
         suggestion nearest = {name};
-        for (size_t k = 0; k < data_column_count; k++) suggestion_offer(&nearest, table->columns[k].name);
+        for (size_t k = 0; k < table->column_count; k++) suggestion_offer(&nearest, table->columns[k].name);
         bld_fail_hint(b, suggestion_advice(&nearest).text, "a type is given for \"%s\", but no file has that column",
                       EXCERPT(name));
     }
@@ -115,23 +115,13 @@ void csv_match_columns(builder *b, csv_table *table) {
     find_names_that_differ_by_case(b, table, &m);
     place_fields(b, table, &m);
     if (m.columns.count == 0) column_named(b, &m, SLICE("column0")); /* Every file is empty. */
-    size_t data_column_count = m.columns.count;
-    slice filename = table->options.filename_column;
-    if (filename.data) {
-        for (size_t i = 0; i < data_column_count; i++)
-            if (slice_equal_nocase(m.columns.items[i].name, filename))
-                bld_fail_hint(b, "give it another name, as in filename = 'source_file'",
-                              "the option \"filename\" adds a column \"%s\", which the file already has",
-                              EXCERPT(filename));
-        LIST_PUSH(b, &m.columns, {filename, type_of(TYPE_VARCHAR), COLUMN_DECLARED, .is_filename = true});
-    }
     table->columns = m.columns.items;
     table->column_count = m.columns.count;
     table->row_fields = BLD_NEW(b, field, table->column_count);
     for (size_t i = 0; i < table->column_count; i++)
         table->row_fields[i] = (field){table->columns[i].name, table->columns[i].type};
     table->row_type = type_struct(b, table->row_fields, table->column_count);
-    declare_types(b, table, data_column_count);
+    declare_types(b, table);
 }
 
 csv_column *csv_find_column(const csv_table *table, field_path path) {

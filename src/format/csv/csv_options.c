@@ -5,7 +5,7 @@
 static const char known_options[] =
     "delim sep delimiter quote escape comment header skip columns names column_names types dtypes column_types "
     "all_varchar nullstr allow_quoted_nulls decimal_separator thousands dateformat date_format timestampformat "
-    "timestamp_format encoding null_padding ignore_errors filename normalize_names auto_detect "
+    "timestamp_format encoding null_padding ignore_errors normalize_names auto_detect " PARTITION_OPTIONS " "
     /* Accepted so that queries carry over. None of these could change an answer here. */
     "new_line union_by_name sample_size files_to_sniff compression parallel buffer_size max_line_size "
     "maximum_line_size strict_mode";
@@ -87,7 +87,7 @@ csv_options csv_read_options(builder *b, const source_args *args) {
     options.normalizes_names = option_boolean(b, args, "normalize_names", false);
     options.allows_quoted_nulls = option_boolean(b, args, "allow_quoted_nulls", true);
     options.encoding = option_text(b, args, "encoding").data;
-    options.filename_column = option_filename_column(b, args);
+
     options.columns = option_columns(b, args, "columns");
     read_types(b, args, &options);
     const source_option *names = option_find(args, "names column_names"), *null_texts = option_find(args, "nullstr");

@@ -23,7 +23,7 @@ typedef struct {
     bool allows_quoted_nulls;
     csv_notation notation;
     const char *encoding;
-    slice filename_column;
+
 } csv_options;
 
 csv_options csv_read_options(builder *b, const source_args *args);

@@ -90,11 +90,12 @@ scan *csv_start(source *src, builder *b, const scan_request *request) {
     csv_scan *s = BLD_NEW(b, csv_scan, 1);
     *s = (csv_scan){.table = table,
                     .plan = filtered_read_plan(b, request),
+                    .wants_fields = request->field_count > 0,
                     .wanted = BLD_NEW(b, wanted_column, request->field_count)};
     for (size_t i = 0; i < request->field_count; i++) {
         const csv_column *column = s->wanted[i].column = csv_find_column(table, request->fields[i].path);
         assert(column && request->fields[i].path.depth == 1);
-        s->wants_fields |= !column->is_filename;
+
         s->is_unsettled |= !type_equal(column->type, request->fields[i].type) ||
                            (column->state == COLUMN_UNSETTLED && column->type->id != TYPE_NULL);
         if (column->ambiguous_types && column->state == COLUMN_CERTAIN)
@@ -105,7 +106,8 @@ scan *csv_start(source *src, builder *b, const scan_request *request) {
         s->may_reject = table->options.skips_faults;
     }
     tell_of_titles(b, table);
-    bld_check(b, text_chunks_open(b->env, &table->input, &csv_text_format, b->mem, &s->chunks, b->err));
+    text_files input = text_files_for(table->input, request);
+    bld_check(b, text_chunks_open(b->env, &input, &csv_text_format, b->mem, &s->chunks, b->err));
     s->base.worker_limit = text_chunks_worker_limit(s->chunks);
     return &s->base;
 }
@@ -170,12 +172,6 @@ static fletch_status load_column(csv_reader *reader, const wanted_column *wanted
     const csv_table *table = reader->scan->table;
     const csv_column *column = wanted->column;
     arena *mem = &reader->ev->scratch;
-    if (column->is_filename) {
-        TRY(vec_alloc(column->type, 1, mem, out, err));
-        VEC_DATA(out, str)[0] = str_of(slice_of(table->input.files.entries[reader->file].path));
-        out->form = VEC_CONSTANT;
-        return FLETCH_OK;
-    }
     const csv_place *place = csv_place_in(column, reader->file);
     if (!place) return vec_alloc_null(column->type, mem, out, err);
     csv_selection cells = {&table->options,

@@ -33,9 +33,9 @@ typedef struct {
     const type *type;
     csv_column_state state;
     csv_fit ambiguous_types; /* If two readings remain, the types that they would give. */
-    csv_place *places;       /* In file order. The column of file names has none. */
+    csv_place *places;       /* In file order.  */
     size_t place_count;
-    bool is_filename;
+
 } csv_column;
 
 typedef struct {

@@ -233,7 +233,8 @@ static fletch_status run_discovery(discovery *d, query_env *env, const scan_requ
     csv_table *table = d->study.table;
     TRY(choose_columns(&d->study, request, mem, err));
     if (d->study.count == 0) return FLETCH_OK;
-    TRY(text_chunks_open(env, &table->input, &csv_text_format, mem, &d->chunks, err));
+    text_files input = text_files_for(table->input, request);
+    TRY(text_chunks_open(env, &input, &csv_text_format, mem, &d->chunks, err));
     size_t worker_count = MIN(text_chunks_worker_limit(d->chunks), env->settings.thread_count);
     if (!(d->explorers = ARENA_NEW(mem, explorer, worker_count))) return err_nomem(err);
     for (size_t i = 0; i < worker_count; i++) d->explorers[i] = (explorer){{env->budget}, {env->budget}};
@@ -244,8 +245,17 @@ static fletch_status run_discovery(discovery *d, query_env *env, const scan_requ
     }
     TRY(status);
     if (d->failed_part != UINT32_MAX) return (*err = d->failure).status;
-    for (size_t i = 0; i < d->study.count; i++) settle(table, d->study.columns[i], true);
-    return FLETCH_OK;
+    bool has_doubt = false;
+    for (size_t i = 0; i < d->study.count; i++) {
+        csv_column *column = d->study.columns[i];
+        settle(table, column, !request->skipped_files);
+        has_doubt |= column->state == COLUMN_UNSETTLED && column->type->id != TYPE_NULL;
+    }
+    if (!has_doubt) return FLETCH_OK;
+    /* The skipped files may tell which of two readings is meant. */
+    scan_request everywhere = *request;
+    everywhere.skipped_files = NULL;
+    return csv_discover(&table->base, env, &everywhere, err);
 }
 
 fletch_status csv_discover(source *src, query_env *env, const scan_request *request, fletch_error *err) {

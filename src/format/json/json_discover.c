@@ -189,9 +189,10 @@ static fletch_status read_chunk(void *context, unsigned worker, bool *is_done, f
     return absorb_records(s, e, window->file, window->offset, err);
 }
 
-static void read_everything(builder *b, survey *s) {
+static void read_everything(builder *b, survey *s, const scan_request *request) {
+    text_files input = text_files_for(s->table->input, request);
     /* The cursors, which the explorers own, must go before what they point into. */
-    bld_check(b, text_chunks_open(b->env, &s->table->input, &json_text_format, b->mem, &s->chunks, b->err));
+    bld_check(b, text_chunks_open(b->env, &input, &json_text_format, b->mem, &s->chunks, b->err));
     bld_own(b, release_explorers, s);
     bld_check(b, pool_repeat(b->env, text_chunks_worker_limit(s->chunks), read_chunk, s, b->err));
 }
@@ -217,22 +218,27 @@ static path_fact *add_fact(builder *b, json_table *table, field_path path) {
     return table->facts = fact;
 }
 
-static void discover_paths(builder *b, survey *s, bool may_sample) {
+static void discover_paths(builder *b, survey *s, const scan_request *request, bool may_sample) {
     plan_paths(b, s);
     bool is_sampled = may_sample && read_wide_sample(b, s);
-    if (!is_sampled) read_everything(b, s);
+    if (!is_sampled) read_everything(b, s, request);
     for (size_t i = 0; i < s->paths.count; i++) {
         path_fact *fact = json_find_fact(s->table, s->paths.items[i]);
         if (!fact) fact = add_fact(b, s->table, s->paths.items[i]);
-        fact->shape = bld_need(b, shape_new(s->table->mem, 0));
+        /* What some of the files show adds to the guess; what all show replaces it. */
+        if (!request->skipped_files) fact->shape = bld_need(b, shape_new(s->table->mem, 0));
         merge_shapes(b, s, i, fact->shape);
-        fact->is_certain = !is_sampled;
+        fact->is_certain = !is_sampled && !request->skipped_files;
     }
 }
 
-static void discover_records(builder *b, json_table *table) {
+static void discover_records(builder *b, json_table *table, const scan_request *request) {
     survey *s = survey_new(b, table);
-    read_everything(b, s);
+    read_everything(b, s, request);
+    if (request->skipped_files) {
+        merge_shapes(b, s, 0, table->records);
+        return;
+    }
     shape *records = bld_need(b, shape_new(table->mem, 0));
     records->is_record = true;
     merge_shapes(b, s, 0, records);
@@ -260,7 +266,7 @@ static bool needs_whole_records(builder *b, const discovery *d) {
 
 static void discover(builder *b, void *context) {
     const discovery *d = context;
-    if (needs_whole_records(b, d)) discover_records(b, d->table);
+    if (needs_whole_records(b, d)) discover_records(b, d->table, d->request);
     survey *s = survey_new(b, d->table);
     bool may_sample = true;
     for (size_t i = 0; i < d->request->field_count; i++) {
@@ -270,7 +276,7 @@ static void discover(builder *b, void *context) {
         LIST_PUSH(b, &s->paths, path);
         may_sample &= !wanted->type && !json_find_fact(d->table, path);
     }
-    if (s->paths.count) discover_paths(b, s, may_sample);
+    if (s->paths.count) discover_paths(b, s, d->request, may_sample);
 }
 
 fletch_status json_discover(source *src, query_env *env, const scan_request *request, fletch_error *err) {

@@ -13,7 +13,7 @@
 /* Keeps a batch of thousands of sparse columns in the cache. */
 #define MAX_BATCH_SLOTS (256 * 1024)
 
-typedef enum { FIELD_INDEXED, FIELD_WALKED, FIELD_FILENAME } field_origin;
+typedef enum { FIELD_INDEXED, FIELD_WALKED } field_origin;
 
 typedef struct {
     field_origin origin;
@@ -62,9 +62,7 @@ static void plan_fields(builder *b, json_scan *s) {
         const scan_field *wanted = &request->fields[i];
         slice name = wanted->path.names[0];
         vector_count += type_vector_count(wanted->type);
-        if (json_is_filename(table, wanted->path)) {
-            s->fields[i].origin = FIELD_FILENAME;
-        } else if (walks && wanted->path.depth == 1 && !is_filtered[i] && !slice_equal(name, JSON_VALUE_COLUMN)) {
+        if (walks && wanted->path.depth == 1 && !is_filtered[i] && !slice_equal(name, JSON_VALUE_COLUMN)) {
             s->fields[i] = (field_plan){FIELD_WALKED, (uint32_t)walked.count};
             LIST_PUSH(b, &walked, (field){name, wanted->type});
         } else {
@@ -87,7 +85,8 @@ scan *json_start(source *src, builder *b, const scan_request *request) {
                      .keys = key_tree_new(b),
                      .fields = BLD_NEW(b, field_plan, request->field_count)};
     plan_fields(b, s);
-    bld_check(b, text_chunks_open(b->env, &s->table->input, &json_text_format, b->mem, &s->chunks, b->err));
+    text_files input = text_files_for(s->table->input, request);
+    bld_check(b, text_chunks_open(b->env, &input, &json_text_format, b->mem, &s->chunks, b->err));
     s->scan.worker_limit = text_chunks_worker_limit(s->chunks);
     return &s->scan;
 }
@@ -112,9 +111,7 @@ static bool make_value_readers(json_reader *reader, arena *mem) {
     for (size_t i = 0; s->known_columns && i < s->known_columns->field_count; i++) {
         const slice *name = &s->known_columns->fields[i].name;
         reader->walker->skips_unknown_keys = false;
-        if (!json_is_filename(s->table, (field_path){name, 1}) &&
-            !value_reader_add_field(reader->walker, *name, NULL, 0, mem))
-            return false;
+        if (!value_reader_add_field(reader->walker, *name, NULL, 0, mem)) return false;
     }
     return true;
 }
@@ -242,14 +239,6 @@ static fletch_status read_indexed(json_reader *reader, const value_batch *values
     return status == FLETCH_VALUE ? cast_each_value(reader, values, index, &variants, out) : status;
 }
 
-static fletch_status read_filename(const json_reader *reader, vec *out, fletch_error *err) {
-    TRY(vec_alloc(type_of(TYPE_VARCHAR), 1, &reader->eval->scratch, out, err));
-    VEC_DATA(out, str)
-    [0] = str_of(slice_of(reader->scan->table->input.files.entries[text_cursor_window(reader->cursor)->file].path));
-    out->form = VEC_CONSTANT;
-    return FLETCH_OK;
-}
-
 static fletch_status load(void *context, const uint32_t *fields, size_t field_count, const uint32_t *rows,
                           uint32_t row_count, bool is_final, vec *columns, fletch_error *err) {
     json_reader *reader = context;
@@ -262,8 +251,6 @@ static fletch_status load(void *context, const uint32_t *fields, size_t field_co
         const field_plan *plan = &s->fields[fields[i]];
         if (plan->origin == FIELD_WALKED) {
             columns[fields[i]] = vec_field(&walked, plan->slot);
-        } else if (plan->origin == FIELD_FILENAME) {
-            TRY(read_filename(reader, &columns[fields[i]], err));
         } else {
             values.positions = positions + plan->slot;
             TRY(read_indexed(reader, &values, fields[i], &columns[fields[i]]));

@@ -38,7 +38,7 @@ static bool is_hidden(const shape *s, field_path path) {
 }
 
 bool json_path_is_certain(const json_table *table, field_path path) {
-    if (table->declared || json_is_filename(table, path) || json_is_whole_record(table, path)) return true;
+    if (table->declared || json_is_whole_record(table, path)) return true;
     const path_fact *fact = json_find_fact(table, path);
     bool is_top_level = path.depth == 1 && !table->records->is_blind;
     return (fact && fact->is_certain) || (table->is_complete && (is_top_level || !is_hidden(table->records, path)));
@@ -153,9 +153,6 @@ static lookup_result look_up_inferred(const json_table *table, builder *b, field
 
 lookup_result json_lookup(source *src, builder *b, field_path path) {
     const json_table *table = (const json_table *)src;
-    bool names_file =
-        table->filename_column.data && path.depth == 1 && slice_equal_nocase(path.names[0], table->filename_column);
-    if (names_file) return (lookup_result){LOOKUP_FOUND, {{&table->filename_column, 1}, type_of(TYPE_VARCHAR)}};
     if (table->declared)
         return (lookup_result){LOOKUP_FOUND,
                                {path, table->declared->fields[type_find_field(table->declared, path.names[0])].type}};
@@ -188,11 +185,5 @@ const type *json_columns(source *src, builder *b) {
     if (columns.count == 0)
         LIST_PUSH(b, &columns,
                   (field){JSON_VALUE_COLUMN, type_of(json_is_one_column(table) ? TYPE_VARIANT : TYPE_NULL)});
-    for (size_t i = 0; table->filename_column.data && i < columns.count; i++)
-        if (slice_equal(columns.items[i].name, table->filename_column))
-            bld_fail_hint(b, "give it another name, such as filename = 'source_file'",
-                          "the option \"filename\" would add a column \"%s\", which the records already have",
-                          EXCERPT(table->filename_column));
-    if (table->filename_column.data) LIST_PUSH(b, &columns, (field){table->filename_column, type_of(TYPE_VARCHAR)});
     return type_struct(b, columns.items, columns.count);
 }

@@ -21,7 +21,8 @@ static slice option_choice(builder *b, const source_args *args, const char *name
 }
 
 static void read_options(builder *b, const source_args *args, json_table *table) {
-    options_check(b, args, "read_json", "columns format records ignore_errors filename encoding " HARMLESS_OPTIONS);
+    options_check(b, args, "read_json",
+                  "columns format records ignore_errors encoding " PARTITION_OPTIONS " " HARMLESS_OPTIONS);
     slice chosen = option_choice(b, args, "format", "auto array newline_delimited nd unstructured");
     table->syntax.layout = slice_is(chosen, "auto")    ? JSON_LAYOUT_AUTO
                            : slice_is(chosen, "array") ? JSON_LAYOUT_ARRAY
@@ -29,7 +30,7 @@ static void read_options(builder *b, const source_args *args, json_table *table)
     table->syntax.ignores_errors = option_boolean(b, args, "ignore_errors", false);
     table->shows_records = slice_is(option_choice(b, args, "records", "auto true false"), "false");
     table->input.encoding = option_text(b, args, "encoding").data;
-    table->filename_column = option_filename_column(b, args);
+
     table->declared = option_columns(b, args, "columns");
     if (table->declared && table->shows_records)
         bld_fail(b, "the option \"columns\" names fields of records, so it needs records = true");

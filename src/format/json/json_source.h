@@ -17,9 +17,8 @@ typedef struct {
     arena *mem;
     text_files input;
     json_syntax syntax;
-    slice filename_column; /* With NULL data if there is none. */
-    const type *declared;  /* By the `columns` option, or NULL. */
-    bool shows_records;    /* The option `records = false`. */
+    const type *declared; /* By the `columns` option, or NULL. */
+    bool shows_records;   /* The option `records = false`. */
     shape *records;
     bool is_complete; /* `records` comes from all of the input, and not from a sample. */
     path_fact *facts;
@@ -28,10 +27,6 @@ typedef struct {
 /* Whether the column "json" holds whole records, because they have too many keys to be columns or the user asked. */
 static inline bool json_is_one_column(const json_table *table) {
     return table->shows_records || table->records->is_blind;
-}
-
-static inline bool json_is_filename(const json_table *table, field_path path) {
-    return table->filename_column.data && path.depth == 1 && slice_equal(path.names[0], table->filename_column);
 }
 
 static inline bool json_is_whole_record(const json_table *table, field_path path) {
