@@ -8,7 +8,7 @@
 #define BLOCK_WORDS 8
 #define MAX_FILTER_BYTES (128 * MIB)
 
-uint64_t pq_bloom_hash(slice stored) { return XXH64(stored.data, stored.size, 0); }
+uint64_t pq_bloom_hash(slice stored) { return XXH64(stored.data ? stored.data : "", stored.size, 0); }
 
 ALWAYS_INLINE uint32_t bit_in_word(uint64_t hash, size_t word) {
     static const uint32_t salts[BLOCK_WORDS] = {0x47B6137B, 0x44974D91, 0x8824AD5B, 0xA2B7289D,

@@ -116,8 +116,8 @@ static fletch_status convert_decimal(const pq_leaf *leaf, slice bytes, arena *me
         if (!wide_decimal_from_big_endian(bytes, wide)) return fail_decimal(leaf, bytes, err);
         return str_copy((slice){wide, sizeof wide}, mem, out) ? FLETCH_OK : err_nomem(err);
     }
-    i128 value = (int8_t)bytes.data[0];
-    for (size_t i = 1; i < bytes.size; i++) {
+    i128 value = bytes.data[0] & 0x80 ? -1 : 0;
+    for (size_t i = 0; i < bytes.size; i++) {
         if (value >> 119 != value >> 127) return fail_decimal(leaf, bytes, err);
         value = (i128)((u128)value << 8 | (uint8_t)bytes.data[i]);
     }

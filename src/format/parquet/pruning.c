@@ -219,10 +219,11 @@ static fletch_status read_page_index(const parquet_file *file, const io_file *io
     TRY(pq_read_aid(file, io, &pq_column_index_shape, &bytes, mem, &out->values, &is_found, err));
     if (is_found) TRY(pq_read_offset_index(file, io, group, leaf->column, mem, &offsets, err));
     size_t count = offsets.page_locations.count;
+    bool is_whole = values->null_pages.count == count && values->min_values.count == count &&
+                    values->max_values.count == count &&
+                    (values->null_counts.count == count || values->null_counts.count == 0);
     out->pages = offsets.page_locations.items;
-    if (values->null_pages.count == count && values->min_values.count == count && values->max_values.count == count &&
-        (values->null_counts.count == count || values->null_counts.count == 0))
-        out->page_count = count;
+    out->page_count = is_whole ? count : 0;
     return FLETCH_OK;
 }
 
