@@ -3,7 +3,7 @@
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define FIRST_SLOT_COUNT 1024
 #define FIRST_CHUNK_ROWS 4
-#define MAX_CHUNK_BYTES (16 * KIB)
+#define MAX_CHUNK_BYTES (8 * KIB)
 /* An index past this size no longer fits the second-level cache beside its rows. */
 #define CACHED_SLOT_COUNT (32 * KIB)
 #define SAMPLED_PARTITION_COUNT 2

@@ -158,6 +158,16 @@ static _Noreturn void fail_unknown(const expr_scope *scope, const name_search *s
                   "there is no column named \"%s\"", EXCERPT(join_names(b, search->names, search->count)));
 }
 
+static bool may_be_unsampled(const name_search *search) {
+    for (size_t i = 0; i < search->from->open_scans.count; i++) {
+        source *src = search->from->open_scans.items[i].scan->source;
+        if (src->class->lookup(src, search->binder->b, (field_path){search->names, search->count}).outcome !=
+            LOOKUP_ABSENT)
+            return true;
+    }
+    return false;
+}
+
 static bool is_group_key(const select_state *select, const expr *e) {
     for (size_t i = 0; i < select->group_values.count; i++)
         if (expr_equal(select->group_values.items[i], e)) return true;
@@ -174,7 +184,7 @@ expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice
     bool prefers_table = is_qualified && !select->from.has_implied_name;
     expr *value = prefers_table ? find_known(&qualified) : NULL;
     if (!value) value = find_known(&plain);
-    if (!value && is_qualified) value = find_known(&qualified);
+    if (!value && is_qualified && (prefers_table || !may_be_unsampled(&plain))) value = find_known(&qualified);
 
     const select_item *alias = find_alias(select, names[0]);
     if (value && !(alias && scope->prefers_aliases && !is_group_key(select, value))) return value;

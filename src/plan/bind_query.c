@@ -60,9 +60,6 @@ static relation bind_values(binder *bd, const ast_query *query) {
     expr_list cells = {0};
     for (size_t i = 0; i < query->rows.count; i++) {
         const ast_expr_list *row = &query->rows.items[i];
-        if (row->count != column_count)
-            bind_fail(bd, row->items[0]->sql_offset, NULL, "this row of VALUES has %zu values, but the first has %zu",
-                      row->count, column_count);
         for (size_t k = 0; k < column_count; k++)
             LIST_PUSH(bd->b, &cells, bind_standalone(bd, row->items[k], "VALUES", false));
     }

@@ -67,7 +67,7 @@ static void plan_paths(builder *b, survey *s) {
 static bool make_shapes(const survey *s, explorer *e) {
     if (!(e->shapes = ARENA_NEW(&e->mem, shape *, shape_count(s)))) return false;
     for (size_t i = 0; i < shape_count(s); i++)
-        if (!(e->shapes[i] = shape_new(&e->mem, 0))) return false;
+        if (!(e->shapes[i] = shape_new(&e->mem, UINT64_MAX))) return false;
     e->shapes[0]->is_record = s->paths.count == 0;
     return true;
 }
@@ -83,9 +83,13 @@ static fletch_status absorb_records(const survey *s, explorer *e, size_t file, u
     e->reader.text_place = (uint64_t)file << 42 | offset;
     for (size_t record = 0; record < r->count; record++) {
         const uint32_t *positions = json_record_positions(r, record);
-        for (size_t i = 0; i < s->paths.count; i++)
-            if (positions[s->slots[i]])
-                kernels->absorb(&e->reader, e->shapes[i], json_value_at(r, positions[s->slots[i]]));
+        for (size_t i = 0; i < s->paths.count; i++) {
+            if (!positions[s->slots[i]]) continue;
+            const char *value = json_value_at(r, positions[s->slots[i]]);
+            if (!e->shapes[i]->kinds)
+                e->shapes[i]->first_seen = e->reader.text_place + (uint64_t)(value - r->text.data);
+            kernels->absorb(&e->reader, e->shapes[i], value);
+        }
         const char *start = json_value_at(r, positions[0]);
         if (s->paths.count || *start == 'n') continue;
         shape *target = e->shapes[0];
@@ -214,7 +218,7 @@ static path_fact *add_fact(builder *b, json_table *table, field_path path) {
     slice *names = bld_need(b, ARENA_NEW(table->mem, slice, path.depth));
     for (size_t i = 0; i < path.depth; i++)
         names[i] = (slice){bld_need(b, arena_copy(table->mem, path.names[i])), path.names[i].size};
-    *fact = (path_fact){table->facts, {names, path.depth}, bld_need(b, shape_new(table->mem, 0))};
+    *fact = (path_fact){table->facts, {names, path.depth}, bld_need(b, shape_new(table->mem, UINT64_MAX))};
     return table->facts = fact;
 }
 
@@ -226,7 +230,8 @@ static void discover_paths(builder *b, survey *s, const scan_request *request, b
         path_fact *fact = json_find_fact(s->table, s->paths.items[i]);
         if (!fact) fact = add_fact(b, s->table, s->paths.items[i]);
         /* What some of the files show adds to the guess; what all show replaces it. */
-        if (!request->skipped_files) fact->shape = bld_need(b, shape_new(s->table->mem, 0));
+        if (!request->skipped_files) fact->shape = bld_need(b, shape_new(s->table->mem, UINT64_MAX));
+        fact->shape->member.name = fact->path.names[0];
         merge_shapes(b, s, i, fact->shape);
         fact->is_certain = !is_sampled && !request->skipped_files;
     }

@@ -164,15 +164,15 @@ lookup_result json_lookup(source *src, builder *b, field_path path) {
 typedef LIST_OF(field) field_list;
 
 static void add_inferred_columns(const json_table *table, builder *b, field_list *columns) {
-    const shape **children = shape_children(b, table->records);
-    for (size_t i = 0; i < table->records->children.count; i++) {
-        const slice *name = &children[i]->member.name;
+    size_t count = table->records->children.count;
+    LIST_OF(const shape *) found = {shape_children(b, table->records), count, count};
+    for (const path_fact *fact = table->facts; fact; fact = fact->next)
+        if (fact->path.depth == 1 && fact->shape->kinds && !member_find(&table->records->children, fact->path.names[0]))
+            LIST_PUSH(b, &found, fact->shape);
+    shape_sort(found.items, found.count);
+    for (size_t i = 0; i < found.count; i++) {
+        const slice *name = &found.items[i]->member.name;
         LIST_PUSH(b, columns, (field){*name, shape_type(b, shape_at(b, table, (field_path){name, 1}))});
-    }
-    for (const path_fact *fact = table->facts; fact; fact = fact->next) {
-        bool is_new =
-            fact->path.depth == 1 && fact->shape->kinds && !member_find(&table->records->children, fact->path.names[0]);
-        if (is_new) LIST_PUSH(b, columns, (field){fact->path.names[0], shape_type(b, fact->shape)});
     }
 }
 

@@ -46,12 +46,14 @@ static int compare_first_seen(const void *a, const void *b) {
     return slice_compare(first->member.name, second->member.name);
 }
 
+void shape_sort(const shape **shapes, size_t count) { qsort(shapes, count, sizeof(const shape *), compare_first_seen); }
+
 const shape **shape_children(builder *b, const shape *s) {
     const shape **children = BLD_NEW(b, const shape *, s->children.count);
     size_t count = 0;
     for (size_t i = 0; s->children.table && i <= s->children.mask; i++)
         if (s->children.table[i]) children[count++] = (const shape *)s->children.table[i];
-    qsort(children, count, sizeof(const shape *), compare_first_seen);
+    shape_sort(children, count);
     return children;
 }
 

@@ -40,7 +40,9 @@ shape *shape_child(shape *parent, slice name, uint64_t seen_at, arena *mem);
 /* False if out of memory. */
 bool shape_merge(shape *into, const shape *from, arena *mem);
 
-/* The children, in the order that they first appeared. */
+/* Into the order in which they first appeared. */
+void shape_sort(const shape **shapes, size_t count);
+/* In that order. */
 const shape **shape_children(builder *b, const shape *s);
 const type *shape_type(builder *b, const shape *s);
 
