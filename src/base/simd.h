@@ -29,7 +29,22 @@
  *   uint64_t simd_deposit(uint64_t bits, uint64_t mask)    the lowest of `bits`, spread over the set bits of `mask`
  *   uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out)
  *       appends base + i for each set bit i and returns the new end; `out` needs room for 64 entries
+ *   uint64_t simd_extract(uint64_t bits, uint64_t mask)    the bits that `mask` picks, moved together at the bottom
+ *
+ * These read up to 64 bytes and write 64. Packed numbers lie back to back, lowest bit first.
+ *
+ *   simd_unpacker simd_word_unpacker(unsigned width), simd_byte_unpacker(unsigned width)
+ *       for numbers of up to SIMD_MAX_UNPACKED_BITS bits, or 8
+ *   void simd_unpack_words(simd_unpacker, const void *packed, uint32_t *out)
+ *   void simd_unpack_bytes(simd_unpacker, const void *packed, uint8_t *out)
+ *   uint64_t simd_equal_words(const uint32_t *words, uint32_t word)        a bit for each of 16
+ *   void simd_compress(const void *lanes, size_t lane_bytes, uint64_t mask, void *out)
+ *       moves the lanes (of 4, 8 or 16 bytes) that `mask` picks to the front; the rest is junk
+ *   void simd_expand(const void *lanes, size_t lane_bytes, uint64_t mask, uint32_t filler, void *out)
+ *       the reverse, with `filler` in each word of the other lanes
  */
+
+#define SIMD_MAX_UNPACKED_BITS 25 /* At any bit offset, that many lie within four bytes. */
 
 /* The mask `bits` moved up by `count` (1 to 63) bytes, with the end of the previous block's mask coming in. */
 ALWAYS_INLINE uint64_t simd_shift_in(uint64_t bits, uint64_t previous, unsigned count) {

@@ -82,3 +82,70 @@ ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *o
     } while (mask);
     return end;
 }
+
+ALWAYS_INLINE uint64_t simd_extract(uint64_t bits, uint64_t mask) { return _pext_u64(bits, mask); }
+
+#define AVX2_BYTE_ONES UINT64_C(0x0101010101010101)
+#define AVX2_BYTE_INDEXES UINT64_C(0x0706050403020100)
+
+typedef struct {
+    __m256i sources, shifts, mask;
+    size_t width;
+} simd_unpacker;
+
+/* Bytes are shuffled only within each half of a register, so the upper four numbers get a load of their own. */
+ALWAYS_INLINE simd_unpacker simd_word_unpacker(unsigned width) {
+    int upper = (int)(width % 2 * 4);
+    __m256i bits = _mm256_mullo_epi16(_mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3), _mm256_set1_epi32((int)width));
+    bits = _mm256_add_epi32(bits, _mm256_setr_epi32(0, 0, 0, 0, upper, upper, upper, upper));
+    __m256i first_bytes = _mm256_mullo_epi32(_mm256_srli_epi32(bits, 3), _mm256_set1_epi32(0x01010101));
+    return (simd_unpacker){_mm256_add_epi32(first_bytes, _mm256_set1_epi32(0x03020100)),
+                           _mm256_and_si256(bits, _mm256_set1_epi32(7)), _mm256_set1_epi32((int)low_bits(width)), width};
+}
+ALWAYS_INLINE simd_unpacker simd_byte_unpacker(unsigned width) { return (simd_unpacker){.width = width}; }
+ALWAYS_INLINE void simd_unpack_words(simd_unpacker u, const void *packed, uint32_t *out) {
+    for (size_t half = 0; half < 2; half++) {
+        const char *at = (const char *)packed + half * u.width;
+        __m256i bytes = _mm256_loadu2_m128i((const __m128i_u *)(at + u.width / 2), (const __m128i_u *)at);
+        __m256i words = _mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, u.sources), u.shifts);
+        _mm256_storeu_si256((__m256i_u *)out + half, _mm256_and_si256(words, u.mask));
+    }
+}
+ALWAYS_INLINE void simd_unpack_bytes(simd_unpacker u, const void *packed, uint8_t *out) {
+    uint64_t places = AVX2_BYTE_ONES * low_bits(u.width);
+    for (size_t group = 0; group < 8; group++)
+        store_u64(out + 8 * group, _pdep_u64(load_u64((const char *)packed + group * u.width), places));
+}
+
+ALWAYS_INLINE uint64_t simd_equal_words(const uint32_t *words, uint32_t word) {
+    simd_block b = simd_load(words);
+    __m256i wanted = _mm256_set1_epi32((int)word);
+    return (uint64_t)(_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(b.low, wanted))) |
+                      _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(b.high, wanted))) << 8);
+}
+
+/* A byte of ones for each word of the picked lanes in one half of a block. */
+ALWAYS_INLINE uint64_t avx2_word_flags(uint64_t mask, size_t lane_bytes, size_t half) {
+    uint64_t lane_flags = low_bits(2 * lane_bytes);
+    return _pdep_u64(mask >> half * 32 / lane_bytes, UINT64_MAX / lane_flags) * lane_flags;
+}
+ALWAYS_INLINE __m256i avx2_widen(uint64_t bytes) { return _mm256_cvtepi8_epi32(_mm_cvtsi64_si128((long long)bytes)); }
+
+ALWAYS_INLINE void simd_compress(const void *lanes, size_t lane_bytes, uint64_t mask, void *out) {
+    for (size_t half = 0; half < 2; half++) {
+        uint64_t flags = avx2_word_flags(mask, lane_bytes, half);
+        __m256i words = _mm256_loadu_si256((const __m256i_u *)lanes + half);
+        _mm256_storeu_si256(out, _mm256_permutevar8x32_epi32(words, avx2_widen(_pext_u64(AVX2_BYTE_INDEXES, flags))));
+        out = (char *)out + count_bits(flags) / 2;
+    }
+}
+ALWAYS_INLINE void simd_expand(const void *lanes, size_t lane_bytes, uint64_t mask, uint32_t filler, void *out) {
+    for (size_t half = 0; half < 2; half++) {
+        uint64_t flags = avx2_word_flags(mask, lane_bytes, half);
+        __m256i words =
+            _mm256_permutevar8x32_epi32(_mm256_loadu_si256(lanes), avx2_widen(_pdep_u64(AVX2_BYTE_INDEXES, flags)));
+        _mm256_storeu_si256((__m256i_u *)out + half,
+                            _mm256_blendv_epi8(_mm256_set1_epi32((int)filler), words, avx2_widen(flags)));
+        lanes = (const char *)lanes + count_bits(flags) / 2;
+    }
+}

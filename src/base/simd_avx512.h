@@ -51,3 +51,48 @@ ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *o
     }
     return out + count;
 }
+
+ALWAYS_INLINE uint64_t simd_extract(uint64_t bits, uint64_t mask) { return _pext_u64(bits, mask); }
+
+typedef struct {
+    __m512i sources, shifts, mask;
+} simd_unpacker;
+
+ALWAYS_INLINE simd_unpacker simd_word_unpacker(unsigned width) {
+    __m512i bits = _mm512_mullo_epi16(_mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0),
+                                      _mm512_set1_epi32((int)width));
+    __m512i first_bytes = _mm512_mullo_epi32(_mm512_srli_epi32(bits, 3), _mm512_set1_epi32(0x01010101));
+    return (simd_unpacker){_mm512_add_epi32(first_bytes, _mm512_set1_epi32(0x03020100)),
+                           _mm512_and_si512(bits, _mm512_set1_epi32(7)), _mm512_set1_epi32((int)low_bits(width))};
+}
+ALWAYS_INLINE simd_unpacker simd_byte_unpacker(unsigned width) {
+    const uint64_t ascending = 0x0706050403020100, ones = 0x0101010101010101;
+    __m512i first_bytes =
+        _mm512_mullo_epi64(_mm512_set_epi64(7, 6, 5, 4, 3, 2, 1, 0), _mm512_set1_epi64((long long)(ones * width)));
+    return (simd_unpacker){_mm512_add_epi8(first_bytes, _mm512_set1_epi64((long long)ascending)),
+                           _mm512_set1_epi64((long long)(ascending * width)), _mm512_set1_epi8((char)low_bits(width))};
+}
+ALWAYS_INLINE void simd_unpack_words(simd_unpacker u, const void *packed, uint32_t *out) {
+    __m512i words = _mm512_permutexvar_epi8(u.sources, simd_load(packed));
+    _mm512_storeu_si512(out, _mm512_and_si512(_mm512_srlv_epi32(words, u.shifts), u.mask));
+}
+ALWAYS_INLINE void simd_unpack_bytes(simd_unpacker u, const void *packed, uint8_t *out) {
+    __m512i groups = _mm512_permutexvar_epi8(u.sources, simd_load(packed));
+    _mm512_storeu_si512(out, _mm512_and_si512(_mm512_multishift_epi64_epi8(u.shifts, groups), u.mask));
+}
+
+ALWAYS_INLINE uint64_t simd_equal_words(const uint32_t *words, uint32_t word) {
+    return _mm512_cmpeq_epi32_mask(simd_load(words), _mm512_set1_epi32((int)word));
+}
+
+ALWAYS_INLINE __mmask16 avx512_word_mask(uint64_t mask, size_t lane_bytes) {
+    return (__mmask16)(lane_bytes == 4 ? mask : lane_bytes == 8 ? _pdep_u64(mask, 0x5555) * 3 : _pdep_u64(mask, 0x1111) * 15);
+}
+ALWAYS_INLINE void simd_compress(const void *lanes, size_t lane_bytes, uint64_t mask, void *out) {
+    __m512i block = simd_load(lanes); /* Merged into itself, since zeroing has a false dependency on some CPUs. */
+    _mm512_storeu_si512(out, _mm512_mask_compress_epi32(block, avx512_word_mask(mask, lane_bytes), block));
+}
+ALWAYS_INLINE void simd_expand(const void *lanes, size_t lane_bytes, uint64_t mask, uint32_t filler, void *out) {
+    __m512i fillers = _mm512_set1_epi32((int)filler);
+    _mm512_storeu_si512(out, _mm512_mask_expand_epi32(fillers, avx512_word_mask(mask, lane_bytes), simd_load(lanes)));
+}

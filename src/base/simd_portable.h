@@ -75,3 +75,45 @@ ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *o
     for (; mask; mask &= mask - 1) *out++ = base + lowest_bit(mask);
     return out;
 }
+
+ALWAYS_INLINE uint64_t simd_extract(uint64_t bits, uint64_t mask) {
+    if (!(mask & (mask + 1))) return bits & mask;
+    uint64_t picked = 0;
+    for (unsigned count = 0; mask; mask &= mask - 1) picked |= (bits >> lowest_bit(mask) & 1) << count++;
+    return picked;
+}
+
+typedef struct {
+    unsigned width;
+} simd_unpacker;
+
+ALWAYS_INLINE simd_unpacker simd_word_unpacker(unsigned width) { return (simd_unpacker){width}; }
+ALWAYS_INLINE simd_unpacker simd_byte_unpacker(unsigned width) { return (simd_unpacker){width}; }
+ALWAYS_INLINE void simd_unpack_words(simd_unpacker u, const void *packed, uint32_t *out) {
+    for (unsigned i = 0, bit = 0; i < 16; i++, bit += u.width)
+        out[i] = load_u32((const char *)packed + bit / 8) >> bit % 8 & ((1U << u.width) - 1);
+}
+ALWAYS_INLINE void simd_unpack_bytes(simd_unpacker u, const void *packed, uint8_t *out) {
+    for (size_t group = 0; group < 8; group++) {
+        uint64_t bits = load_u64((const char *)packed + group * u.width);
+        for (unsigned i = 0; i < 8; i++) *out++ = (uint8_t)(bits >> i * u.width & ((1U << u.width) - 1));
+    }
+}
+
+ALWAYS_INLINE uint64_t simd_equal_words(const uint32_t *words, uint32_t word) {
+    uint64_t mask = 0;
+    for (unsigned i = 0; i < 16; i++) mask |= (uint64_t)(words[i] == word) << i;
+    return mask;
+}
+
+ALWAYS_INLINE void simd_compress(const void *lanes, size_t lane_bytes, uint64_t mask, void *out) {
+    for (size_t i = 0, count = 0; i < 64 / lane_bytes; count += mask >> i++ & 1)
+        memcpy((char *)out + count * lane_bytes, (const char *)lanes + i * lane_bytes, lane_bytes);
+}
+ALWAYS_INLINE void simd_expand(const void *lanes, size_t lane_bytes, uint64_t mask, uint32_t filler, void *out) {
+    const uint32_t fillers[] = {filler, filler, filler, filler};
+    for (size_t i = 0, count = 0; i < 64 / lane_bytes; count += mask >> i++ & 1) {
+        const void *lane = mask >> i & 1 ? (const char *)lanes + count * lane_bytes : (const char *)fillers;
+        memcpy((char *)out + i * lane_bytes, lane, lane_bytes);
+    }
+}

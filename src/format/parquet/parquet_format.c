@@ -1,0 +1,203 @@
+/* Scans a Parquet file: cuts its row groups into morsels, and those into batches. */
+#include "format/parquet/field_reader.h"
+#include "scan/filtered_read.h"
+
+/* A row group is not cut finer, since each worker that has a part of it decodes its dictionaries. */
+#define MIN_MORSEL_BATCHES 32
+#define MORSELS_PER_THREAD 2
+/* Batches of long rows are made shorter, to hold about this much. */
+#define BATCH_BYTES (16 * MIB)
+#define BATCHES_PER_BOUND_CHECK 8
+
+typedef struct {
+    uint32_t group;
+    pq_row_range rows;
+} morsel;
+
+typedef struct {
+    file_scan base;
+    uint64_t id; /* A later plan may have the same address. */
+    const pq_pruning *pruning;
+    const pq_field_plan *fields;
+    const filtered_read *filters;
+    LIST_OF(morsel) morsels;
+    io_file io;
+} parquet_scan;
+
+static void close_file(void *io) { io_close(io); }
+
+static void add_morsels(builder *b, parquet_scan *plan, uint32_t group) {
+    const parquet_file *file = plan->pruning->file;
+    const settings *config = &b->env->settings;
+    uint64_t row_count = file->first_rows[group + 1] - file->first_rows[group];
+    uint64_t group_count = (uint64_t)plan->pruning->group_count * file->listed_file_count;
+    uint64_t wanted = config->thread_count > 1 ? (uint64_t)MORSELS_PER_THREAD * config->thread_count / group_count : 1;
+    uint64_t count = MAX(MIN(wanted, row_count / config->batch_rows / MIN_MORSEL_BATCHES), 1);
+    uint64_t morsel_rows = (row_count / count / config->batch_rows + 1) * config->batch_rows;
+    for (uint64_t start = 0; start < row_count; start += morsel_rows)
+        LIST_PUSH(b, &plan->morsels, (morsel){group, {start, MIN(start + morsel_rows, row_count)}});
+}
+
+static file_scan *plan_scan(builder *b, const file_table *table, const scan_request *request) {
+    static _Atomic uint64_t last_id;
+    const parquet_file *file = (const parquet_file *)table;
+    parquet_scan *plan = BLD_NEW(b, parquet_scan, 1);
+    plan->id = ++last_id;
+    plan->pruning = pq_prune_groups(b, file, request);
+    plan->fields = pq_plan_fields(b, file->root, request);
+    plan->filters = filtered_read_plan(b, request);
+    for (size_t i = 0; i < plan->pruning->group_count; i++) add_morsels(b, plan, plan->pruning->groups[i]);
+    plan->base.morsel_count = plan->morsels.count;
+    if (plan->morsels.count && request->field_count) {
+        bld_own(b, close_file, &plan->io);
+        bld_check(b, io_open(file->entry, &plan->io, b->err));
+        io_map(b->env, &plan->io);
+    }
+    return &plan->base;
+}
+
+typedef struct {
+    evaluator *ev;
+    pq_context context;
+    arena plan_mem, group_mem;
+    buf passing_bytes;
+
+    const parquet_scan *plan;
+    uint64_t plan_id; /* Of the plan that `fields` is for, or 0. */
+    pq_field_reader *fields;
+
+    bool has_group;
+    pq_selection selection; /* Without the ranges that it has passed. */
+    const filtered_read *filters;
+    uint32_t batch_rows;
+
+    pq_row_range rest; /* Of the morsel. */
+    uint64_t batch_count;
+} parquet_reader;
+
+static void release_reader(void *resource) {
+    parquet_reader *reader = resource;
+    arena_release(&reader->plan_mem);
+    arena_release(&reader->group_mem);
+    buf_release(&reader->passing_bytes);
+}
+
+static fletch_status open_reader(evaluator *ev, file_reader **out, fletch_error *err) {
+    parquet_reader *reader = ARENA_NEW(&ev->lasting, parquet_reader, 1);
+    codec_state *codecs = codec_state_new(&ev->lasting);
+    if (!reader || !codecs) return err_nomem(err);
+    mem_budget *budget = ev->env->budget;
+    *reader = (parquet_reader){ev,
+                               {ev->env, &ev->scratch, &reader->group_mem, codecs, &reader->passing_bytes,
+                                SIMD_PICK(pq_bit_kernels), SIMD_PICK(pq_hybrid_kernels)},
+                               .plan_mem = {budget},
+                               .group_mem = {budget},
+                               .passing_bytes = {budget}};
+    *out = (file_reader *)reader;
+    return arena_own(&ev->lasting, release_reader, reader) ? FLETCH_OK : err_nomem(err);
+}
+
+static void make_field_reader(builder *b, void *opaque) {
+    parquet_reader *reader = opaque;
+    reader->fields = pq_field_reader_new(b, reader->plan->fields, &reader->context);
+}
+
+static fletch_status enter_plan(parquet_reader *reader, const parquet_scan *plan, fletch_error *err) {
+    reader->plan = plan;
+    reader->plan_id = 0;
+    reader->has_group = false;
+    reader->context.file = plan->pruning->file;
+    reader->context.io = &plan->io;
+    arena_reset(&reader->plan_mem);
+    TRY(bld_run(&reader->plan_mem, reader->ev->env, make_field_reader, reader, err));
+    reader->plan_id = plan->id;
+    return FLETCH_OK;
+}
+
+/* Leaves out the filters that the row group's statistics prove, and with them the columns that only they need. */
+static void plan_open_filters(builder *b, void *opaque) {
+    parquet_reader *reader = opaque;
+    const scan_request *all = reader->plan->pruning->request;
+    expr_list filters = {0};
+    for (size_t i = 0; i < all->filter_count; i++)
+        if (!reader->selection.filter_holds[i]) LIST_PUSH(b, &filters, all->filters[i]);
+    if (filters.count == all->filter_count) return;
+    scan_request *request = BLD_NEW(b, scan_request, 1);
+    *request = *all;
+    request->filters = filters.items;
+    request->filter_count = filters.count;
+    reader->filters = filtered_read_plan(b, request);
+}
+
+static fletch_status enter_group(parquet_reader *reader, uint32_t group, fletch_error *err) {
+    const parquet_scan *plan = reader->plan;
+    const parquet_file *file = plan->pruning->file;
+    query_env *env = reader->ev->env;
+    reader->has_group = false;
+    reader->context.group = group;
+    reader->filters = plan->filters;
+    pq_field_reader_rewind(reader->fields);
+    arena_reset(&reader->group_mem);
+    TRY(pq_select_rows(plan->pruning, reader->ev, &plan->io, group, &reader->group_mem, &reader->selection, err));
+    if (reader->selection.range_count) TRY(bld_run(&reader->group_mem, env, plan_open_filters, reader, err));
+    uint64_t row_count = file->first_rows[group + 1] - file->first_rows[group];
+    uint64_t row_bytes = pq_plan_group_bytes(plan->fields, file, group) / row_count + 1;
+    reader->batch_rows = (uint32_t)MIN(env->settings.batch_rows, BATCH_BYTES / row_bytes + 1);
+    reader->has_group = true;
+    return FLETCH_OK;
+}
+
+static fletch_status begin(file_reader *opaque, const file_scan *base, size_t index, UNUSED bool *is_past_end,
+                           fletch_error *err) {
+    parquet_reader *reader = (parquet_reader *)opaque;
+    const parquet_scan *plan = (const parquet_scan *)base;
+    const morsel *next = &plan->morsels.items[index];
+    if (reader->plan_id != plan->id) TRY(enter_plan(reader, plan, err));
+    bool goes_on = reader->has_group && reader->context.group == next->group && reader->rest.end <= next->rows.start;
+    reader->rest = next->rows;
+    return goes_on ? FLETCH_OK : enter_group(reader, next->group, err);
+}
+
+/* The rows of the next batch; none at the morsel's end. */
+static pq_row_range take_rows(parquet_reader *reader) {
+    pq_selection *selection = &reader->selection;
+    for (; selection->range_count && selection->ranges->end <= reader->rest.start; selection->range_count--)
+        selection->ranges++;
+    if (!selection->range_count) return (pq_row_range){0};
+    uint64_t start = MAX(reader->rest.start, selection->ranges->start);
+    uint64_t end = MIN(MIN(reader->rest.end, selection->ranges->end), start + reader->batch_rows);
+    reader->rest.start = end;
+    return (pq_row_range){MIN(start, end), end};
+}
+
+static fletch_status next(file_reader *opaque, batch *out, bool *is_done, fletch_error *err) {
+    parquet_reader *reader = (parquet_reader *)opaque;
+    const pq_pruning *pruning = reader->plan->pruning;
+    if (pruning->request->bound && ++reader->batch_count % BATCHES_PER_BOUND_CHECK == 0) {
+        bool may_match;
+        TRY(pq_group_may_match(pruning, reader->ev, reader->context.group, &may_match, err));
+        if (!may_match) reader->selection.range_count = 0;
+    }
+    pq_row_range rows = take_rows(reader);
+    *is_done = rows.start == rows.end;
+    if (*is_done) {
+        pq_field_reader_evict(reader->fields);
+        return FLETCH_OK;
+    }
+    pq_field_reader_start_batch(reader->fields, rows.start);
+    column_loader loader = {pq_field_reader_load, reader->fields};
+    return filtered_read_batch(reader->filters, reader->ev, &loader, (uint32_t)(rows.end - rows.start), out, err);
+}
+
+const file_format parquet_format = {
+    .names = "read_parquet parquet_scan",
+    .extensions = "parquet parq pq",
+    .options = PARQUET_OPTIONS,
+    .recognizes = parquet_recognizes,
+    .reads_paths = true,
+    .open = parquet_open,
+    .plan = plan_scan,
+    .open_reader = open_reader,
+    .begin = begin,
+    .next = next,
+};
