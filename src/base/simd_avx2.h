@@ -100,7 +100,8 @@ ALWAYS_INLINE simd_unpacker simd_word_unpacker(unsigned width) {
     bits = _mm256_add_epi32(bits, _mm256_setr_epi32(0, 0, 0, 0, upper, upper, upper, upper));
     __m256i first_bytes = _mm256_mullo_epi32(_mm256_srli_epi32(bits, 3), _mm256_set1_epi32(0x01010101));
     return (simd_unpacker){_mm256_add_epi32(first_bytes, _mm256_set1_epi32(0x03020100)),
-                           _mm256_and_si256(bits, _mm256_set1_epi32(7)), _mm256_set1_epi32((int)low_bits(width)), width};
+                           _mm256_and_si256(bits, _mm256_set1_epi32(7)), _mm256_set1_epi32((int)low_bits(width)),
+                           width};
 }
 ALWAYS_INLINE simd_unpacker simd_byte_unpacker(unsigned width) { return (simd_unpacker){.width = width}; }
 ALWAYS_INLINE void simd_unpack_words(simd_unpacker u, const void *packed, uint32_t *out) {

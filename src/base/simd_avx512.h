@@ -86,7 +86,9 @@ ALWAYS_INLINE uint64_t simd_equal_words(const uint32_t *words, uint32_t word) {
 }
 
 ALWAYS_INLINE __mmask16 avx512_word_mask(uint64_t mask, size_t lane_bytes) {
-    return (__mmask16)(lane_bytes == 4 ? mask : lane_bytes == 8 ? _pdep_u64(mask, 0x5555) * 3 : _pdep_u64(mask, 0x1111) * 15);
+    return (__mmask16)(lane_bytes == 4   ? mask
+                       : lane_bytes == 8 ? _pdep_u64(mask, 0x5555) * 3
+                                         : _pdep_u64(mask, 0x1111) * 15);
 }
 ALWAYS_INLINE void simd_compress(const void *lanes, size_t lane_bytes, uint64_t mask, void *out) {
     __m512i block = simd_load(lanes); /* Merged into itself, since zeroing has a false dependency on some CPUs. */

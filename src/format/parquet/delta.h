@@ -4,11 +4,11 @@
 #include "base/slice.h"
 
 typedef struct {
-    slice rest;          /* After the current miniblock. Padded. */
-    uint64_t left;       /* Numbers not yet read. */
-    uint64_t last;       /* The one before them. */
-    uint64_t min_delta;  /* Of the current block. */
-    slice widths;        /* Of its miniblocks that have not begun. */
+    slice rest;         /* After the current miniblock. Padded. */
+    uint64_t left;      /* Numbers not yet read. */
+    uint64_t last;      /* The one before them. */
+    uint64_t min_delta; /* Of the current block. */
+    slice widths;       /* Of its miniblocks that have not begun. */
     uint32_t miniblock_count, miniblock_size;
     uint32_t packed_left; /* Deltas left in the current miniblock. */
     unsigned width;

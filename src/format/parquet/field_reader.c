@@ -67,7 +67,7 @@ const pq_field_plan *pq_plan_fields(builder *b, const pq_node *root, const scan_
     plan->places = BLD_NEW(b, field_place, request->field_count);
     for (size_t i = 0; i < request->field_count; i++) {
         scan_field rest = request->fields[i];
-        const pq_node *node = pq_find_node(root, &rest.path);
+        const pq_node *node = pq_find_field(root, &request->fields[i], &rest.path);
         size_t index = find_unit(b, plan, classify(node, &rest));
         unit *u = &plan->units.items[index];
         plan->places[i] = (field_place){index, u->members.count};

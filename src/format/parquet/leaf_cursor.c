@@ -40,8 +40,9 @@ static fletch_status fail_row_count(const pq_cursor *c, const char *comparison, 
 static fletch_status begin(pq_cursor *c, fletch_error *err) {
     TRY(pq_decoder_begin(&c->decoder, c->context, c->use.leaf, err));
     uint64_t entry_count = c->decoder.pages.entries_left;
-    c->row_count = c->use.counts_entries ? entry_count
-                                         : (uint64_t)c->context->file->metadata.row_groups.items[c->context->group].num_rows;
+    c->row_count = c->use.counts_entries
+                       ? entry_count
+                       : (uint64_t)c->context->file->metadata.row_groups.items[c->context->group].num_rows;
     c->has_begun = true;
     c->has_index = false;
     c->index = (pq_offset_index){0};
@@ -53,25 +54,25 @@ static fletch_status begin(pq_cursor *c, fletch_error *err) {
 
 /* Decoding levels. */
 
-static pq_level_source level_source(pq_stored_levels stored, uint8_t max_level) {
-    return (pq_level_source){pq_hybrid_of(stored.bytes, pq_level_width(max_level)),
+static pq_level_reader level_reader(pq_stored_levels stored, uint8_t max_level) {
+    return (pq_level_reader){pq_hybrid_of(stored.bytes, pq_level_width(max_level)),
                              stored.is_bit_packed ? stored.bytes.data : NULL};
 }
 
 static fletch_status open_page(pq_cursor *c, fletch_error *err) {
     pq_stored_levels repetitions, definitions;
     TRY(pq_pages_levels(&c->decoder.pages, &repetitions, &definitions, err));
-    c->repetitions = level_source(repetitions, c->use.leaf->max_repetition);
-    c->definitions = level_source(definitions, c->use.leaf->max_definition);
+    c->repetitions = level_reader(repetitions, c->use.leaf->max_repetition);
+    c->definitions = level_reader(definitions, c->use.leaf->max_definition);
     c->is_open = true;
     return FLETCH_OK;
 }
 
 /* The deprecated encoding has the highest bit first. */
-static void read_bit_packed(pq_level_source *source, uint32_t count, uint8_t *out) {
-    pq_hybrid *state = &source->runs;
+static void read_bit_packed(pq_level_reader *reader, uint32_t count, uint8_t *out) {
+    pq_hybrid *state = &reader->runs;
     for (uint32_t i = 0; i < count; i++, state->packed_bit += state->width) {
-        uint32_t bits = __builtin_bswap32(load_u32(source->bit_packed + state->packed_bit / 8));
+        uint32_t bits = __builtin_bswap32(load_u32(reader->bit_packed + state->packed_bit / 8));
         out[i] = (uint8_t)(bits << state->packed_bit % 8 >> (32 - state->width));
     }
 }
@@ -82,22 +83,22 @@ static fletch_status fail_levels(bool is_definition, fletch_error *err) {
 
 static fletch_status decode_planes(pq_cursor *c, bool is_definition, fletch_error *err) {
     const pq_context *context = c->context;
-    pq_level_source *source = is_definition ? &c->definitions : &c->repetitions;
+    pq_level_reader *reader = is_definition ? &c->definitions : &c->repetitions;
     uint8_t max_level = is_definition ? c->use.leaf->max_definition : c->use.leaf->max_repetition;
     unsigned level = is_definition ? c->use.lowest_definition : 1;
     uint64_t *plane = is_definition ? pq_defined(&c->window, level) : pq_starts(&c->window, 0);
     uint32_t count = c->window.count;
-    if (max_level == 1 && !source->bit_packed) {
-        if (!context->hybrid->read_bits(&source->runs, count, plane)) return fail_levels(is_definition, err);
+    if (max_level == 1 && !reader->bit_packed) {
+        if (!context->hybrid->read_bits(&reader->runs, count, plane)) return fail_levels(is_definition, err);
         for (size_t word = 0; !is_definition && word < bitmap_words(count); word++) plane[word] = ~plane[word];
         return FLETCH_OK;
     }
     buf_clear(context->passing_bytes);
     uint8_t *levels = (uint8_t *)buf_reserve(context->passing_bytes, count + PADDING_BYTES);
     if (!levels) return err_nomem(err);
-    if (source->bit_packed)
-        read_bit_packed(source, count, levels);
-    else if (!context->hybrid->read_bytes(&source->runs, count, levels))
+    if (reader->bit_packed)
+        read_bit_packed(reader, count, levels);
+    else if (!context->hybrid->read_bytes(&reader->runs, count, levels))
         return fail_levels(is_definition, err);
     if (context->bits->mark_levels(levels, count, max_level, true, plane)) return fail_levels(is_definition, err);
     for (; level <= max_level; level++, plane += c->window.plane_words)
@@ -123,13 +124,15 @@ static fletch_status decode_window(pq_cursor *c, fletch_error *err) {
     if (c->is_all_defined && c->use.leaf->max_definition) c->context->hybrid->skip(&c->definitions.runs, window->count);
     if (c->is_all_defined && !repeats(c)) return FLETCH_OK;
     window->plane_words = plane_words(window->count);
-    window->words = (uint64_t *)buf_reserve(&c->window_bytes, plane_count(window) * window->plane_words * sizeof(uint64_t));
+    window->words =
+        (uint64_t *)buf_reserve(&c->window_bytes, plane_count(window) * window->plane_words * sizeof(uint64_t));
     if (!window->words) return err_nomem(err);
     if (!c->is_all_defined) TRY(decode_planes(c, true, err));
     if (!repeats(c)) return FLETCH_OK;
     TRY(decode_planes(c, false, err));
-    bool starts_row = c->entry == 0 || (c->page_end_row != UNKNOWN_ROW &&
-                                        c->undecoded_count + window->count == pq_page_entry_count(&c->decoder.pages.page));
+    bool starts_row =
+        c->entry == 0 || (c->page_end_row != UNKNOWN_ROW &&
+                          c->undecoded_count + window->count == pq_page_entry_count(&c->decoder.pages.page));
     if (starts_row && !bitmap_get(pq_starts(window, 0), 0))
         return err_set(err, FLETCH_DATA, "a page that must start a row starts inside one");
     return FLETCH_OK;
@@ -250,7 +253,8 @@ static fletch_status collect(pq_cursor *c, collector *into, uint32_t count, uint
         if (c->is_all_defined && i < levels->definition_planes)
             bits->extract(NULL, 0, chosen_count, NULL, plane, levels->count);
         else
-            bits->extract(c->window.words + i * c->window.plane_words, c->window_at, count, chosen, plane, levels->count);
+            bits->extract(c->window.words + i * c->window.plane_words, c->window_at, count, chosen, plane,
+                          levels->count);
     }
     levels->count += chosen_count;
     return c->use.skips_values ? FLETCH_OK : collect_values(c, into, count, chosen, err);
@@ -302,14 +306,16 @@ static fletch_status pass_window(pq_cursor *c, uint64_t stop_row, collector *int
     const pq_bit_kernel_table *bits = c->context->bits;
     const uint64_t *starts = pq_starts(&c->window, 0);
     uint32_t left = c->window.count - c->window_at;
-    uint32_t count = starts ? bits->find(starts, c->window_at, left, stop_row - c->row) : (uint32_t)MIN(left, stop_row - c->row);
+    uint32_t count =
+        starts ? bits->find(starts, c->window_at, left, stop_row - c->row) : (uint32_t)MIN(left, stop_row - c->row);
     uint32_t row_count = starts ? bits->count(starts, c->window_at, count) : count;
     if (into && count)
         TRY(collect(c, into, count, row_count, err));
     else if (c->is_all_defined)
         pq_decoder_skip(&c->decoder, count);
     else
-        pq_decoder_skip(&c->decoder, bits->count(pq_defined(&c->window, c->use.leaf->max_definition), c->window_at, count));
+        pq_decoder_skip(&c->decoder,
+                        bits->count(pq_defined(&c->window, c->use.leaf->max_definition), c->window_at, count));
     c->window_at += count;
     c->entry += count;
     c->row += row_count;

@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     pq_hybrid runs;
     const char *bit_packed; /* Instead, if the page uses that encoding. */
-} pq_level_source;
+} pq_level_reader;
 
 typedef struct {
     pq_leaf_use use;
@@ -64,7 +64,7 @@ typedef struct {
     bool is_open;
     uint32_t undecoded_count;
     uint64_t page_end_row; /* UINT64_MAX if unknown. */
-    pq_level_source repetitions, definitions;
+    pq_level_reader repetitions, definitions;
     pq_levels window; /* Its levels that were last decoded. */
     uint32_t window_at;
     bool is_all_defined; /* The window's entries are, so it has no definition planes. */

@@ -105,7 +105,8 @@ static int64_t entry_count_of(const pq_cursor *cursor) {
 fletch_status pq_look_up_keys(pq_cursor *keys, pq_cursor *values, pq_map_key_search *searches, size_t search_count,
                               pq_rows rows, vec *out, fletch_error *err) {
     if (entry_count_of(keys) != entry_count_of(values))
-        return pq_cursor_place_error(values, err_set(err, FLETCH_DATA, "a map's keys and values differ in number"), err);
+        return pq_cursor_place_error(values, err_set(err, FLETCH_DATA, "a map's keys and values differ in number"),
+                                     err);
     arena *scratch = keys->context->scratch;
     pq_entries key_entries, value_entries;
     TRY(pq_cursor_read(keys, (pq_rows){rows.first, rows.span, rows.span}, &key_entries, err));

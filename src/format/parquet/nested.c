@@ -23,7 +23,8 @@ static fletch_status find_slots(const pq_node *node, const leaf_data *leaf, uint
 }
 
 /* Makes the node's vector as far as its count and its NULLs. */
-static fletch_status outline(const pq_node *node, const leaf_data *leaf, uint64_t **slots, vec *out, fletch_error *err) {
+static fletch_status outline(const pq_node *node, const leaf_data *leaf, uint64_t **slots, vec *out,
+                             fletch_error *err) {
     const pq_context *context = leaf->cursor->context;
     const pq_levels *levels = &leaf->entries.levels;
     *out = (vec){node->type};
@@ -87,7 +88,8 @@ static fletch_status assemble(const pq_node *node, const leaf_data *leaves, vec 
     if (node->kind == PQ_NODE_LEAF) {
         uint64_t *slots;
         TRY(outline(node, leaves, &slots, out, err));
-        return pq_values_to_vec(&leaves->cursor->decoder, leaves->entries.values, out->validity, out->count, true, out, err);
+        return pq_values_to_vec(&leaves->cursor->decoder, leaves->entries.values, out->validity, out->count, true, out,
+                                err);
     }
     if (node->kind == PQ_NODE_VARIANT) {
         TRY(assemble(node->children, leaves, out, err));
@@ -159,7 +161,8 @@ fletch_status pq_follow_path(const vec *from, const scan_field *rest, arena *mem
     for (size_t i = 0; i < rest->path.depth; i++) {
         bool is_map = from->type->id == TYPE_MAP;
         if (is_map) follow_key(from, rest->path.names[i], &t);
-        from = is_map ? &from->children->children[1] : &from->children[type_find_field(from->type, rest->path.names[i])];
+        from =
+            is_map ? &from->children->children[1] : &from->children[type_find_field(from->type, rest->path.names[i])];
     }
     TRY(vec_alloc(from->type, row_count, mem, out, err));
     TRY(vec_copy(from, t.slots, t.count, out, t.rows, 0, mem, err));

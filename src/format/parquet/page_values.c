@@ -280,14 +280,16 @@ static const value_encoding *find_encoding(int32_t encoding, const pq_leaf *leaf
     static const value_encoding prefixes = {start_prefixes, skip_delta_arrays, read_delta_arrays};
     static const value_encoding streams = {start_streams, skip_streams, read_streams};
     pq_physical_type physical = leaf->physical;
-    if (physical == PQ_BOOLEAN) return encoding == PQ_PLAIN ? &plain_booleans : encoding == PQ_RLE ? &boolean_runs : NULL;
+    if (physical == PQ_BOOLEAN)
+        return encoding == PQ_PLAIN ? &plain_booleans : encoding == PQ_RLE ? &boolean_runs : NULL;
     switch (encoding) {
     case PQ_PLAIN: return physical == PQ_BYTE_ARRAY ? &arrays : &fixed;
     case PQ_PLAIN_DICTIONARY:
     case PQ_RLE_DICTIONARY: return &codes;
     case PQ_DELTA_BINARY_PACKED: return physical == PQ_INT32 || physical == PQ_INT64 ? &deltas : NULL;
     case PQ_DELTA_LENGTH_BYTE_ARRAY: return physical == PQ_BYTE_ARRAY ? &lengths : NULL;
-    case PQ_DELTA_BYTE_ARRAY: return physical == PQ_BYTE_ARRAY || physical == PQ_FIXED_LEN_BYTE_ARRAY ? &prefixes : NULL;
+    case PQ_DELTA_BYTE_ARRAY:
+        return physical == PQ_BYTE_ARRAY || physical == PQ_FIXED_LEN_BYTE_ARRAY ? &prefixes : NULL;
     case PQ_BYTE_STREAM_SPLIT: return leaf->stored_bytes ? &streams : NULL;
     default: return NULL;
     }
@@ -386,8 +388,11 @@ fletch_status pq_values_to_vec(pq_decoder *d, pq_values values, const uint64_t *
         context_of(d)->bits->expand(values.count ? values.data : slots, width, validity, row_count,
                                     values.is_coded ? d->dictionary.count : 0, slots);
     }
-    *out = values.is_coded ? dictionary_vec(d, slots, has_nulls)
-                           : (vec){t, is_constant ? VEC_CONSTANT : VEC_FLAT, has_nulls, row_count, .data = slots,
-                                   .validity = (uint64_t *)validity};
+    *out = values.is_coded ? dictionary_vec(d, slots, has_nulls) : (vec){t,
+                                                                         is_constant ? VEC_CONSTANT : VEC_FLAT,
+                                                                         has_nulls,
+                                                                         row_count,
+                                                                         .data = slots,
+                                                                         .validity = (uint64_t *)validity};
     return FLETCH_OK;
 }

@@ -65,7 +65,8 @@ static fletch_status read_header(pq_pages *pages, pq_page *page, fletch_error *e
     page->offset = pages->next_offset;
     for (uint64_t tried_bytes = USUAL_HEADER_BYTES;; tried_bytes *= 8) {
         slice bytes;
-        TRY(fetch(context->io, page->offset, (size_t)MIN(tried_bytes, left_bytes), context->passing_bytes, &bytes, err));
+        TRY(fetch(context->io, page->offset, (size_t)MIN(tried_bytes, left_bytes), context->passing_bytes, &bytes,
+                  err));
         size_t fetched_bytes = bytes.size;
         bool is_cut_off = false;
         fletch_status status = pq_decode_page_header(&bytes, &page->header, &is_cut_off, err);
@@ -144,7 +145,8 @@ fletch_status pq_pages_levels(pq_pages *pages, pq_stored_levels *repetitions, pq
         const pq_data_page_header_v2 *header = &page->header.data_page_header_v2;
         TRY(fetch_body(pages, page, &pages->stored_bytes, &pages->stored, err));
         *repetitions = (pq_stored_levels){{pages->stored.data, (size_t)header->repetition_levels_byte_length}};
-        *definitions = (pq_stored_levels){{slice_end(repetitions->bytes), (size_t)header->definition_levels_byte_length}};
+        *definitions =
+            (pq_stored_levels){{slice_end(repetitions->bytes), (size_t)header->definition_levels_byte_length}};
         pages->stored = slice_after(pages->stored, repetitions->bytes.size + definitions->bytes.size);
         return FLETCH_OK;
     }

@@ -11,8 +11,8 @@
 /* What all the columns that one worker reads have in common. */
 typedef struct {
     query_env *env;
-    arena *scratch;     /* Lasts for a batch. */
-    arena *group_mem;   /* Lasts for a row group. */
+    arena *scratch;   /* Lasts for a batch. */
+    arena *group_mem; /* Lasts for a row group. */
     codec_state *codecs;
     buf *passing_bytes; /* Anyone's, within one call. */
     const pq_bit_kernel_table *bits;
@@ -73,7 +73,8 @@ fletch_status pq_pages_dictionary(pq_pages *pages, slice *out, uint32_t *entry_c
 
 /* Takes a four-byte size, and that many bytes, off `*input`. False if they are not there. */
 ALWAYS_INLINE bool pq_take_sized(slice *input, slice *out) {
-    if (UNLIKELY(input->size < sizeof(uint32_t) || load_u32(input->data) > input->size - sizeof(uint32_t))) return false;
+    if (UNLIKELY(input->size < sizeof(uint32_t) || load_u32(input->data) > input->size - sizeof(uint32_t)))
+        return false;
     *out = (slice){input->data + sizeof(uint32_t), load_u32(input->data)};
     *input = slice_after(*input, sizeof(uint32_t) + out->size);
     return true;

@@ -154,6 +154,7 @@ static void open_file(builder *b, void *context) {
 file_table *parquet_open(builder *b, const io_entry *entry, const source_args *args) {
     opening o = {BLD_NEW(b, parquet_file, 1), {args && option_boolean(b, args, "binary_as_string", false)}};
     o.file->entry = entry;
+    o.file->listed_file_count = args && args->files.count ? args->files.count : 1;
     fletch_status status = bld_run(b->mem, b->env, open_file, &o, b->err);
     if (status == FLETCH_DATA) {
         fletch_error cause = *b->err;

@@ -24,6 +24,7 @@ typedef struct {
     const io_entry *entry;
     pq_file_metadata metadata;
     const pq_node *root;
+    size_t listed_file_count; /* Of the table that it is a part of; at least 1. */
     uint64_t footer_offset;
     const uint64_t *first_rows; /* By row group, and then the count of all rows. */
     unsigned faults;            /* Of its writer: pq_writer_fault. */

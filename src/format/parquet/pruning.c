@@ -94,8 +94,8 @@ static fletch_status judge_groups(const pq_pruning *pruning, evaluator *ev, size
 }
 
 static const pq_leaf *leaf_of(const parquet_file *file, const scan_field *wanted) {
-    field_path path = wanted->path;
-    const pq_node *node = pq_find_node(file->root, &path);
+    field_path path;
+    const pq_node *node = pq_find_field(file->root, wanted, &path);
     while (node && path.depth) {
         path = (field_path){path.names + 1, path.depth - 1};
         node = pq_find_node(pq_map_value(node), &path);

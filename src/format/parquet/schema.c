@@ -242,3 +242,9 @@ const pq_node *pq_find_node(const pq_node *node, field_path *path) {
     }
     return node;
 }
+
+const pq_node *pq_find_field(const pq_node *root, const scan_field *wanted, field_path *rest) {
+    ptrdiff_t column = scan_field_column(root->type, wanted);
+    *rest = (field_path){wanted->path.names + 1, wanted->path.depth - 1};
+    return column < 0 ? NULL : pq_find_node(&root->children[column], rest);
+}

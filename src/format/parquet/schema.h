@@ -84,5 +84,7 @@ const pq_node *pq_build_schema(builder *b, const pq_file_metadata *metadata, con
 /* Follows `*path` down from `node` as far as structs lead, and takes those names off it. If any is left, the result is
  * a map, and the next name is a key: go on from pq_map_value. NULL if a struct lacks the name. */
 const pq_node *pq_find_node(const pq_node *node, field_path *path);
+/* The same for a request's field, from the root, whose names may repeat. */
+const pq_node *pq_find_field(const pq_node *root, const scan_field *wanted, field_path *rest);
 static inline const pq_node *pq_map_key(const pq_node *map) { return &map->children->children[0]; }
 static inline const pq_node *pq_map_value(const pq_node *map) { return &map->children->children[1]; }
