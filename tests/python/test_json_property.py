@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+
 from fletch_cli import error_of, records, rows, run, simd_levels
 
 KEYS = ["a", "b", "id", "a_long_key_of_many_bytes", "a_long_key_of_more_bytes", "ключ", 'q"t', "back\\", "", " "]
@@ -63,7 +64,9 @@ def test_records_and_paths_read_back_at_every_chunk_size(tmp_path, simd, layout)
         options = {"cwd": tmp_path, "simd": simd, "chunk_bytes": chunk_bytes, "threads": 3}
         options |= {"sample_bytes": rng.choice([1, 2000, 10**6]), "map_files": rng.random() < 0.5}
         assert without_nulls(records("FROM 'a.json'", **options)) == without_nulls(values)
-        got = rows("""SELECT a, b.id, "q""t", "ключ".a.b, a_long_key_of_more_bytes FROM 'a.json' WHERE n % 3 > 0""", **options)
+        got = rows(
+            """SELECT a, b.id, "q""t", "ключ".a.b, a_long_key_of_more_bytes FROM 'a.json' WHERE n % 3 > 0""", **options
+        )
         paths = [("a",), ("b", "id"), ('q"t',), ("ключ", "a", "b"), ("a_long_key_of_more_bytes",)]
         expected = [[at_path(value, *path) for path in paths] for value in values if value["n"] % 3]
         assert [without_nulls(list(row)) for row in got] == expected

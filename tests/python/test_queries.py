@@ -2,6 +2,7 @@
 
 import duckdb
 import pytest
+
 from fletch_cli import error_of, rows, table
 
 SOURCE = """(SELECT i, (i * 7919) % 100003 AS many, i // 5 AS runs, CASE WHEN i % 11 > 0 THEN i % 13 END AS few,
@@ -48,7 +49,12 @@ def test_filters_and_limits_are_pushed_down(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"a": {"b": 1, "c": 2}, "d": 3, "e": 4}')
     sql = "SELECT x FROM (SELECT a.b + 1 AS x, d, e FROM 'a.jsonl') WHERE d > 2 ORDER BY x LIMIT 5"
     plan = [line for (line,) in rows(f"EXPLAIN {sql}", cwd=tmp_path)]
-    assert plan == ["Limit 5", "  Top 5 by x", "    Compute (a.b + 1)", "      Scan 'a.jsonl' reading a.b, d where (d > 2)"]
+    assert plan == [
+        "Limit 5",
+        "  Top 5 by x",
+        "    Compute (a.b + 1)",
+        "      Scan 'a.jsonl' reading a.b, d where (d > 2)",
+    ]
     analyzed = [line for (line,) in rows(f"EXPLAIN ANALYZE {sql}", cwd=tmp_path)]
     assert all("[1 rows" in line for line in analyzed[:-1])
     assert analyzed[-1].startswith("Total:")
