@@ -67,9 +67,7 @@ def main() -> None:
     time_small_files(fletch, args.duckdb)
     for name, sql in queries.items():
         once, tenfold = (min(analyze(fletch, sql, copies) for _ in range(args.runs)) for copies in (1, 10))
-        print(
-            f"{name:<20} {once[0]:.0f} ms, {once[1]:.1f} MB; ten times the input: {tenfold[0]:.0f} ms, {tenfold[1]:.1f} MB"
-        )
+        print(f"{name:<20} {once[0]:.0f} ms, {once[1]:.1f} MB; tenfold: {tenfold[0]:.0f} ms, {tenfold[1]:.1f} MB")
 
 
 if __name__ == "__main__":

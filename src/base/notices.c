@@ -8,6 +8,7 @@
 
 struct notice {
     struct notice *next;
+    const void *counter;
     uint64_t count;
     char text[];
 };
@@ -27,14 +28,15 @@ void notices_clear(notices *list) {
     list->first = NULL;
 }
 
-static void add(notices *list, uint64_t count, const char *format, va_list args) {
+static void add(notices *list, const void *counter, uint64_t count, const char *format, va_list args) {
     char text[NOTICE_BYTES];
     vsnprintf(text, sizeof text, format, args);
     pthread_mutex_lock(&list->lock);
     struct notice **link = &list->first;
-    while (*link && strcmp((*link)->text, text) != 0) link = &(*link)->next;
+    while (*link && ((*link)->counter != counter || strcmp((*link)->text, text) != 0)) link = &(*link)->next;
     if (!*link && (*link = arena_alloc_zeroed(&list->mem, 1, sizeof **link + strlen(text) + 1)))
         memcpy((*link)->text, text, strlen(text) + 1);
+    if (*link) (*link)->counter = counter;
     if (*link) (*link)->count += count;
     pthread_mutex_unlock(&list->lock);
 }
@@ -42,7 +44,7 @@ static void add(notices *list, uint64_t count, const char *format, va_list args)
 void notices_add(notices *list, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    add(list, 0, format, args);
+    add(list, NULL, 0, format, args);
     va_end(args);
 }
 
@@ -50,12 +52,33 @@ void notices_count(notices *list, uint64_t count, const char *format, ...) {
     if (count == 0) return;
     va_list args;
     va_start(args, format);
-    add(list, count, format, args);
+    add(list, NULL, count, format, args);
     va_end(args);
+}
+
+static PRINTF_LIKE(4) void add_formatted(notices *list, const void *counter, uint64_t count, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    add(list, counter, count, format, args);
+    va_end(args);
+}
+
+void notices_count_values(notices *list, uint64_t count, const char *text) {
+    if (count) add_formatted(list, text, count, "%s", text);
+}
+
+static bool is_outdone(const notices *list, const struct notice *notice) {
+    bool is_earlier = true;
+    for (const struct notice *other = list->first; other; other = other->next) {
+        is_earlier &= other != notice;
+        if (other->count + is_earlier > notice->count && strcmp(other->text, notice->text) == 0) return true;
+    }
+    return false;
 }
 
 void notices_deliver(notices *list, fletch_notice_handler handler, void *context) {
     for (const struct notice *notice = list->first; notice && handler; notice = notice->next) {
+        if (is_outdone(list, notice)) continue;
         char counted[NOTICE_BYTES + 32];
         snprintf(counted, sizeof counted, "%s: %" PRIu64, notice->text, notice->count);
         handler(context, notice->count ? counted : notice->text);

@@ -18,4 +18,7 @@ void notices_clear(notices *list);
 PRINTF_LIKE(2) void notices_add(notices *list, const char *format, ...);
 /* Adds `count` to the notice with this text, which is delivered as "<text>: <total>". */
 PRINTF_LIKE(3) void notices_count(notices *list, uint64_t count, const char *format, ...);
+/* The same for one of several expressions that may meet the same values. Each has its own copy of the text and is
+ * counted apart, and the highest count is delivered. */
+void notices_count_values(notices *list, uint64_t count, const char *text);
 void notices_deliver(notices *list, fletch_notice_handler handler, void *context);

@@ -11,7 +11,7 @@
  *   a BETWEEN b AND c                             between(a, b, c)
  *   a IN (b, c); a IN list                        in(a, b, c); contains(list, a)
  *   a LIKE b [ESCAPE c], ILIKE, GLOB, ~~, ~~*     like(a, b[, c]), ilike(a, b[, c]), glob(a, b)
- *   a SIMILAR TO b, a ~ b; a ^@ b                 regexp_full_match(a, b); starts_with(a, b)
+ *   a SIMILAR TO b; a ~ b; a ^@ b                 regexp_full_match, regexp_matches, starts_with(a, b)
  *   [a, b], ARRAY[a, b]; (a, b); MAP {a: b}       list_value(a, b); row(a, b); map([a], [b])
  *   a[b:c]                                        array_slice(a, b, c), where an open end is 1 or -1
  *   EXTRACT(unit FROM a)                          date_part('unit', a)

@@ -205,7 +205,7 @@ static const example operators[] = {
     {"a LIKE b || c ESCAPE d, a NOT ILIKE b, a GLOB b, a !~~* b",
      "(like a (|| b c) d) (not (ilike a b)) (glob a b) (not (ilike a b))"},
     {"a SIMILAR TO b, a !~ b, a ~* b, a ^@ b",
-     "(regexp_full_match a b) (not (regexp_full_match a b)) (regexp_full_match a b 'i') (starts_with a b)"},
+     "(regexp_full_match a b) (not (regexp_matches a b)) (regexp_matches a b 'i') (starts_with a b)"},
     {"j->'a'->>'b' = c, j->'a' || b",
      "(= (json_extract_string (json_extract j 'a') 'b') c) (json_extract j (|| 'a' b))"},
     {"a + b AT TIME ZONE 'UTC', a <@ b", "(+ a (timezone 'UTC' b)) (list_has_all b a)"},

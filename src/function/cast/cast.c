@@ -15,7 +15,7 @@ static fletch_status end_conversion(const fn_call *call, const conversion *c, fl
     if (status == FLETCH_VALUE && source->kind == EXPR_COLUMN && source->name.size)
         return err_append(call->err, " in column \"%s\"", EXCERPT(source->name));
     if (status == FLETCH_OK && c->mode == CAST_LENIENT)
-        notices_count(call->eval->env->notices, c->rejected_count, "%s", (const char *)call->expr->data);
+        notices_count_values(call->eval->env->notices, c->rejected_count, call->expr->data);
     return status;
 }
 
@@ -28,7 +28,11 @@ static fletch_status cast_kernel(const fn_call *call, vec *out) {
 static fletch_status as_number_kernel(const fn_call *call, vec *out) {
     vec in;
     conversion c = begin_conversion(call, &in);
-    return end_conversion(call, &c, convert_to_variant_numbers(&c, &in, out));
+    fletch_status status = end_conversion(call, &c, convert_to_variant_numbers(&c, &in, out));
+    return status == FLETCH_VALUE
+               ? err_hint(call->err,
+                          "if it holds times, cast it: x::TIMESTAMP; TRY_CAST gives NULL for what is no number")
+               : status;
 }
 
 static const fn_def cast_function = {

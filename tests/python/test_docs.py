@@ -1,0 +1,70 @@
+"""The manual's examples run, and its links and its function reference are true."""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from fletch_cli import FLETCH, ROOT, records, rows
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def shell(command, folder):
+    env = os.environ | {"PATH": f"{FLETCH.parent}:{os.environ['PATH']}"}
+    return subprocess.run(command, shell=True, cwd=folder, env=env, text=True, capture_output=True, check=False)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page, folder):
+    for block in blocks(page, "sql"):
+        (folder / "example.sql").write_text(block)
+        done = shell("fletch -f example.sql", folder)
+        assert done.returncode == 0, done.stderr
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
+        done = shell(command, folder)
+        assert done.stdout + done.stderr == shown
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.skipif(b"__asan_init" in FLETCH.read_bytes(), reason="the library needs a host built with the sanitizer")
+def test_the_c_example_builds_and_runs(folder):
+    (folder / "example.c").write_text(*blocks(ROOT / "docs/c-api.md", "c"))
+    libraries = f"-L{FLETCH.parent} -Wl,-rpath,{FLETCH.parent} -lfletch"
+    done = shell(f"cc -Wall -Werror example.c -I{ROOT}/include {libraries} && ./a.out", folder)
+    with (ROOT / "examples/orders.csv").open(newline="") as file:
+        order_count = len(list(csv.DictReader(file)))
+    assert (done.stdout, done.stderr) == (f"{order_count} orders\n", "")
+
+
+def test_each_functions_example_gives_its_result():
+    functions = records("FROM fletch_functions()")
+    queries = [
+        f"FROM ({f['example']}) t(x) SELECT x::VARCHAR"
+        if f["kind"] == "aggregate"
+        else f"SELECT ({f['example']})::VARCHAR"
+        for f in functions
+    ]
+    got = ["NULL" if value is None else value for (value,) in rows(";".join(queries))]
+    assert list(zip(queries, got, strict=True)) == list(
+        zip(queries, (f["example_result"] for f in functions), strict=True)
+    )
+
+
+def test_the_function_reference_is_current():
+    command = [sys.executable, ROOT / "tools/function_reference.py", FLETCH]
+    assert subprocess.check_output(command, text=True) == (ROOT / "docs/functions.md").read_text()
