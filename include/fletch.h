@@ -68,7 +68,7 @@ typedef struct {
     bool is_closed;    /* It ends in a semicolon. */
     bool is_blank;     /* It holds only spaces and comments. */
 } fletch_statement_span;
-FLETCH_API fletch_statement_span fletch_split(const char *script);
+FLETCH_API fletch_statement_span fletch_split(const char *script, size_t size_bytes);
 
 /* Runs one statement and gives its rows as Arrow batches. The connection is busy until `out` is released; batches
  * taken from it live on until they are released themselves. */

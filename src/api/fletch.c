@@ -37,4 +37,6 @@ double fletch_progress(const fletch_connection *conn) {
     return total ? (double)MIN(done, total) / (double)total : -1;
 }
 
-fletch_statement_span fletch_split(const char *script) { return sql_split(slice_of(script)); }
+fletch_statement_span fletch_split(const char *script, size_t size_bytes) {
+    return sql_split((slice){script, size_bytes});
+}

@@ -62,8 +62,8 @@ int session_run_script(session *s, char *script) {
     fletch_on_notice(s->conn, show_notice, s);
     signals_cancel_on_interrupt(s->conn);
     int status = EXIT_SUCCESS;
-    for (char *rest = script; *rest && status == EXIT_SUCCESS;) {
-        fletch_statement_span span = fletch_split(rest);
+    for (char *rest = script, *end = script + strlen(script); rest < end && status == EXIT_SUCCESS;) {
+        fletch_statement_span span = fletch_split(rest, (size_t)(end - rest));
         if (!span.is_blank) status = run_statement(s, script, rest, span.size_bytes);
         rest += span.size_bytes;
     }

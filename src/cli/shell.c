@@ -27,8 +27,8 @@ static bool make_room_for_line(entry *e) {
 
 /* Whether nothing but spaces and comments follows the last semicolon. */
 static bool is_complete(const char *script) {
-    for (;;) {
-        fletch_statement_span span = fletch_split(script);
+    for (const char *end = script + strlen(script);;) {
+        fletch_statement_span span = fletch_split(script, (size_t)(end - script));
         if (!span.is_closed) return span.is_blank;
         script += span.size_bytes;
     }
