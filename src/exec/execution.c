@@ -4,26 +4,18 @@ struct execution {
     pool_job job;
     const pipeline *pipeline;
     ordered_output *output;
-    lane **lanes; /* By worker. */
     bool is_prepared, is_running;
     fletch_error failure; /* Of the last piece that was given out. */
 };
 
-static step_result step(pool_job *job, unsigned worker) {
-    execution *x = (execution *)job;
-    return ordered_work(x->output, &x->lanes[worker]);
-}
+static step_result step(pool_job *job, unsigned worker UNUSED) { return ordered_work(((execution *)job)->output); }
 
 void execution_pause(execution *x) {
     if (x->is_running) pool_stop(x->pipeline->env->pool, &x->job);
     x->is_running = false;
 }
 
-static void release(void *context) {
-    execution *x = context;
-    execution_pause(x);
-    for (unsigned i = 0; i < x->pipeline->env->settings.thread_count; i++) lane_close(x->lanes[i]);
-}
+static void release(void *context) { execution_pause(context); }
 
 execution *execution_new(builder *b, const plan *root, collector target, bool is_timed) {
     execution *x = BLD_NEW(b, execution, 1);
@@ -31,7 +23,6 @@ execution *execution_new(builder *b, const plan *root, collector target, bool is
     x->pipeline = pipeline_build(b, root, is_timed);
     x->output = ordered_new(b, x->pipeline, target, PLAN_NO_LIMIT);
     x->output->job = &x->job;
-    x->lanes = BLD_NEW(b, lane *, b->env->settings.thread_count);
     bld_own(b, release, x);
     return x;
 }
@@ -47,7 +38,7 @@ fletch_status execution_next(execution *x, piece **out, fletch_error *err) {
     x->is_running = true;
     while (x->failure.status == FLETCH_OK) {
         TRY(env_check_cancel(x->pipeline->env, err));
-        TRY(ordered_next(x->output, &x->lanes[0], out, err));
+        TRY(ordered_next(x->output, out, err));
         if (!*out) return FLETCH_OK;
         if ((*out)->error.status != FLETCH_OK) x->failure = (*out)->error;
         if ((*out)->row_count) return FLETCH_OK;

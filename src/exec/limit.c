@@ -12,7 +12,6 @@ typedef struct {
 typedef struct {
     const limit_scan *shared;
     evaluator *eval;
-    lane *lane;
     piece *piece; /* Its bytes are an array of batches. */
     size_t next_batch;
     uint64_t next_row;
@@ -43,7 +42,6 @@ static fletch_status prepare(scan *s, fletch_error *err) {
 static void close_reader(void *context) {
     limit_reader *reader = context;
     ordered_recycle(reader->shared->input, reader->piece);
-    lane_close(reader->lane);
 }
 
 static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
@@ -58,7 +56,7 @@ static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morse
                            fletch_error *err) {
     limit_reader *reader = (limit_reader *)opaque;
     ordered_recycle(reader->shared->input, reader->piece);
-    TRY(ordered_next(reader->shared->input, &reader->lane, &reader->piece, err));
+    TRY(ordered_next(reader->shared->input, &reader->piece, err));
     *outcome = reader->piece ? CLAIM_GRANTED : CLAIM_NONE_LEFT;
     if (!reader->piece) return FLETCH_OK;
     *morsel = (morsel_id){.index = reader->piece->sequence};

@@ -1,8 +1,8 @@
 /* A pipeline's output in the order of its source, though workers finish morsels in any order.
  *
- * Each morsel becomes one piece. Pieces wait here for their turn, and no new morsel starts while too much is waiting,
- * so a slow reader holds the workers back. A morsel's failure travels with its piece: it counts only if it is reached.
- */
+ * A morsel becomes one piece or, if its output is long, several. Between two of them its lane is paused, and any worker
+ * may take it up. Pieces wait here for their turn, and while too much is waiting only the morsel that is due goes on,
+ * so a slow reader holds the workers back. A failure travels with its piece: it counts only if it is reached. */
 #pragma once
 
 #include <pthread.h>
@@ -19,6 +19,7 @@ typedef struct piece {
     uint64_t first_row; /* These two count from the start of the output. */
     uint32_t sequence;
     morsel_id morsel;
+    bool ends_morsel;
     struct piece *next, *previous;
 } piece;
 
@@ -26,6 +27,8 @@ typedef struct {
     /* Adds a batch to its morsel's piece. Any thread. */
     fletch_status (*collect)(void *context, evaluator *ev, const batch *in, piece *out, fletch_error *err);
     void *context;
+    /* Optional: completes a piece that has rows, on the thread that collected them. */
+    fletch_status (*seal)(void *context, evaluator *ev, piece *out, fletch_error *err);
 } collector;
 
 typedef struct {
@@ -36,8 +39,10 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     piece *first, *last, *spare;
+    struct morsel_run *unopened, *idle, *paused; /* The paused ones are in the order of their morsels. */
+    unsigned opened_count;
     morsel_id due;
-    size_t waiting_bytes;
+    size_t waiting_bytes, longest_morsel_bytes;
     uint64_t given_rows, change_count;
     uint32_t given_count, last_part;
     unsigned busy_count;
@@ -47,10 +52,10 @@ typedef struct {
 
 /* Released by `b->mem`, which must come after every worker has left. */
 ordered_output *ordered_new(builder *b, const pipeline *p, collector target, uint64_t row_goal);
-/* Runs one morsel in `*l`, which it opens if that is NULL. */
-step_result ordered_work(ordered_output *o, lane **l);
-/* The next piece, or NULL at the end. While that is not ready, the caller works in `*l`. Several threads may call. */
-fletch_status ordered_next(ordered_output *o, lane **l, piece **out, fletch_error *err);
+/* Makes one piece. */
+step_result ordered_work(ordered_output *o);
+/* The next piece, or NULL at the end. While that is not ready, the caller works. Several threads may call. */
+fletch_status ordered_next(ordered_output *o, piece **out, fletch_error *err);
 /* About how much memory it holds. */
 size_t piece_bytes(const piece *p);
 /* Takes back a piece, or NULL, to use its memory again. */

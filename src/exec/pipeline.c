@@ -78,20 +78,21 @@ static fletch_status push(lane *l, size_t at, batch *in, const consumer *target,
     return FLETCH_OK;
 }
 
-fletch_status lane_run(lane *l, const consumer *target, fletch_error *err) {
-    for (l->has_enough = false; !l->has_enough;) {
-        TRY(env_check_cancel(l->pipeline->env, err));
-        uint64_t started_ns = start_clock(l);
-        arena_reset(&l->source_eval.scratch);
-        batch rows = {0};
-        bool is_done = false;
-        TRY(l->pipeline->class->next(l->reader, &rows, &is_done, err));
-        if (is_done) break;
-        charge(l, l->pipeline->node, started_ns, rows.row_count);
-        if (rows.row_count) TRY(push(l, 0, &rows, target, err));
-    }
+fletch_status lane_step(lane *l, const consumer *target, bool *is_done, fletch_error *err) {
+    TRY(env_check_cancel(l->pipeline->env, err));
+    uint64_t started_ns = start_clock(l);
+    arena_reset(&l->source_eval.scratch);
+    batch rows = {0};
+    l->has_enough = *is_done = false;
+    TRY(l->pipeline->class->next(l->reader, &rows, is_done, err));
+    if (*is_done) return FLETCH_OK;
+    charge(l, l->pipeline->node, started_ns, rows.row_count);
+    if (rows.row_count) TRY(push(l, 0, &rows, target, err));
+    *is_done = l->has_enough;
     return FLETCH_OK;
 }
+
+evaluator *lane_consumer_evaluator(lane *l) { return &l->stages[l->pipeline->operators.count].eval; }
 
 fletch_status pipeline_prepare(const pipeline *p, fletch_error *err) {
     return p->prepare ? p->prepare(p->scan, err) : FLETCH_OK;
@@ -127,7 +128,8 @@ static fletch_status run_morsel(void *context, unsigned worker, bool *is_done, f
     target.context = (char *)target.context + worker * run->context_bytes;
     uint32_t last_part = run->last_part;
     fletch_status status = lane_claim(own->lane, last_part, &morsel, &outcome, err);
-    if (status == FLETCH_OK && outcome == CLAIM_GRANTED) status = lane_run(own->lane, &target, err);
+    for (bool has_ended = outcome != CLAIM_GRANTED; status == FLETCH_OK && !has_ended;)
+        status = lane_step(own->lane, &target, &has_ended, err);
     *is_done = outcome != CLAIM_GRANTED;
     if (*is_done || (status != FLETCH_DATA && status != FLETCH_VALUE)) return status;
     if (own->failure.status == FLETCH_OK || morsel_comes_before(morsel, own->failed_morsel))

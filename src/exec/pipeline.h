@@ -1,7 +1,7 @@
 /* A pipeline pushes each batch of a source through streaming operators into a consumer.
  *
- * The pipeline is shared and read-only; each worker runs it in a lane of its own. An operator that needs all its input
- * (aggregate, sort) is the consumer of one pipeline and the source of the next. */
+ * The pipeline is shared and read-only; a worker runs it in a lane that it has to itself. An operator that needs all
+ * its input (aggregate, sort) is the consumer of one pipeline and the source of the next. */
 #pragma once
 
 #include "plan/plan.h"
@@ -52,5 +52,7 @@ fletch_status lane_open(const pipeline *p, lane **out, fletch_error *err);
 void lane_close(lane *l);
 /* As `source_class.claim`. */
 fletch_status lane_claim(lane *l, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome, fletch_error *err);
-/* Pushes the claimed morsel into `target`. */
-fletch_status lane_run(lane *l, const consumer *target, fletch_error *err);
+/* Pushes the claimed morsel's next batch into `target`, or sets `*is_done`. Any thread may take the next step. */
+fletch_status lane_step(lane *l, const consumer *target, bool *is_done, fletch_error *err);
+/* The one that the consumer is given. */
+evaluator *lane_consumer_evaluator(lane *l);
