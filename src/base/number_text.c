@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/float_shim.h"
+#include "base/words.h"
 
 #define E8 UINT64_C(100000000)
 #define E16 (E8 * E8)
@@ -254,3 +255,18 @@ char *format_double(char *out, double value) { return put_real(out, value, false
 char *format_float(char *out, float value) { return put_real(out, value, true, &sql_style); }
 char *format_json_double(char *out, double value) { return put_real(out, value, false, &json_style); }
 char *format_json_float(char *out, float value) { return put_real(out, value, true, &json_style); }
+
+bool parse_size(slice text, int64_t *out) {
+    static const char *const units[] = {"b bytes", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
+    size_t digit_count = text.size;
+    while (digit_count && ascii_is_letter(text.data[digit_count - 1])) digit_count--;
+    slice unit = slice_after(text, digit_count);
+    double amount;
+    if (!parse_double(slice_trim((slice){text.data, digit_count}), &amount)) return false;
+    size_t power = 0;
+    for (; unit.size && power < COUNT_OF(units) && !words_contain(units[power], unit); power++)
+        amount *= unit.size == 3 ? 1024 : 1000;
+    if (power == COUNT_OF(units) || !(amount >= 0 && amount < 0x1p62)) return false;
+    *out = (int64_t)amount;
+    return true;
+}

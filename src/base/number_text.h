@@ -18,6 +18,8 @@ bool parse_int128(slice text, i128 *out);
 /* Digits with an optional point and exponent, correctly rounded. Fails on "inf", "nan" and on overflow. */
 bool parse_double(slice text, double *out);
 bool parse_float(slice text, float *out);
+/* A count of bytes. 512MB and 512M count in thousands, as DuckDB does, and 512MiB in 1024s. */
+bool parse_size(slice text, int64_t *out);
 /* The same syntax, as an integer scaled by 10^scale, rounded half away from zero; `*is_exact` says whether it was
  * spared that. Fails past 38 digits. */
 bool parse_decimal(slice text, unsigned scale, i128 *out, bool *is_exact);

@@ -6,7 +6,7 @@
 
 #include "cli/report.h"
 
-#define FORMAT_NAMES "table, csv, tsv, json, jsonl, markdown or arrow"
+#define FORMAT_NAMES "table, csv, tsv, json, jsonl, markdown, arrow or parquet"
 #define HELP_HINT "fletch --help lists the options"
 
 const char help_text[] =
@@ -49,7 +49,7 @@ static const struct {
     {"md", "markdown"},
     {"arrow", "arrow"},
     {"arrows", "arrow"},
-    {"parquet"},
+    {"parquet", "parquet"},
     {"orc"},
     {"xlsx"},
     {"gz"},

@@ -13,22 +13,6 @@ settings settings_default(void) {
                       .sample_bytes = 512 * KIB, .optimizes = true};
 }
 
-/* 512MB and 512M count in thousands, as DuckDB does, and 512MiB in 1024s. */
-static bool parse_size(slice text, int64_t *out) {
-    static const char *const units[] = {"b bytes", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
-    size_t digit_count = text.size;
-    while (digit_count && ascii_is_letter(text.data[digit_count - 1])) digit_count--;
-    slice unit = slice_after(text, digit_count);
-    double amount;
-    if (!parse_double(slice_trim((slice){text.data, digit_count}), &amount)) return false;
-    size_t power = 0;
-    for (; unit.size && power < COUNT_OF(units) && !words_contain(units[power], unit); power++)
-        amount *= unit.size == 3 ? 1024 : 1000;
-    if (power == COUNT_OF(units) || !(amount >= 0 && amount < 0x1p62)) return false;
-    *out = (int64_t)amount;
-    return true;
-}
-
 static bool parse_switch(slice text, int64_t *out) {
     *out = words_contain("true on 1", text);
     return *out || words_contain("false off 0", text);

@@ -85,7 +85,7 @@ def test_ways_to_run_a_query(arguments):
         (["--set", "nonsense=1", "SELECT 1"], "nonsense"),
         (["--threads", "many", "SELECT 1"], "many"),
         (["--memory-limit", "lots", "SELECT 1"], "lots"),
-        (["-o", "a.parquet", "SELECT 1"], "cannot write a .parquet file"),
+        (["-o", "a.orc", "SELECT 1"], "cannot write a .orc file"),
     ],
 )
 def test_wrong_usage(tmp_path, arguments, message):

@@ -68,6 +68,7 @@ static const thrift_field statistics_fields[] = {
     [6] = FIELD(pq_statistics, min_value, BINARY, NULL),
     [7] = FLAGGED(pq_statistics, is_max_value_exact, BOOL, NULL),
     [8] = FLAGGED(pq_statistics, is_min_value_exact, BOOL, NULL),
+    [9] = FLAGGED(pq_statistics, nan_count, I64, NULL),
 };
 static const thrift_struct statistics_shape = {"a set of statistics", SHAPE(pq_statistics, statistics_fields)};
 
@@ -204,7 +205,7 @@ const thrift_struct pq_offset_index_shape = {"an offset index", SHAPE(pq_offset_
 static const thrift_field column_index_fields[] = {
     [1] = LIST(pq_column_index, null_pages, BOOL, NULL),   [2] = LIST(pq_column_index, min_values, BINARY, NULL),
     [3] = LIST(pq_column_index, max_values, BINARY, NULL), [4] = FIELD(pq_column_index, boundary_order, I32, NULL),
-    [5] = LIST(pq_column_index, null_counts, I64, NULL),
+    [5] = LIST(pq_column_index, null_counts, I64, NULL),   [8] = LIST(pq_column_index, nan_counts, I64, NULL),
 };
 const thrift_struct pq_column_index_shape = {"a column index", SHAPE(pq_column_index, column_index_fields),
                                              IDS_UP_TO(4)};

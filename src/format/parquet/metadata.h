@@ -132,9 +132,9 @@ typedef struct {
 typedef struct {
     slice min_value, max_value; /* PLAIN, but with no length before a byte array. */
     slice min, max;             /* Deprecated: found by signed comparison, whatever the type. */
-    int64_t null_count, distinct_count;
+    int64_t null_count, distinct_count, nan_count;
     bool is_min_value_exact, is_max_value_exact;
-    bool has_null_count, has_distinct_count, has_is_min_value_exact, has_is_max_value_exact;
+    bool has_null_count, has_distinct_count, has_nan_count, has_is_min_value_exact, has_is_max_value_exact;
 } pq_statistics;
 
 typedef struct {
@@ -226,7 +226,7 @@ typedef struct {
 typedef struct {
     THRIFT_LIST_OF(bool) null_pages;
     THRIFT_LIST_OF(slice) min_values, max_values;
-    THRIFT_LIST_OF(int64_t) null_counts;
+    THRIFT_LIST_OF(int64_t) null_counts, nan_counts;
     int32_t boundary_order;
 } pq_column_index;
 

@@ -1,7 +1,8 @@
 #include "format/parquet/thrift.h"
 
+#include "format/parquet/varint.h"
+
 #define MAX_SKIPPED_DEPTH 32 /* Known structs nest only as deep as their tables do. */
-#define MAX_VARINT_BYTES 10
 #define LONG_LIST_MARK 15
 /* A list gets this much memory for each byte of input that is left, and more only as its items prove to be there. */
 #define TRUSTED_EXPANSION 8
@@ -218,15 +219,10 @@ static void write_byte(buf *out, unsigned byte) { buf_append_char(out, (char)byt
 
 static void write_varint(buf *out, uint64_t value) {
     char *at = buf_reserve(out, MAX_VARINT_BYTES);
-    if (!at) return;
-    for (; value >= 0x80; value >>= 7) *at++ = (char)(value | 0x80);
-    *at++ = (char)value;
-    buf_commit(out, at);
+    if (at) buf_commit(out, put_varint(at, value));
 }
 
-static void write_integer(buf *out, int64_t value) {
-    write_varint(out, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
-}
+static void write_integer(buf *out, int64_t value) { write_varint(out, to_zigzag(value)); }
 
 static void write_field_header(buf *out, unsigned id, unsigned previous_id, unsigned wire) {
     bool is_near = id - previous_id <= 15;
