@@ -12,7 +12,7 @@ pq_cursor pq_cursor_new(const pq_context *context, pq_leaf_use use) {
     pq_levels window = {.lowest_definition = use.lowest_definition,
                         .definition_planes = (uint8_t)(leaf->max_definition + 1 - use.lowest_definition),
                         .repetition_planes = use.counts_entries ? 0 : leaf->max_repetition};
-    return (pq_cursor){use, context, pq_decoder_new(context->env->budget), .window = window,
+    return (pq_cursor){use, context, pq_decoder_new(context, leaf), .window = window,
                        .window_bytes = {context->env->budget}};
 }
 
@@ -38,7 +38,7 @@ static fletch_status fail_row_count(const pq_cursor *c, const char *comparison, 
 }
 
 static fletch_status begin(pq_cursor *c, fletch_error *err) {
-    TRY(pq_decoder_begin(&c->decoder, c->context, c->use.leaf, err));
+    TRY(pq_decoder_begin(&c->decoder, err));
     uint64_t entry_count = c->decoder.pages.entries_left;
     c->row_count = c->use.counts_entries
                        ? entry_count

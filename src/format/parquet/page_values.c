@@ -318,10 +318,9 @@ fletch_status pq_decoder_read(pq_decoder *d, uint32_t count, const uint64_t *pic
     return d->encoding->read(d, (wanted_values){count, picked_count, picked_count < count ? picks : NULL}, out, err);
 }
 
-pq_decoder pq_decoder_new(mem_budget *budget) {
-    return (pq_decoder){.pages = {.stored_bytes = {budget}, .plain_bytes = {budget}, .dictionary_bytes = {budget}},
-                        .dictionary_slots = {budget},
-                        .previous = {budget}};
+pq_decoder pq_decoder_new(const pq_context *context, const pq_leaf *leaf) {
+    buf empty = {context->env->budget};
+    return (pq_decoder){pq_pages_new(context, leaf), .dictionary_slots = empty, .previous = empty};
 }
 
 void pq_decoder_release(pq_decoder *d) {
@@ -330,9 +329,9 @@ void pq_decoder_release(pq_decoder *d) {
     buf_release(&d->previous);
 }
 
-fletch_status pq_decoder_begin(pq_decoder *d, const pq_context *context, const pq_leaf *leaf, fletch_error *err) {
+fletch_status pq_decoder_begin(pq_decoder *d, fletch_error *err) {
     d->dictionary = (pq_dictionary){0};
-    return pq_pages_begin(&d->pages, context, leaf, err);
+    return pq_pages_begin(&d->pages, err);
 }
 
 fletch_status pq_decoder_next_page(pq_decoder *d, fletch_error *err) {

@@ -34,10 +34,10 @@ typedef struct pq_decoder {
     buf previous; /* DELTA_BYTE_ARRAY: the last value. */
 } pq_decoder;
 
-pq_decoder pq_decoder_new(mem_budget *budget);
+pq_decoder pq_decoder_new(const pq_context *context, const pq_leaf *leaf);
 void pq_decoder_release(pq_decoder *d);
 /* As pq_pages_begin and pq_pages_next. */
-fletch_status pq_decoder_begin(pq_decoder *d, const pq_context *context, const pq_leaf *leaf, fletch_error *err);
+fletch_status pq_decoder_begin(pq_decoder *d, fletch_error *err);
 fletch_status pq_decoder_next_page(pq_decoder *d, fletch_error *err);
 
 /* Costs nothing unless a later value of the page is read. */

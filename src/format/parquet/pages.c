@@ -19,11 +19,15 @@ static fletch_status find_codec(int32_t stored, codec *out, fletch_error *err) {
     }
 }
 
-fletch_status pq_pages_begin(pq_pages *pages, const pq_context *context, const pq_leaf *leaf, fletch_error *err) {
-    const pq_column_chunk *chunk = pq_chunk(context->file, context->group, leaf->column);
+pq_pages pq_pages_new(const pq_context *context, const pq_leaf *leaf) {
+    buf empty = {context->env->budget};
+    return (pq_pages){context, leaf, .stored_bytes = empty, .plain_bytes = empty, .dictionary_bytes = empty};
+}
+
+fletch_status pq_pages_begin(pq_pages *pages, fletch_error *err) {
+    const pq_context *context = pages->context;
+    const pq_column_chunk *chunk = pq_chunk(context->file, context->group, pages->leaf->column);
     pq_byte_range range = pq_chunk_bytes(context->file, chunk);
-    pages->context = context;
-    pages->leaf = leaf;
     pages->start_offset = pages->next_offset = range.offset;
     pages->end_offset = range.offset + range.size_bytes;
     pages->entries_left = (uint64_t)chunk->meta_data.num_values;

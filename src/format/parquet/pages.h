@@ -27,7 +27,6 @@ typedef struct {
     uint64_t offset, body_offset;
 } pq_page;
 
-/* Starts with its buffers' budget set, and all else zero. */
 typedef struct {
     const pq_context *context;
     const pq_leaf *leaf;
@@ -45,8 +44,9 @@ typedef struct {
     bool is_bit_packed; /* In the deprecated encoding, and not in runs. */
 } pq_stored_levels;
 
+pq_pages pq_pages_new(const pq_context *context, const pq_leaf *leaf);
 /* Goes to before the first page of the leaf's chunk in the context's row group. */
-fletch_status pq_pages_begin(pq_pages *pages, const pq_context *context, const pq_leaf *leaf, fletch_error *err);
+fletch_status pq_pages_begin(pq_pages *pages, fletch_error *err);
 /* Moves to the next data page that has entries, which `entries_left` must promise. */
 fletch_status pq_pages_next(pq_pages *pages, fletch_error *err);
 /* Gives back the memory behind the mapped pages that it has passed. */
