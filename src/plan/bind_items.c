@@ -8,9 +8,19 @@ static void add_item(select_state *select, select_item item) {
     LIST_PUSH(select->binder->b, &select->items, item);
 }
 
+/* What a file says of its column, such as a width or that it has no NULLs, need not hold for a value made from it. */
+static expr *as_computed(builder *b, expr *value) {
+    const type *plain = type_without_origin(b, value->type);
+    if (plain == value->type) return value;
+    expr *copy = BLD_NEW(b, expr, 1);
+    *copy = *value;
+    copy->type = plain;
+    return copy;
+}
+
 void add_expanded_items(select_state *select, slice name, expr *value, unsigned depth) {
     if (depth == 0 || value->type->id != TYPE_STRUCT) {
-        add_item(select, (select_item){name, value});
+        add_item(select, (select_item){name, as_computed(select->binder->b, value)});
         return;
     }
     for (size_t i = 0; i < value->type->field_count; i++)
@@ -56,7 +66,7 @@ static void apply_star_changes(const expr_scope *scope, const ast_expr *star, si
     }
     for (size_t i = 0; i < star->args.count; i++) {
         const ast_expr *replacement = star->args.items[i];
-        expr *value = bind_expr(scope, replacement);
+        expr *value = as_computed(select->binder->b, bind_expr(scope, replacement));
         select_item *item = find_star_item(select, first, replacement->alias);
         if (item)
             *item = (select_item){item->name, value, .sql_offset = replacement->sql_offset};
@@ -123,6 +133,7 @@ static void bind_item(const expr_scope *scope, const ast_expr *ast) {
     else
         value = bind_expr(scope, ast);
     scope->select->binder->b->sql_offset = ast->sql_offset;
+    if (ast->kind != AST_NAME || value->kind != EXPR_COLUMN) value = as_computed(scope->select->binder->b, value);
     if (struct_depth)
         add_expanded_items(scope->select, name, value, struct_depth);
     else

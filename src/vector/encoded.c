@@ -130,3 +130,36 @@ char *format_span(char *out, span value) {
     slice past_hours = slice_between(clock + 2, format_time_ns(clock, (int64_t)(nanos % NANOS_IN_HOUR)));
     return mempcpy(out, past_hours.data, past_hours.size);
 }
+
+/* [-]H:MM:SS[.fraction], with any number of hours that a span can have. */
+static bool parse_long_clock(slice text, i128 *nanos) {
+    bool is_negative = slice_starts_with(text, SLICE("-"));
+    text = slice_after(text, is_negative);
+    size_t digit_count = 0;
+    while (digit_count < text.size && ascii_is_digit(text.data[digit_count])) digit_count++;
+    slice rest = slice_after(text, digit_count);
+    char clock[sizeof "00:00:00.000000000"] = "00";
+    int64_t hours;
+    moment m;
+    if (digit_count > 16 || !parse_int64((slice){text.data, digit_count}, &hours) || rest.size > sizeof clock - 3)
+        return false;
+    memcpy(clock + 2, rest.data, rest.size);
+    if (!parse_clock((slice){clock, 2 + rest.size}, &m) || m.has_offset || !ascii_is_digit(clock[1 + rest.size]))
+        return false;
+    *nanos = ((i128)hours * NANOS_IN_HOUR + m.nanos) * (is_negative ? -1 : 1);
+    return true;
+}
+
+bool parse_span(slice text, span *out) {
+    size_t last_word = text.size;
+    while (last_word && text.data[last_word - 1] != ' ') last_word--;
+    i128 clock_nanos = 0;
+    if (parse_long_clock(slice_after(text, last_word), &clock_nanos))
+        text = slice_trim((slice){text.data, last_word});
+    else if (text.size == 0)
+        return false;
+    interval rest = {0};
+    if (text.size && !parse_interval(text, &rest)) return false;
+    *out = (span){rest.months, rest.days, (i128)rest.micros * 1000 + clock_nanos};
+    return true;
+}

@@ -37,3 +37,5 @@ i128 span_length(span value);
 bool span_encode(span value, arena *mem, str *out);
 /* As format_interval writes, with up to nine digits after the point. */
 char *format_span(char *out, span value);
+/* What parse_interval takes, and all that format_span writes. */
+bool parse_span(slice text, span *out);

@@ -107,6 +107,7 @@ static inline bool type_is_signed_integer(const type *t) { return t->id >= TYPE_
 static inline bool type_is_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_UBIGINT; }
 static inline bool type_is_float(const type *t) { return t->id == TYPE_FLOAT || t->id == TYPE_DOUBLE; }
 static inline bool type_is_number(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_DOUBLE; }
+static inline bool type_is_any_number(const type *t) { return type_is_number(t) || t->id == TYPE_WIDE_DECIMAL; }
 static inline bool type_is_timestamp(const type *t) {
     return t->id >= TYPE_TIMESTAMP_S && t->id <= TYPE_TIMESTAMPTZ_NS;
 }

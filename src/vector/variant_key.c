@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "base/number_text.h"
 #include "base/time_text.h"
+#include "vector/encoded.h"
 #include "vector/sort_key.h"
 #include "vector/variant.h"
 
@@ -96,10 +97,10 @@ static void append_bytes_key(rank first, slice bytes, buf *out) {
 
 static void append_time_key(variant_kind kind, slice text, buf *out) {
     if (kind == VARIANT_INTERVAL) {
-        interval duration;
-        parse_interval(text, &duration);
+        span duration = {0};
+        parse_span(text, &duration);
         buf_append_char(out, RANK_INTERVAL);
-        sort_key_append_i128(sort_value_of_interval(duration), out);
+        sort_key_append_i128(span_length(duration), out);
         return;
     }
     moment when = {0};

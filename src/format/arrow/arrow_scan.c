@@ -66,7 +66,8 @@ static void plan_morsels(builder *b, arrow_plan *plan) {
     uint64_t total_bytes = 0, run_bytes = MORSEL_BYTES;
     for (size_t i = 0; i < blocks.count; i++) {
         uint64_t body_bytes = load_u64(blocks.items + i * sizeof(ipc_block) + offsetof(ipc_block, body_bytes));
-        if (body_bytes > plan->in->size_bytes - total_bytes) bld_check(b, ipc_fail(b->err, "the footer names more batches than there is room for"));
+        if (body_bytes > plan->in->size_bytes - total_bytes)
+            bld_check(b, ipc_fail(b->err, "the footer names more batches than there is room for"));
         total_bytes += body_bytes;
         run_bytes += body_bytes;
         if (i && run_bytes <= MORSEL_BYTES) {
@@ -97,8 +98,12 @@ static void prepare(builder *b, void *context) {
 static file_scan *make_plan(builder *b, const file_table *file, const scan_request *request) {
     const arrow_table *table = (const arrow_table *)file;
     arrow_plan *plan = BLD_NEW(b, arrow_plan, 1);
-    *plan = (arrow_plan){{.is_open_ended = table->is_stream}, table, arrow_open_input(b, table), filtered_read_plan(b, request),
-                         BLD_NEW(b, size_t, request->field_count), BLD_NEW(b, bool, file->columns->field_count)};
+    *plan = (arrow_plan){{.is_open_ended = table->is_stream},
+                         table,
+                         arrow_open_input(b, table),
+                         filtered_read_plan(b, request),
+                         BLD_NEW(b, size_t, request->field_count),
+                         BLD_NEW(b, bool, file->columns->field_count)};
     for (size_t i = 0; i < request->field_count; i++) {
         plan->columns[i] = (size_t)scan_field_column(file->columns, &request->fields[i]);
         plan->is_wanted[plan->columns[i]] = true;
@@ -125,11 +130,13 @@ static uint64_t start_of_piece(const file_reader *r, uint64_t piece) {
     return row_count / r->morsel.piece_count * piece / DEFAULT_BATCH_ROWS * DEFAULT_BATCH_ROWS;
 }
 
-static fletch_status open_batch(file_reader *r, const ipc_frame *frame, const arrow_entries *entries, fletch_error *err) {
+static fletch_status open_batch(file_reader *r, const ipc_frame *frame, const arrow_entries *entries,
+                                fletch_error *err) {
     const arrow_plan *plan = r->plan;
     const arrow_field *root = &plan->table->tree->root;
     r->batch = (ipc_batch){plan->in, &r->mem, &r->ev->scratch, r->codecs, entries};
-    TRY(ipc_open_batch(&r->batch, frame, frame->message.header, root->children, root->child_count, plan->is_wanted, err));
+    TRY(ipc_open_batch(&r->batch, frame, frame->message.header, root->children, root->child_count, plan->is_wanted,
+                       err));
     r->next_row = start_of_piece(r, r->morsel.piece);
     r->end_row = start_of_piece(r, r->morsel.piece + 1);
     return FLETCH_OK;
@@ -156,7 +163,8 @@ static fletch_status advance_stream(const arrow_plan *plan, bool *is_ended, flet
         TRY(ipc_read_next(plan->in, &cursor->offset, &next->bytes, &next->mem, &next->frame, is_ended, err));
         if (*is_ended) return FLETCH_OK;
         if (next->frame.message.kind == IPC_RECORD_BATCH) break;
-        if (next->frame.message.kind != IPC_DICTIONARY_BATCH) return ipc_fail(err, "a message is neither a batch nor a dictionary");
+        if (next->frame.message.kind != IPC_DICTIONARY_BATCH)
+            return ipc_fail(err, "a message is neither a batch nor a dictionary");
         TRY(dictionaries_update(plan->dictionaries, &next->frame, err));
     }
     cursor->next_piece = 0;
@@ -175,18 +183,20 @@ static fletch_status begin_in_stream(file_reader *r, bool *is_past_end, fletch_e
     return open_batch(r, &shared->frame, shared->dictionaries, err);
 }
 
-static fletch_status begin(file_reader *r, const file_scan *planned, size_t morsel, bool *is_past_end, fletch_error *err) {
+static fletch_status begin(file_reader *r, const file_scan *planned, size_t morsel, bool *is_past_end,
+                           fletch_error *err) {
     r->plan = (const arrow_plan *)planned;
     r->next_row = r->end_row = 0;
     arena_reset(&r->mem);
     *is_past_end = false;
-    if (planned->is_open_ended) return arrow_place_error(r->plan->table->entry, begin_in_stream(r, is_past_end, err), err);
+    if (planned->is_open_ended)
+        return arrow_place_error(r->plan->table->entry, begin_in_stream(r, is_past_end, err), err);
     r->morsel = r->plan->morsels.items[morsel];
     return FLETCH_OK;
 }
 
-static fletch_status load_columns(void *reader, const uint32_t *fields, size_t field_count, const uint32_t *rows, uint32_t row_count,
-                                  UNUSED bool is_final, vec *columns, fletch_error *err) {
+static fletch_status load_columns(void *reader, const uint32_t *fields, size_t field_count, const uint32_t *rows,
+                                  uint32_t row_count, UNUSED bool is_final, vec *columns, fletch_error *err) {
     file_reader *r = reader;
     const arrow_table *table = r->plan->table;
     arrow_importer im = {&r->ev->scratch, &r->ev->text, err, table->is_big_endian, ipc_load_buffer, &r->batch};
@@ -195,9 +205,11 @@ static fletch_status load_columns(void *reader, const uint32_t *fields, size_t f
     buf_clear(im.text);
     for (size_t i = 0; i < field_count; i++) {
         size_t column = r->plan->columns[fields[i]];
-        fletch_status status = arrow_import(&im, &table->tree->root.children[column], &r->batch.columns[column], chosen, &columns[fields[i]]);
+        fletch_status status = arrow_import(&im, &table->tree->root.children[column], &r->batch.columns[column], chosen,
+                                            &columns[fields[i]]);
         if (status == FLETCH_DATA)
-            return err_append(err, " in column \"%s\" of \"%s\"", EXCERPT(table->table.columns->fields[column].name), table->entry->path);
+            return err_append(err, " in column \"%s\" of \"%s\"", EXCERPT(table->table.columns->fields[column].name),
+                              table->entry->path);
         TRY(status);
     }
     return FLETCH_OK;

@@ -11,7 +11,8 @@ bool arrow_recognizes(slice head) {
     if (slice_starts_with(head, IPC_MAGIC)) return true;
     if (head.size < HEAD_BYTES) return false;
     /* Text may start with FEA1 too, but Feather pads that with zeros. */
-    return load_u32(head.data) == IPC_CONTINUATION_MARK || (slice_starts_with(head, FEATHER_V1_MAGIC) && !load_u32(head.data + 4));
+    return load_u32(head.data) == IPC_CONTINUATION_MARK ||
+           (slice_starts_with(head, FEATHER_V1_MAGIC) && !load_u32(head.data + 4));
 }
 
 fletch_status arrow_place_error(const io_entry *entry, fletch_status status, fletch_error *err) {
@@ -53,11 +54,13 @@ static void read_footer(builder *b, const ipc_input *in, arrow_table *table) {
     slice tail = {0};
     if (in->size_bytes >= HEAD_BYTES + TAIL_BYTES)
         bld_check(b, ipc_read_at(in, in->size_bytes - TAIL_BYTES, TAIL_BYTES, b->mem, &tail, b->err));
-    if (!tail.data || !slice_ends_with(tail, IPC_MAGIC) || load_u32(tail.data) > in->size_bytes - HEAD_BYTES - TAIL_BYTES)
+    if (!tail.data || !slice_ends_with(tail, IPC_MAGIC) ||
+        load_u32(tail.data) > in->size_bytes - HEAD_BYTES - TAIL_BYTES)
         bld_check(b, ipc_fail(b->err, "the footer is missing or cut off"));
     flat_reader *footer = BLD_NEW(b, flat_reader, 1);
     uint32_t footer_bytes = load_u32(tail.data);
-    bld_check(b, ipc_read_at(in, in->size_bytes - TAIL_BYTES - footer_bytes, footer_bytes, b->mem, &footer->bytes, b->err));
+    bld_check(
+        b, ipc_read_at(in, in->size_bytes - TAIL_BYTES - footer_bytes, footer_bytes, b->mem, &footer->bytes, b->err));
     flat_table root = flat_root(footer), schema = flat_child(root, FOOTER_SCHEMA);
     table->dictionary_blocks = flat_items(root, FOOTER_DICTIONARIES, sizeof(ipc_block));
     table->batch_blocks = flat_items(root, FOOTER_BATCHES, sizeof(ipc_block));
@@ -76,7 +79,8 @@ static void read_first_message(builder *b, const ipc_input *in, buf *bytes, arro
 
 /* Without its mark, a stream starts with a size, and then the offset of a root table, which is small. */
 static bool may_be_stream(slice head) {
-    return head.size == HEAD_BYTES && (load_u32(head.data) == IPC_CONTINUATION_MARK || load_u32(head.data + 4) < MIN(load_u32(head.data), 1 << 16));
+    return head.size == HEAD_BYTES && (load_u32(head.data) == IPC_CONTINUATION_MARK ||
+                                       load_u32(head.data + 4) < MIN(load_u32(head.data), 1 << 16));
 }
 
 typedef struct {
@@ -100,7 +104,8 @@ static void read_start(builder *b, void *context) {
         bld_check(b, err_hint(b->err, "write it again as version 2, as pyarrow.feather.write_feather does"));
     }
     if (!slice_starts_with(head, IPC_MAGIC)) {
-        if (!may_be_stream(head)) bld_check(b, err_set(b->err, FLETCH_DATA, "there is neither an Arrow file nor an Arrow stream"));
+        if (!may_be_stream(head))
+            bld_check(b, err_set(b->err, FLETCH_DATA, "there is neither an Arrow file nor an Arrow stream"));
         read_first_message(b, in, bytes, table);
         return;
     }

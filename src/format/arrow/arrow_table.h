@@ -11,9 +11,9 @@ typedef struct {
     const int64_t *dictionary_ids; /* By `dictionary_index`. */
     bool is_big_endian;
     bool is_stream;
-    uint64_t after_schema;                    /* A stream: the offset of its second message. */
+    uint64_t after_schema;                       /* A stream: the offset of its second message. */
     flat_vector dictionary_blocks, batch_blocks; /* A file. */
-    const ipc_input *pipe;                    /* If it came through one, which is still open. */
+    const ipc_input *pipe;                       /* If it came through one, which is still open. */
 } arrow_table;
 
 bool arrow_recognizes(slice head);

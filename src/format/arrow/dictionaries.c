@@ -58,10 +58,14 @@ static int compare_ids(const void *a, const void *b) {
 
 static int compare_ids_then_places(const void *a, const void *b) {
     int order = compare_ids(a, b);
-    return order ? order : ((const dictionary *)a)->field->dictionary_index < ((const dictionary *)b)->field->dictionary_index ? -1 : 1;
+    return order                                                                                                 ? order
+           : ((const dictionary *)a)->field->dictionary_index < ((const dictionary *)b)->field->dictionary_index ? -1
+                                                                                                                 : 1;
 }
 
-static dictionary *find(const dictionaries *d, int64_t id) { return bsearch(&(dictionary){id}, d->by_id, d->count, sizeof *d->by_id, compare_ids); }
+static dictionary *find(const dictionaries *d, int64_t id) {
+    return bsearch(&(dictionary){id}, d->by_id, d->count, sizeof *d->by_id, compare_ids);
+}
 
 static void want(builder *b, const dictionaries *d, const arrow_field *f) {
     for (size_t i = 0; i < f->child_count; i++) want(b, d, &f->children[i]);
@@ -76,9 +80,17 @@ dictionaries *dictionaries_new(builder *b, const arrow_table *table, const ipc_i
     size_t field_count = table->tree->dictionaries.count;
     dictionaries *d = BLD_NEW(b, dictionaries, 1);
     dictionary *all = BLD_NEW(b, dictionary, field_count);
-    *d = (dictionaries){table, in, all, 0, BLD_NEW(b, dictionary *, field_count), bld_need(b, codec_state_new(b->mem)), {b->env->budget}, {b->env->budget}};
+    *d = (dictionaries){table,
+                        in,
+                        all,
+                        0,
+                        BLD_NEW(b, dictionary *, field_count),
+                        bld_need(b, codec_state_new(b->mem)),
+                        {b->env->budget},
+                        {b->env->budget}};
     bld_own(b, release, d);
-    for (size_t i = 0; i < field_count; i++) all[i] = (dictionary){table->dictionary_ids[i], table->tree->dictionaries.items[i]};
+    for (size_t i = 0; i < field_count; i++)
+        all[i] = (dictionary){table->dictionary_ids[i], table->tree->dictionaries.items[i]};
     qsort(all, field_count, sizeof *all, compare_ids_then_places);
     for (size_t i = 0; i < field_count; i++) {
         const arrow_field *f = all[i].field;
@@ -93,7 +105,8 @@ dictionaries *dictionaries_new(builder *b, const arrow_table *table, const ipc_i
 }
 
 /* Fills `out` for the fields inside `f`, but not those inside their dictionaries, whose values are flat already. */
-static fletch_status borrow_for(const dictionaries *d, const arrow_field *f, arena *mem, arrow_entries *out, fletch_error *err) {
+static fletch_status borrow_for(const dictionaries *d, const arrow_field *f, arena *mem, arrow_entries *out,
+                                fletch_error *err) {
     for (size_t i = 0; i < f->child_count; i++) TRY(borrow_for(d, &f->children[i], mem, out, err));
     version *v = f->dictionary ? d->by_index[f->dictionary_index]->current : NULL;
     if (!v) return FLETCH_OK;
@@ -102,7 +115,8 @@ static fletch_status borrow_for(const dictionaries *d, const arrow_field *f, are
     return arrow_copy_entries(&v->entries, mem, &out[f->dictionary_index], err);
 }
 
-static fletch_status borrow(const dictionaries *d, const arrow_field *f, arena *mem, const arrow_entries **out, fletch_error *err) {
+static fletch_status borrow(const dictionaries *d, const arrow_field *f, arena *mem, const arrow_entries **out,
+                            fletch_error *err) {
     arrow_entries *entries = ARENA_NEW(mem, arrow_entries, d->table->tree->dictionaries.count);
     *out = entries;
     return entries ? borrow_for(d, f, mem, entries, err) : err_nomem(err);
@@ -129,17 +143,19 @@ fletch_status dictionaries_update(dictionaries *d, const ipc_frame *frame, fletc
     const arrow_field *values = target->field->dictionary;
     flat_table header = frame->message.header;
     bool is_replacement = target->is_defined && !flat_integer(header, DICTIONARY_BATCH_IS_DELTA, 1, false);
-    if (is_replacement && !d->table->is_stream) return ipc_fail(err, "dictionary %" PRId64 " is defined twice", target->id);
+    if (is_replacement && !d->table->is_stream)
+        return ipc_fail(err, "dictionary %" PRId64 " is defined twice", target->id);
     target->is_defined = true;
 
     arena_reset(&d->scratch);
-    ipc_batch batch = {d->in, &d->scratch, &d->scratch, d->codecs};
-    TRY(borrow(d, values, &d->scratch, &batch.dictionaries, err));
-    TRY(ipc_open_batch(&batch, frame, flat_child(header, DICTIONARY_BATCH_DATA), values, 1, NULL, err));
+    ipc_batch body = {d->in, &d->scratch, &d->scratch, d->codecs};
+    TRY(borrow(d, values, &d->scratch, &body.dictionaries, err));
+    TRY(ipc_open_batch(&body, frame, flat_child(header, DICTIONARY_BATCH_DATA), values, 1, NULL, err));
     if (is_replacement) TRY(start_version(target, d->scratch.budget, err));
-    arrow_importer im = {&d->scratch, &d->text, err, d->table->is_big_endian, ipc_load_buffer, &batch};
-    bool is_lasting = d->in->memory.data && frame->is_padded && batch.compression == CODEC_NONE && has_plain_strings(values);
-    return arrow_add_entries(&im, values, batch.columns, is_lasting, &target->current->mem, &target->current->entries);
+    arrow_importer im = {&d->scratch, &d->text, err, d->table->is_big_endian, ipc_load_buffer, &body};
+    bool is_lasting =
+        d->in->memory.data && frame->is_padded && body.compression == CODEC_NONE && has_plain_strings(values);
+    return arrow_add_entries(&im, values, body.columns, is_lasting, &target->current->mem, &target->current->entries);
 }
 
 typedef struct {
@@ -150,7 +166,8 @@ typedef struct {
 /* A field comes before those inside it, which it needs, so the last goes first. Deltas keep their order. */
 static int compare_blocks(const void *a, const void *b) {
     const pending_block *first = a, *second = b;
-    if (first->dictionary_index != second->dictionary_index) return first->dictionary_index > second->dictionary_index ? -1 : 1;
+    if (first->dictionary_index != second->dictionary_index)
+        return first->dictionary_index > second->dictionary_index ? -1 : 1;
     return first->place < second->place ? -1 : 1;
 }
 
@@ -160,7 +177,8 @@ void dictionaries_load_blocks(builder *b, dictionaries *d) {
     for (size_t i = 0; i < blocks.count; i++) {
         ipc_frame *frame = BLD_NEW(b, ipc_frame, 1);
         dictionary *target;
-        bld_check(b, ipc_read_block(d->in, blocks.items + i * sizeof(ipc_block), IPC_DICTIONARY_BATCH, b->mem, frame, b->err));
+        bld_check(b, ipc_read_block(d->in, blocks.items + i * sizeof(ipc_block), IPC_DICTIONARY_BATCH, b->mem, frame,
+                                    b->err));
         bld_check(b, find_target(d, frame, &target, b->err));
         pending[i] = (pending_block){frame, target->field->dictionary_index, i};
     }

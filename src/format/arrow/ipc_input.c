@@ -18,9 +18,12 @@ fletch_status ipc_read_pipe(const ipc_input *in, uint64_t size_bytes, buf *out, 
     return FLETCH_OK;
 }
 
-static bool lies_within(uint64_t offset, uint64_t size_bytes, uint64_t end) { return offset <= end && size_bytes <= end - offset; }
+static bool lies_within(uint64_t offset, uint64_t size_bytes, uint64_t end) {
+    return offset <= end && size_bytes <= end - offset;
+}
 
-fletch_status ipc_read_at(const ipc_input *in, uint64_t offset, uint64_t size_bytes, arena *mem, slice *out, fletch_error *err) {
+fletch_status ipc_read_at(const ipc_input *in, uint64_t offset, uint64_t size_bytes, arena *mem, slice *out,
+                          fletch_error *err) {
     if (!lies_within(offset, size_bytes, in->size_bytes) || size_bytes > SIZE_MAX / 2) return fail_cut_off(err);
     if (in->memory.data) {
         *out = (slice){in->memory.data + offset, (size_t)size_bytes};
@@ -32,7 +35,8 @@ fletch_status ipc_read_at(const ipc_input *in, uint64_t offset, uint64_t size_by
     return io_read_at(&in->file, offset, bytes, out->size, err);
 }
 
-static fletch_status read_frame(const ipc_input *in, uint64_t offset, uint64_t metadata_bytes, arena *mem, ipc_frame *out, fletch_error *err) {
+static fletch_status read_frame(const ipc_input *in, uint64_t offset, uint64_t metadata_bytes, arena *mem,
+                                ipc_frame *out, fletch_error *err) {
     slice metadata;
     TRY(ipc_read_at(in, offset, metadata_bytes, mem, &metadata, err));
     TRY(ipc_parse_message(metadata, &out->message, err));
@@ -44,7 +48,8 @@ static fletch_status read_frame(const ipc_input *in, uint64_t offset, uint64_t m
     return FLETCH_OK;
 }
 
-fletch_status ipc_read_block(const ipc_input *in, const char *stored, ipc_message_kind kind, arena *mem, ipc_frame *out, fletch_error *err) {
+fletch_status ipc_read_block(const ipc_input *in, const char *stored, ipc_message_kind kind, arena *mem, ipc_frame *out,
+                             fletch_error *err) {
     ipc_block block;
     memcpy(&block, stored, sizeof block);
     TRY(read_frame(in, block.offset, block.metadata_bytes, mem, out, err));
@@ -66,7 +71,8 @@ static fletch_status fill_to(const ipc_input *in, uint64_t size_bytes, buf *byte
     return bytes->size < size_bytes ? ipc_read_pipe(in, size_bytes - bytes->size, bytes, err) : FLETCH_OK;
 }
 
-static fletch_status read_from_pipe(const ipc_input *in, buf *bytes, ipc_frame *out, bool *is_ended, fletch_error *err) {
+static fletch_status read_from_pipe(const ipc_input *in, buf *bytes, ipc_frame *out, bool *is_ended,
+                                    fletch_error *err) {
     uint64_t metadata_bytes = 0;
     TRY(fill_to(in, 4, bytes, err));
     if (bytes->size >= 4) TRY(fill_to(in, ipc_prefix_bytes(bytes->data), bytes, err));
@@ -81,7 +87,8 @@ static fletch_status read_from_pipe(const ipc_input *in, buf *bytes, ipc_frame *
     return ipc_parse_message(buf_slice(bytes), &out->message, err); /* The bytes may have moved. */
 }
 
-fletch_status ipc_read_next(const ipc_input *in, uint64_t *offset, buf *bytes, arena *mem, ipc_frame *out, bool *is_ended, fletch_error *err) {
+fletch_status ipc_read_next(const ipc_input *in, uint64_t *offset, buf *bytes, arena *mem, ipc_frame *out,
+                            bool *is_ended, fletch_error *err) {
     if (in->is_pipe) return read_from_pipe(in, bytes, out, is_ended, err);
     slice start;
     uint64_t metadata_bytes = 0;
@@ -101,14 +108,16 @@ typedef struct stored_buffer {
 } stored_buffer;
 
 typedef struct {
-    ipc_batch *batch;
+    ipc_batch *body;
     const ipc_frame *frame;
     flat_vector nodes, buffers, view_buffer_counts;
     size_t next_node, next_buffer, next_view;
     fletch_error *err;
 } batch_walk;
 
-static COLD fletch_status fail_on_counts(fletch_error *err) { return ipc_fail(err, "a batch does not match the schema"); }
+static COLD fletch_status fail_on_counts(fletch_error *err) {
+    return ipc_fail(err, "a batch does not match the schema");
+}
 
 static fletch_status take_buffer(batch_walk *w, size_t index) {
     ipc_buffer place;
@@ -117,10 +126,11 @@ static fletch_status take_buffer(batch_walk *w, size_t index) {
     if (!lies_within(place.offset, place.size_bytes, w->frame->message.body_bytes))
         return ipc_fail(w->err, "a buffer lies outside its message");
     const char *body = w->frame->body;
-    bool is_compressed = w->batch->compression != CODEC_NONE && place.size_bytes;
-    w->batch->stored[index] = (stored_buffer){w->frame->body_offset + place.offset, place.size_bytes};
-    w->batch->buffers[index] = (arrow_buffer){body ? body + place.offset : NULL, is_compressed ? UINT64_MAX : place.size_bytes,
-                                              w->frame->is_padded, is_compressed || !body};
+    bool is_compressed = w->body->compression != CODEC_NONE && place.size_bytes;
+    w->body->stored[index] = (stored_buffer){w->frame->body_offset + place.offset, place.size_bytes};
+    w->body->buffers[index] =
+        (arrow_buffer){body ? body + place.offset : NULL, is_compressed ? UINT64_MAX : place.size_bytes,
+                       w->frame->is_padded, is_compressed || !body};
     return FLETCH_OK;
 }
 
@@ -131,11 +141,14 @@ static fletch_status count_buffers(batch_walk *w, const arrow_field *f, ipc_node
         extra_count = load_u64(w->view_buffer_counts.items + 8 * w->next_view++);
     }
     if (f->format.id == IPC_UNION && w->frame->message.version == IPC_V4) { /* It had a validity bitmap then. */
-        if (node.null_count) return err_set(w->err, FLETCH_DATA, "cannot read a union from before Arrow 1.0 that has NULLs of its own");
+        if (node.null_count)
+            return err_set(w->err, FLETCH_DATA, "cannot read a union from before Arrow 1.0 that has NULLs of its own");
         w->next_buffer++;
     }
     *count = arrow_buffer_count(f->format.shape) + (size_t)extra_count;
-    return extra_count <= w->buffers.count && lies_within(w->next_buffer, *count, w->buffers.count) ? FLETCH_OK : fail_on_counts(w->err);
+    return extra_count <= w->buffers.count && lies_within(w->next_buffer, *count, w->buffers.count)
+               ? FLETCH_OK
+               : fail_on_counts(w->err);
 }
 
 /* `out` is NULL for an array that is only passed over. */
@@ -143,13 +156,15 @@ static fletch_status take_array(batch_walk *w, const arrow_field *f, arrow_array
     if (w->next_node == w->nodes.count) return fail_on_counts(w->err);
     ipc_node node;
     memcpy(&node, w->nodes.items + w->next_node++ * sizeof node, sizeof node);
-    if (node.length > INT64_MAX || node.null_count > node.length) return ipc_fail(w->err, "an array has an impossible length");
+    if (node.length > INT64_MAX || node.null_count > node.length)
+        return ipc_fail(w->err, "an array has an impossible length");
     size_t count = 0;
     TRY(count_buffers(w, f, node, &count));
     if (out) {
-        *out = (arrow_array){node.length, 0, node.null_count > 0, w->batch->buffers + w->next_buffer, count};
-        if (f->dictionary) out->dictionary = &w->batch->dictionaries[f->dictionary_index];
-        if (f->child_count && !(out->children = ARENA_NEW(w->batch->mem, arrow_array, f->child_count))) return err_nomem(w->err);
+        *out = (arrow_array){node.length, 0, node.null_count > 0, w->body->buffers + w->next_buffer, count};
+        if (f->dictionary) out->dictionary = &w->body->dictionaries[f->dictionary_index];
+        if (f->child_count && !(out->children = ARENA_NEW(w->body->mem, arrow_array, f->child_count)))
+            return err_nomem(w->err);
         for (size_t i = 0; i < count; i++) TRY(take_buffer(w, w->next_buffer + i));
     }
     w->next_buffer += count;
@@ -159,28 +174,36 @@ static fletch_status take_array(batch_walk *w, const arrow_field *f, arrow_array
 
 static fletch_status read_compression(flat_table table, codec *out, fletch_error *err) {
     int64_t id = flat_integer(table, COMPRESSION_CODEC, 1, IPC_LZ4_FRAME);
-    if (id > IPC_ZSTD || flat_integer(table, COMPRESSION_METHOD, 1, 0)) return ipc_fail(err, "a batch has an unknown compression");
+    if (id > IPC_ZSTD || flat_integer(table, COMPRESSION_METHOD, 1, 0))
+        return ipc_fail(err, "a batch has an unknown compression");
     *out = !table.is_present ? CODEC_NONE : id == IPC_ZSTD ? CODEC_ZSTD : CODEC_LZ4_FRAME;
     return FLETCH_OK;
 }
 
-fletch_status ipc_open_batch(ipc_batch *batch, const ipc_frame *frame, flat_table table, const arrow_field *fields,
+fletch_status ipc_open_batch(ipc_batch *body, const ipc_frame *frame, flat_table table, const arrow_field *fields,
                              size_t field_count, const bool *is_wanted, fletch_error *err) {
-    batch_walk w = {batch, frame, flat_items(table, BATCH_NODES, sizeof(ipc_node)), flat_items(table, BATCH_BUFFERS, sizeof(ipc_buffer)),
-                    flat_items(table, BATCH_VIEW_BUFFER_COUNTS, 8), .err = err};
-    batch->row_count = (uint64_t)flat_integer(table, BATCH_LENGTH, 8, 0);
-    TRY(read_compression(flat_child(table, BATCH_COMPRESSION), &batch->compression, err));
-    if (table.in->is_damaged || !table.is_present || batch->row_count > INT64_MAX) return ipc_fail(err, "a batch is malformed");
-    batch->columns = ARENA_NEW(batch->mem, arrow_array, field_count);
-    batch->buffers = arena_alloc(batch->mem, w.buffers.count * sizeof *batch->buffers);
-    batch->stored = arena_alloc(batch->mem, w.buffers.count * sizeof *batch->stored);
-    if (!batch->columns || !batch->buffers || !batch->stored) return err_nomem(err);
+    batch_walk w = {body,
+                    frame,
+                    flat_items(table, BATCH_NODES, sizeof(ipc_node)),
+                    flat_items(table, BATCH_BUFFERS, sizeof(ipc_buffer)),
+                    flat_items(table, BATCH_VIEW_BUFFER_COUNTS, 8),
+                    .err = err};
+    body->row_count = (uint64_t)flat_integer(table, BATCH_LENGTH, 8, 0);
+    TRY(read_compression(flat_child(table, BATCH_COMPRESSION), &body->compression, err));
+    if (table.in->is_damaged || !table.is_present || body->row_count > INT64_MAX)
+        return ipc_fail(err, "a batch is malformed");
+    body->columns = ARENA_NEW(body->mem, arrow_array, field_count);
+    body->buffers = arena_alloc(body->mem, w.buffers.count * sizeof *body->buffers);
+    body->stored = arena_alloc(body->mem, w.buffers.count * sizeof *body->stored);
+    if (!body->columns || !body->buffers || !body->stored) return err_nomem(err);
     for (size_t i = 0; i < field_count; i++) {
         size_t node = w.next_node;
-        TRY(take_array(&w, &fields[i], !is_wanted || is_wanted[i] ? &batch->columns[i] : NULL));
+        TRY(take_array(&w, &fields[i], !is_wanted || is_wanted[i] ? &body->columns[i] : NULL));
         /* This holds for a query that reads no column too, which has only the batch's word for its rows. */
-        bool takes_room = batch->compression == CODEC_NONE && (fields[i].format.shape == ARROW_BITS || fields[i].format.slot_bytes);
-        if (load_u64(w.nodes.items + node * sizeof(ipc_node)) != batch->row_count || (takes_room && batch->row_count / 8 > frame->message.body_bytes))
+        bool takes_room =
+            body->compression == CODEC_NONE && (fields[i].format.shape == ARROW_BITS || fields[i].format.slot_bytes);
+        if (load_u64(w.nodes.items + node * sizeof(ipc_node)) != body->row_count ||
+            (takes_room && body->row_count / 8 > frame->message.body_bytes))
             return ipc_fail(err, "a column is not as long as its batch");
     }
     return w.next_node == w.nodes.count ? FLETCH_OK : fail_on_counts(err);
@@ -188,7 +211,7 @@ fletch_status ipc_open_batch(ipc_batch *batch, const ipc_frame *frame, flat_tabl
 
 static void release_buf(void *bytes) { buf_release(bytes); }
 
-static fletch_status decompress(const ipc_batch *batch, arrow_buffer *buffer, fletch_error *err) {
+static fletch_status decompress(const ipc_batch *body, arrow_buffer *buffer, fletch_error *err) {
     if (buffer->size_bytes < 8) return ipc_fail(err, "a compressed buffer is cut off");
     uint64_t plain_bytes = load_u64(buffer->data);
     slice rest = {buffer->data + 8, (size_t)buffer->size_bytes - 8};
@@ -198,30 +221,31 @@ static fletch_status decompress(const ipc_batch *batch, arrow_buffer *buffer, fl
     }
     if (plain_bytes > SIZE_MAX / 2) return ipc_fail(err, "a compressed buffer has an impossible size");
     if (!buffer->is_padded) {
-        char *copy = arena_alloc_padded(batch->scratch, rest.size);
+        char *copy = arena_alloc_padded(body->scratch, rest.size);
         if (!copy) return err_nomem(err);
         rest.data = memcpy(copy, rest.data, rest.size);
     }
-    buf *plain = ARENA_NEW(batch->mem, buf, 1);
-    if (!plain || !arena_own(batch->mem, release_buf, plain)) return err_nomem(err);
-    plain->budget = batch->mem->budget;
-    TRY(codec_decompress(batch->codecs, batch->compression, rest, (size_t)plain_bytes, plain, err));
+    buf *plain = ARENA_NEW(body->mem, buf, 1);
+    if (!plain || !arena_own(body->mem, release_buf, plain)) return err_nomem(err);
+    plain->budget = body->mem->budget;
+    TRY(codec_decompress(body->codecs, body->compression, rest, (size_t)plain_bytes, plain, err));
     *buffer = (arrow_buffer){plain->data, plain->size, true};
     return FLETCH_OK;
 }
 
-fletch_status ipc_load_buffer(void *context, arrow_buffer *buffer, uint64_t offset, size_t size_bytes, const char **bytes, fletch_error *err) {
-    const ipc_batch *batch = context;
-    stored_buffer *stored = &batch->stored[buffer - batch->buffers];
+fletch_status ipc_load_buffer(void *context, arrow_buffer *buffer, uint64_t offset, size_t size_bytes,
+                              const char **bytes, fletch_error *err) {
+    const ipc_batch *body = context;
+    stored_buffer *stored = &body->stored[buffer - body->buffers];
     slice read = {buffer->data};
     /* Parts go through the cache. Where they overlap so much that they add up to more than all, that is read once. */
     stored->read_bytes += size_bytes;
-    if (batch->compression == CODEC_NONE && stored->read_bytes / 2 <= stored->size_bytes) {
-        TRY(ipc_read_at(batch->in, stored->offset + offset, size_bytes, batch->scratch, &read, err));
+    if (body->compression == CODEC_NONE && stored->read_bytes / 2 <= stored->size_bytes) {
+        TRY(ipc_read_at(body->in, stored->offset + offset, size_bytes, body->scratch, &read, err));
         *bytes = read.data;
         return FLETCH_OK;
     }
-    if (!read.data) TRY(ipc_read_at(batch->in, stored->offset, stored->size_bytes, batch->mem, &read, err));
+    if (!read.data) TRY(ipc_read_at(body->in, stored->offset, stored->size_bytes, body->mem, &read, err));
     *buffer = (arrow_buffer){read.data, stored->size_bytes, buffer->is_padded};
-    return batch->compression == CODEC_NONE ? FLETCH_OK : decompress(batch, buffer, err);
+    return body->compression == CODEC_NONE ? FLETCH_OK : decompress(body, buffer, err);
 }

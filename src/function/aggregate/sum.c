@@ -444,6 +444,7 @@ static void bind_sum(builder *b, agg_call *call) {
 }
 
 static void bind_mean(builder *b, agg_call *call) {
+    if (type_is_span(call->args[0]->type)) agg_cast_arg(b, call, 0, TYPE_INTERVAL);
     if (call->args[0]->type->id == TYPE_DATE) agg_cast_arg(b, call, 0, TYPE_TIMESTAMP);
     const type *given = call->args[0]->type;
     call->class = class_for(type_is_temporal(given) ? given : bind_addend(b, call), true);

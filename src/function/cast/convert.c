@@ -27,9 +27,13 @@ static bool fields_convert_to_entries(const type *from, const type *entry) {
 bool conversion_exists(const type *from, const type *to) {
     if (from->id == TYPE_NULL) return true;
     if (to->id == TYPE_NULL) return false;
+    if (type_contains(to, TYPE_OPAQUE) && !type_is_nested(from)) return type_equal(from, to);
     if (holds_any_value(from) || holds_any_value(to)) return true;
+    if (type_is_any_number(from) && type_is_any_number(to)) return true;
+    if (type_is_span(from)) return type_is_span(to);
+    if (type_is_time(from)) return type_is_time(to);
     if (is_numeric(from)) return is_numeric(to);
-    if (is_instant(from)) return is_instant(to) || (to->id == TYPE_TIME && from->id != TYPE_DATE);
+    if (is_instant(from)) return is_instant(to) || (type_is_time(to) && from->id != TYPE_DATE);
     switch (from->id) {
     case TYPE_UUID:
     case TYPE_BLOB: return to->id == TYPE_UUID || to->id == TYPE_BLOB;
@@ -57,7 +61,7 @@ static COLD fletch_status fail_to_convert(conversion *c, const vec *in, uint32_t
     value_append_text(in, slot, c->text);
     TRY(buf_status(c->text, c->err));
     slice value = buf_slice(c->text);
-    if (is_numeric(in->type) || is_instant(in->type))
+    if (is_numeric(in->type) || type_is_temporal(in->type) || type_is_encoded(in->type))
         return err_set(c->err, FLETCH_VALUE, "%s is out of range for %s", EXCERPT(value), TYPE_NAME(to));
     err_fill(c->err, FLETCH_VALUE, "cannot read \"%s\" as %s", EXCERPT(value),
              to->id == TYPE_VARIANT ? "a number" : TYPE_NAME(to));
@@ -167,8 +171,10 @@ fletch_status convert_vector(conversion *c, const vec *in, const type *to, vec *
     if (from->id == TYPE_VARCHAR && to->id == TYPE_JSON) return check_json(c, in, out);
     if (holds_any_value(to)) return write_as_strings(c, in, out);
     if (holds_any_value(from)) return convert_text_to_scalars(c, in, out);
+    if (from->id == TYPE_WIDE_DECIMAL || to->id == TYPE_WIDE_DECIMAL) return convert_wide_decimals(c, in, out);
+    if (type_is_span(from)) return convert_spans(c, in, out);
     if (is_numeric(from)) return convert_numbers(c, in, out);
-    if (is_instant(from)) return convert_times(c, in, out);
+    if (type_is_temporal(from)) return convert_times(c, in, out);
     if (type_is_nested(from)) return convert_nested(c, in, out);
     return from->id == TYPE_UUID ? uuids_to_blobs(c, in, out) : blobs_to_uuids(c, in, out);
 }

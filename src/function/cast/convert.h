@@ -24,6 +24,8 @@ fletch_status convert_reject(conversion *c, const vec *in, uint32_t slot, vec *o
 /* In these, `out` comes from vec_alloc and has the NULLs of `in`. */
 fletch_status convert_numbers(conversion *c, const vec *in, vec *out); /* BOOLEAN too. */
 fletch_status convert_times(conversion *c, const vec *in, vec *out);
+fletch_status convert_spans(conversion *c, const vec *in, vec *out);
+fletch_status convert_wide_decimals(conversion *c, const vec *in, vec *out); /* On either side. */
 fletch_status convert_text_to_scalars(conversion *c, const vec *in, vec *out);
 fletch_status convert_variants_to_scalars(conversion *c, const vec *in, vec *out);
 /* Text or variants to variants that hold only numbers. */
@@ -39,6 +41,8 @@ fletch_status convert_check_map_keys(conversion *c, const vec *in, vec *out);
 bool parse_scalar(slice text, bool is_exact, vec *out, uint32_t slot);
 /* The same for BLOB too. It rejects `in`'s slot if the text does not parse. */
 fletch_status convert_one_text(conversion *c, slice text, const vec *in, uint32_t slot, vec *out);
+/* Its part for WIDE_DECIMAL and INTERVAL_NS. */
+fletch_status convert_text_to_encoded(conversion *c, slice text, const vec *in, uint32_t slot, vec *out);
 /* Whether a constant string reads as exactly a value of this type, which is neither a string nor nested. */
 bool constant_parses_as(const expr *text, const type *t);
 

@@ -8,6 +8,7 @@
 #include "base/time_text.h"
 #include "function/cast/convert.h"
 #include "function/short_integer.h"
+#include "vector/encoded.h"
 #include "vector/variant.h"
 
 #define MAX_GROUPED_NUMBER_BYTES 128
@@ -100,14 +101,20 @@ ALWAYS_INLINE bool parse_timestamp(slice text, bool is_exact, int64_t per_second
     return rescale_timestamp(*out, US_PER_SECOND, per_second, out);
 }
 
-static bool parse_time(slice text, bool is_exact, int64_t *out) {
+static bool parse_time(slice text, bool is_exact, int64_t per_second, int64_t *out) {
     moment m;
-    if (parse_clock(text, &m)) {
-        *out = m.offset_seconds ? floor_modulo(utc_micros(&m), US_PER_DAY) : utc_micros(&m);
-        return true;
-    }
-    if (is_exact || !parse_moment(text, &m) || m.days == DATE_INFINITY || m.days == -DATE_INFINITY) return false;
-    *out = floor_modulo(utc_micros(&m), US_PER_DAY);
+    bool is_clock = parse_clock(text, &m);
+    if (!is_clock && (is_exact || !parse_moment(text, &m) || m.days == DATE_INFINITY || m.days == -DATE_INFINITY))
+        return false;
+    *out = m.nanos / (NANOS_PER_MICRO * US_PER_SECOND / per_second) - m.offset_seconds * per_second;
+    if (!is_clock || m.offset_seconds) *out = floor_modulo(*out, per_second * SECONDS_PER_DAY);
+    return true;
+}
+
+static bool parse_duration(slice text, i128 *out) {
+    span value;
+    if (!parse_span(text, &value)) return false;
+    *out = span_length(value);
     return true;
 }
 
@@ -123,7 +130,9 @@ bool parse_scalar(slice text, bool is_exact, vec *out, uint32_t slot) {
     switch (t->id) {
     case TYPE_BOOLEAN: return parse_boolean(text, &VEC_DATA(out, uint8_t)[slot]);
     case TYPE_DATE: return parse_date(text, is_exact, &VEC_DATA(out, int32_t)[slot]);
-    case TYPE_TIME: return parse_time(text, is_exact, &VEC_DATA(out, int64_t)[slot]);
+    case TYPE_DURATION: return parse_duration(text, &VEC_DATA(out, i128)[slot]);
+    case TYPE_TIME:
+    case TYPE_TIME_NS: return parse_time(text, is_exact, type_units_per_second(t), &VEC_DATA(out, int64_t)[slot]);
     case TYPE_INTERVAL: return parse_interval(text, &VEC_DATA(out, interval)[slot]);
     case TYPE_UUID: return parse_uuid(text, &VEC_DATA(out, i128)[slot]);
     default: return parse_timestamp(text, is_exact, type_units_per_second(t), &VEC_DATA(out, int64_t)[slot]);
@@ -136,6 +145,7 @@ bool constant_parses_as(const expr *text, const type *t) {
 }
 
 fletch_status convert_one_text(conversion *c, slice text, const vec *in, uint32_t slot, vec *out) {
+    if (type_is_encoded(out->type)) return convert_text_to_encoded(c, text, in, slot, out);
     if (out->type->id != TYPE_BLOB)
         return parse_scalar(text, conversion_is_exact(c), out, slot) ? FLETCH_OK : convert_reject(c, in, slot, out);
     char *bytes = arena_alloc(c->mem, text.size + 1);
@@ -186,7 +196,7 @@ static fletch_status convert_one_variant(conversion *c, const vec *in, uint32_t 
         variant_number number;
         if (to->id == TYPE_BOOLEAN && !is_exact && variant_get_number(variant, &number))
             text = number.real != 0 ? SLICE("1") : SLICE("0");
-        converts = to->id == TYPE_BOOLEAN || type_is_number(to);
+        converts = to->id == TYPE_BOOLEAN || type_is_any_number(to);
     }
     return converts ? convert_one_text(c, text, in, slot, out) : convert_reject(c, in, slot, out);
 }

@@ -47,7 +47,9 @@ static bool widens(const type *from, const type *to) {
     }
     if (type_is_integer(from) || from->id == TYPE_DECIMAL)
         return type_is_float(to) || (to->id == TYPE_DECIMAL && to->scale >= from->scale);
-    if (from->id == TYPE_FLOAT) return to->id == TYPE_DOUBLE;
+    if (from->id == TYPE_FLOAT || from->id == TYPE_WIDE_DECIMAL) return to->id == TYPE_DOUBLE;
+    if (type_is_span(from)) return to->id == TYPE_INTERVAL || to->id == TYPE_INTERVAL_NS;
+    if (type_is_time(from)) return type_is_time(to);
     if (from->id == TYPE_DATE) return type_is_timestamp(to);
     return type_is_timestamp(from) && type_is_timestamp(to) &&
            type_units_per_second(to) >= MIN(type_units_per_second(from), US_PER_SECOND);
@@ -72,6 +74,7 @@ static int fields_cost(const type *from, const type *to) {
 
 static int type_cost(const type *from, const type *to) {
     if (type_equal(from, to)) return 0;
+    if (from->id == TYPE_TIMESTAMPTZ_NS && to->id == TYPE_TIMESTAMPTZ) return COST_WIDENING; /* It stays zoned. */
     if (from->id == TYPE_NULL || widens(from, to)) return COST_WIDENING + preference(to);
     bool is_parsed = to->id == TYPE_BOOLEAN || type_is_number(to) || type_is_temporal(to);
     switch (from->id) {
@@ -81,7 +84,7 @@ static int type_cost(const type *from, const type *to) {
         return is_parsed ? parsing_cost(to) : COST_NONE;
     case TYPE_VARIANT:
         if (to->id == TYPE_JSON || to->id == TYPE_VARCHAR) return COST_RETYPED_TEXT + (to->id == TYPE_VARCHAR);
-        return to->id == TYPE_NULL || type_is_nested(to) ? COST_NONE : parsing_cost(to);
+        return to->id == TYPE_NULL || to->id >= TYPE_OPAQUE ? COST_NONE : parsing_cost(to);
     case TYPE_LIST:
     case TYPE_MAP: return to->id == from->id ? type_cost(from->element, to->element) : COST_NONE;
     case TYPE_STRUCT: return to->id == TYPE_STRUCT ? fields_cost(from, to) : COST_NONE;

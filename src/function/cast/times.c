@@ -49,12 +49,14 @@ fletch_status convert_times(conversion *c, const vec *in, vec *out) {
     if (out->type->id == TYPE_DATE) /* The common divisor is spelled out, so that it compiles to a multiplication. */
         return per_second == US_PER_SECOND ? timestamps_to_dates(c, in, US_PER_DAY, out)
                                            : timestamps_to_dates(c, in, per_second * SECONDS_PER_DAY, out);
-    bool is_time = out->type->id == TYPE_TIME;
-    int64_t to_per_second = is_time ? US_PER_SECOND : type_units_per_second(out->type);
+    bool is_time = type_is_time(out->type) && !type_is_time(in->type);
+    int64_t to_per_second = type_units_per_second(out->type);
     FOR_EACH_VALID (in, slot) {
-        int64_t value;
-        bool fits = rescale_timestamp(VEC_DATA(in, int64_t)[slot], per_second, to_per_second, &value);
-        VEC_DATA(out, int64_t)[slot] = is_time ? floor_modulo(value, US_PER_DAY) : value;
+        int64_t value = VEC_DATA(in, int64_t)[slot];
+        if (is_time && to_per_second > per_second && !is_infinite(value))
+            value = floor_modulo(value, per_second * SECONDS_PER_DAY);
+        bool fits = rescale_timestamp(value, per_second, to_per_second, &value);
+        VEC_DATA(out, int64_t)[slot] = is_time ? floor_modulo(value, to_per_second * SECONDS_PER_DAY) : value;
         if (!fits || (is_time && is_infinite(value))) TRY(convert_reject(c, in, slot, out));
     }
     return FLETCH_OK;

@@ -39,6 +39,17 @@ static const type *widen_numbers(const type *first, const type *second, bool is_
     return digits <= FLT_DIG ? second : type_of(digits <= DBL_DIG ? TYPE_DOUBLE : TYPE_VARIANT);
 }
 
+static unsigned whole_digits(const type *t) {
+    if (t->id == TYPE_HUGEINT) return MAX_DECIMAL_DIGITS + 1;
+    return t->id == TYPE_WIDE_DECIMAL ? t->precision - t->scale : type_as_decimal(t)->precision - t->scale;
+}
+
+static const type *widen_to_wide_decimal(builder *b, const type *other, const type *wide, bool is_lossless) {
+    if (type_is_float(other)) return type_of(is_lossless ? TYPE_VARIANT : TYPE_DOUBLE);
+    unsigned scale = MAX(other->scale, wide->scale), precision = scale + MAX(whole_digits(other), whole_digits(wide));
+    return precision <= MAX_WIDE_DECIMAL_DIGITS ? type_any_decimal(b, precision, scale) : type_of(TYPE_VARIANT);
+}
+
 static const type *widen_structs(builder *b, const type *first, const type *second, bool is_lossless) {
     field *fields = BLD_NEW(b, field, first->field_count + second->field_count);
     bool *is_matched = BLD_NEW(b, bool, second->field_count);
@@ -62,9 +73,14 @@ const type *type_widen(builder *b, const type *first, const type *second, bool i
     if (low->id == TYPE_NULL) return high;
     if (low->id == TYPE_BOOLEAN && type_is_integer(high) && !is_lossless) return high;
     if (type_is_number(low) && type_is_number(high)) return widen_numbers(low, high, is_lossless);
-    if (is_instant(low) && type_is_timestamp(high)) return low->id == TYPE_TIMESTAMP_NS ? low : high;
+    if (is_instant(low) && type_is_timestamp(high))
+        return low->id == TYPE_TIMESTAMP_NS && high->id == TYPE_TIMESTAMPTZ ? low : high;
+    if (type_is_any_number(low) && high->id == TYPE_WIDE_DECIMAL)
+        return widen_to_wide_decimal(b, low, high, is_lossless);
+    if (type_is_time(low) && type_is_time(high)) return high;
+    if (type_is_span(low) && type_is_span(high)) return type_of(TYPE_INTERVAL_NS);
     if (low->id == TYPE_VARCHAR && high->id == TYPE_JSON) return low;
-    if (low->id != high->id || !structs_can_match(low, high)) return type_of(TYPE_VARIANT);
+    if (low->id != high->id || low->id == TYPE_OPAQUE || !structs_can_match(low, high)) return type_of(TYPE_VARIANT);
     if (low->id == TYPE_STRUCT) return widen_structs(b, first, second, is_lossless);
     const type *element = type_widen(b, first->element, second->element, is_lossless);
     return low->id == TYPE_LIST ? type_list(b, element) : type_map(b, element->fields[0].type, element->fields[1].type);
@@ -81,7 +97,7 @@ static const type *widen_for_text(builder *b, const type *common, expr *e) {
                                                     : constant_parses_as(e, common)))
         return common;
     if (type_is_temporal(common)) {
-        const type *wide = common->id == TYPE_TIME || common->id == TYPE_INTERVAL
+        const type *wide = type_is_time(common) || type_is_span(common)
                                ? common
                                : type_widen(b, common, type_of(TYPE_TIMESTAMP), false);
         if (!is_literal || constant_parses_as(e, wide)) return wide;

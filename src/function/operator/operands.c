@@ -7,15 +7,18 @@ static operand_form exact_numbers(void) { return (operand_form){type_of(TYPE_VAR
 
 /* Text is read as a type that loses none of it: beside a DATE, as a TIMESTAMP. */
 static operand_form form_for_text(const type *other) {
-    if (type_is_number(other)) return exact_numbers();
+    if (type_is_any_number(other)) return exact_numbers();
+    if (other->id == TYPE_INTERVAL_NS) return typed(type_of(TYPE_DURATION));
     bool is_coarse = other->id == TYPE_DATE || other->id == TYPE_TIMESTAMP_S || other->id == TYPE_TIMESTAMP_MS;
     return typed(is_coarse ? type_of(TYPE_TIMESTAMP) : other);
 }
 
 static operand_form form_for_variant(builder *b, comparison op, expr *other) {
     const type *t = other->type, *variant = type_of(TYPE_VARIANT);
-    if (type_is_temporal(t) || t->id == TYPE_UUID) return form_for_text(t); /* JSON holds these as strings. */
-    if (comparison_is_equality(op) || type_is_nested(t) || t->id == TYPE_JSON) return typed(variant);
+    if (type_is_temporal(t) || type_is_span(t) || t->id == TYPE_UUID)
+        return form_for_text(t); /* JSON holds these as strings. */
+    if (comparison_is_equality(op) || type_is_nested(t) || t->id == TYPE_JSON || t->id == TYPE_OPAQUE)
+        return typed(variant);
     if (t->id != TYPE_VARCHAR) return form_for_text(t);
     if (!expr_is_constant(other)) return typed(variant);
     bool is_number =
@@ -24,6 +27,9 @@ static operand_form form_for_variant(builder *b, comparison op, expr *other) {
 }
 
 operand_form operand_form_of(builder *b, comparison op, expr *left, expr *right) {
+    if (type_is_span(left->type) && type_is_span(right->type)) /* Only their lengths count. */
+        return typed(type_of(left->type->id == TYPE_INTERVAL && right->type->id == TYPE_INTERVAL ? TYPE_INTERVAL
+                                                                                                 : TYPE_DURATION));
     if (type_equal(left->type, right->type) || expr_narrow_constant(b, right, left->type)) return typed(left->type);
     expr *low = left->type->id <= right->type->id ? left : right, *high = low == left ? right : left;
     type_id low_id = low->type->id, high_id = high->type->id;
@@ -37,7 +43,7 @@ operand_form operand_form_of(builder *b, comparison op, expr *left, expr *right)
         return typed(type_widen(b, type_of(TYPE_TINYINT), high->type, false));
     const type *common = type_widen(b, left->type, right->type, high_id == TYPE_DECIMAL);
     if (common->id != TYPE_VARIANT) return typed(common);
-    if (type_is_number(low->type) && type_is_number(high->type)) return exact_numbers();
+    if (type_is_any_number(low->type) && type_is_any_number(high->type)) return exact_numbers();
     bld_fail(b, "cannot compare %s with %s", TYPE_NAME(left->type), TYPE_NAME(right->type));
 }
 

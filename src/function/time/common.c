@@ -81,6 +81,12 @@ fletch_status time_map_named_units(const fn_call *call, time_row_function functi
 const type *time_bind_operand(builder *b, expr *call, size_t index, unsigned keeping) {
     expr *operand = call->args[index];
     type_id id = operand->type->id;
+    if (keeping & KEEPS_NANOS && (id == TYPE_TIMESTAMPTZ_NS || (id == TYPE_TIME_NS && keeping & KEEPS_TIME)))
+        return operand->type;
+    if (id == TYPE_TIMESTAMPTZ_NS || id == TYPE_TIME_NS || id == TYPE_DURATION || id == TYPE_INTERVAL_NS) {
+        id = id == TYPE_TIMESTAMPTZ_NS ? TYPE_TIMESTAMPTZ : id == TYPE_TIME_NS ? TYPE_TIME : TYPE_INTERVAL;
+        operand = call->args[index] = expr_coerce(b, operand, type_of(id));
+    }
     if (id == TYPE_TIMESTAMPTZ || (id == TYPE_DATE && keeping & KEEPS_DATE) ||
         (id == TYPE_TIME && keeping & KEEPS_TIME) || (id == TYPE_INTERVAL && keeping & KEEPS_INTERVAL))
         return operand->type;

@@ -66,7 +66,7 @@ static fletch_status count_named_whole_units(const fn_call *call, vec *out) {
 }
 
 static expr *bind_span(builder *b, expr *call, fn_kernel for_constant_unit) {
-    bool is_clock = call->args[1]->type->id == TYPE_TIME || call->args[2]->type->id == TYPE_TIME;
+    bool is_clock = type_is_time(call->args[1]->type) || type_is_time(call->args[2]->type);
     for (size_t i = 1; i <= 2; i++) {
         if (is_clock)
             call->args[i] = expr_coerce(b, call->args[i], type_of(TYPE_TIME));

@@ -19,7 +19,7 @@ ALWAYS_INLINE fletch_status format_rows(const fn_call *call, int64_t per_day, ve
     const vec *in = &call->args[0];
     const time_pattern *pattern = call->expr->data;
     size_t max_bytes = time_pattern_max_bytes(pattern);
-    moment m = {.has_offset = in->type->id == TYPE_TIMESTAMPTZ};
+    moment m = {.has_offset = type_is_zoned(in->type)};
     FOR_EACH_VALID (out, row) {
         int64_t value = per_day == 1 ? VEC_DATA(in, int32_t)[row] : VEC_DATA(in, int64_t)[row];
         if (UNLIKELY(!split(value, per_day, &m))) {
@@ -38,6 +38,7 @@ ALWAYS_INLINE fletch_status format_rows(const fn_call *call, int64_t per_day, ve
 static fletch_status format_times(const fn_call *call, vec *out) {
     switch (call->args[0].type->id) {
     case TYPE_DATE: return format_rows(call, 1, out);
+    case TYPE_TIMESTAMPTZ_NS:
     case TYPE_TIMESTAMP_NS: return format_rows(call, SECONDS_PER_DAY * NANOS_PER_SECOND, out);
     default: return format_rows(call, US_PER_DAY, out);
     }

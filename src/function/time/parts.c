@@ -122,6 +122,8 @@ static expr *bind_part(builder *b, expr *call) {
     case TYPE_DATE: call->kernel = date_part; break;
     case TYPE_TIME: call->kernel = time_part; break;
     case TYPE_INTERVAL: call->kernel = interval_part; break;
+    case TYPE_TIME_NS:
+    case TYPE_TIMESTAMPTZ_NS:
     case TYPE_TIMESTAMP_NS: call->kernel = nanosecond_of_nanos; break;
     default: call->kernel = timestamp_part;
     }

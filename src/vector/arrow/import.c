@@ -8,7 +8,8 @@
 
 fletch_status import_alloc(const arrow_importer *im, uint64_t count, size_t item_bytes, void *out) {
     size_t size_bytes;
-    void *block = __builtin_mul_overflow(count, item_bytes, &size_bytes) ? NULL : arena_alloc_padded(im->mem, size_bytes);
+    void *block =
+        __builtin_mul_overflow(count, item_bytes, &size_bytes) ? NULL : arena_alloc_padded(im->mem, size_bytes);
     memcpy(out, &block, sizeof block);
     return block ? FLETCH_OK : err_nomem(im->err);
 }
@@ -25,7 +26,8 @@ static fletch_status check_part(const arrow_buffer *buffer, uint64_t offset, uin
     return fits ? FLETCH_OK : ipc_fail(err, "values lie past the end of their buffer");
 }
 
-fletch_status import_bytes(const import_job *job, size_t index, uint64_t offset, uint64_t size_bytes, const char **out) {
+fletch_status import_bytes(const import_job *job, size_t index, uint64_t offset, uint64_t size_bytes,
+                           const char **out) {
     static const uint64_t nothing[PADDING_BYTES / 8];
     const arrow_importer *im = job->im;
     arrow_buffer *buffer = &job->array->buffers[index];
@@ -67,7 +69,8 @@ static void reverse_words(char *words, size_t size_bytes, size_t word_bytes) {
     }
 }
 
-fletch_status import_items(const import_job *job, size_t buffer, size_t item_bytes, size_t word_bytes, const char **out) {
+fletch_status import_items(const import_job *job, size_t buffer, size_t item_bytes, size_t word_bytes,
+                           const char **out) {
     arrow_rows rows = job->rows;
     uint64_t offset;
     if (__builtin_mul_overflow(rows.first, item_bytes, &offset)) offset = UINT64_MAX;
@@ -138,7 +141,8 @@ static fletch_status import_bits(const import_job *job, size_t buffer, uint64_t 
     TRY(import_alloc(job->im, word_count, 8, out));
     for (size_t i = 0; i < word_count; i++) {
         uint64_t word = 0;
-        if (!rows.list) word = load_u64(bytes + 8 * i) >> shift | (uint64_t)(uint8_t)bytes[8 * i + 8] << 56 << (8 - shift);
+        if (!rows.list)
+            word = load_u64(bytes + 8 * i) >> shift | (uint64_t)(uint8_t)bytes[8 * i + 8] << 56 << (8 - shift);
         for (size_t bit = 0; rows.list && bit < MIN(64, rows.count - 64 * i); bit++) {
             size_t at = shift + rows.list[64 * i + bit];
             word |= (uint64_t)((uint8_t)bytes[at / 8] >> at % 8 & 1) << bit;
@@ -227,7 +231,8 @@ static fletch_status check_last_row(const import_job *job) {
     if (format->shape < ARROW_BITS || job->rows.count <= DEFAULT_BATCH_ROWS) return FLETCH_OK;
     uint64_t last = job->rows.first + job->rows.span - 1;
     const char *ignored;
-    return import_bytes(job, ARROW_VALUES_BUFFER, format->shape == ARROW_BITS ? last / 8 : last * format->slot_bytes, format->shape == ARROW_BITS || format->slot_bytes, &ignored);
+    return import_bytes(job, ARROW_VALUES_BUFFER, format->shape == ARROW_BITS ? last / 8 : last * format->slot_bytes,
+                        format->shape == ARROW_BITS || format->slot_bytes, &ignored);
 }
 
 static fletch_status import_array(import_job job, const vec *parent, vec *out) {
@@ -245,11 +250,13 @@ static fletch_status import_array(import_job job, const vec *parent, vec *out) {
 }
 
 fletch_status import_child(const import_job *job, size_t index, arrow_rows rows, const vec *parent, vec *out) {
-    TRY(import_array((import_job){job->im, &job->field->children[index], &job->array->children[index], rows}, parent, out));
+    TRY(import_array((import_job){job->im, &job->field->children[index], &job->array->children[index], rows}, parent,
+                     out));
     return vec_flatten(out, rows.count, job->im->mem, out, job->im->err);
 }
 
-fletch_status arrow_import(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows, vec *out) {
+fletch_status arrow_import(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows,
+                           vec *out) {
     return import_array((import_job){im, f, a, rows}, NULL, out);
 }
 
@@ -272,7 +279,8 @@ static fletch_status unshare_validity(vec *v, const vec *added, arena *mem, flet
         if (!copy) return err_nomem(err);
         v->validity = memcpy(copy, v->validity, size_bytes);
     }
-    for (size_t i = 0; i < child_count_of(v); i++) TRY(unshare_validity(&v->children[i], &added->children[i], mem, err));
+    for (size_t i = 0; i < child_count_of(v); i++)
+        TRY(unshare_validity(&v->children[i], &added->children[i], mem, err));
     return FLETCH_OK;
 }
 
@@ -311,7 +319,8 @@ fletch_status arrow_copy_entries(const arrow_entries *from, arena *mem, arrow_en
 
 /* The C data interface. */
 
-static fletch_status import_dictionary(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from, const arrow_entries **out) {
+static fletch_status import_dictionary(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
+                                       const arrow_entries **out) {
     arrow_array values;
     arrow_entries *entries;
     TRY(arrow_array_of(im, f, from, &values));
@@ -321,16 +330,21 @@ static fletch_status import_dictionary(const arrow_importer *im, const arrow_fie
     return arrow_add_entries(im, f, &values, true, im->mem, entries);
 }
 
-fletch_status arrow_array_of(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from, arrow_array *out) {
+fletch_status arrow_array_of(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
+                             arrow_array *out) {
     int64_t least_buffers = (int64_t)arrow_buffer_count(f->format.shape) + (f->format.shape == ARROW_VIEWS);
-    if (from->length < 0 || from->offset < 0 || from->offset > INT64_MAX - from->length || from->n_buffers < least_buffers ||
-        from->n_children != (int64_t)f->child_count || !from->dictionary != !f->dictionary)
+    if (from->length < 0 || from->offset < 0 || from->offset > INT64_MAX - from->length ||
+        from->n_buffers < least_buffers || from->n_children != (int64_t)f->child_count ||
+        !from->dictionary != !f->dictionary)
         return ipc_fail(im->err, "an array does not match its schema");
-    *out = (arrow_array){(uint64_t)from->length, (uint64_t)from->offset, .buffer_count = arrow_stored_buffer_count(f, from)};
+    *out = (arrow_array){(uint64_t)from->length, (uint64_t)from->offset,
+                         .buffer_count = arrow_stored_buffer_count(f, from)};
     out->may_have_nulls = from->null_count && out->buffer_count && from->buffers[ARROW_VALIDITY_BUFFER];
     TRY(import_alloc(im, out->buffer_count, sizeof *out->buffers, &out->buffers));
-    for (size_t i = 0; i < out->buffer_count; i++) out->buffers[i] = (arrow_buffer){from->buffers[i], arrow_buffer_bytes(f, from, i)};
+    for (size_t i = 0; i < out->buffer_count; i++)
+        out->buffers[i] = (arrow_buffer){from->buffers[i], arrow_buffer_bytes(f, from, i)};
     TRY(import_alloc(im, f->child_count, sizeof *out->children, &out->children));
-    for (size_t i = 0; i < f->child_count; i++) TRY(arrow_array_of(im, &f->children[i], from->children[i], &out->children[i]));
+    for (size_t i = 0; i < f->child_count; i++)
+        TRY(arrow_array_of(im, &f->children[i], from->children[i], &out->children[i]));
     return f->dictionary ? import_dictionary(im, f->dictionary, from->dictionary, &out->dictionary) : FLETCH_OK;
 }

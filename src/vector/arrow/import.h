@@ -51,7 +51,8 @@ typedef struct {
 
 /* Makes a vector that is flat or, for a dictionary, of that form. Damage is FLETCH_DATA, and the caller appends the
  * place. */
-fletch_status arrow_import(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows, vec *out);
+fletch_status arrow_import(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows,
+                           vec *out);
 
 /* With no values yet. `f` is the field of the values. */
 fletch_status arrow_start_entries(const arrow_field *f, arena *mem, arrow_entries *out, fletch_error *err);
@@ -63,4 +64,5 @@ fletch_status arrow_add_entries(const arrow_importer *im, const arrow_field *f, 
 fletch_status arrow_copy_entries(const arrow_entries *from, arena *mem, arrow_entries *out, fletch_error *err);
 
 /* Describes an array of the C data interface, which must outlast the result, and imports its dictionaries. */
-fletch_status arrow_array_of(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from, arrow_array *out);
+fletch_status arrow_array_of(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
+                             arrow_array *out);

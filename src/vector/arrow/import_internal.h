@@ -17,9 +17,11 @@ ALWAYS_INLINE uint32_t row_at(arrow_rows rows, uint32_t i) { return rows.list ? 
 /* Uninitialized and padded. */
 fletch_status import_alloc(const arrow_importer *im, uint64_t count, size_t item_bytes, void *out);
 /* A padded part of a buffer. */
-fletch_status import_bytes(const import_job *job, size_t buffer, uint64_t offset, uint64_t size_bytes, const char **out);
+fletch_status import_bytes(const import_job *job, size_t buffer, uint64_t offset, uint64_t size_bytes,
+                           const char **out);
 /* The items of the job's rows, one after another, aligned and padded. Each `word_bytes` of them are little-endian. */
-fletch_status import_items(const import_job *job, size_t buffer, size_t item_bytes, size_t word_bytes, const char **out);
+fletch_status import_items(const import_job *job, size_t buffer, size_t item_bytes, size_t word_bytes,
+                           const char **out);
 /* The same for signed offsets, sizes or ends, as 64 bits. Negative ones become huge. */
 fletch_status import_integers(const import_job *job, size_t buffer, size_t item_bytes, const uint64_t **out);
 /* Where each row's bytes or elements start and end, by its offsets or its offset and size. The result is checked:

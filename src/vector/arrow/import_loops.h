@@ -17,7 +17,8 @@ typedef struct {
     uint64_t (*make_codes)(const void *integers, size_t width, size_t count, uint32_t *out);
     /* Views of the ranges of padded `bytes`, which starts at offset `base`. Returns whether a string starts with a
      * byte that continues a UTF-8 sequence. */
-    bool (*make_strings)(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count, str *out);
+    bool (*make_strings)(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count,
+                         str *out);
     /* One byte for each bit, in whole words. */
     void (*spread_bits)(const uint64_t *bits, size_t word_count, uint8_t *out);
 } import_loop_table;

@@ -1,7 +1,10 @@
 #include "vector/arrow/import_loops.h"
 
 ALWAYS_INLINE uint64_t unsigned_at(const void *integers, size_t width, size_t i) {
-    return width == 1 ? ((const uint8_t *)integers)[i] : width == 2 ? ((const uint16_t *)integers)[i] : width == 4 ? ((const uint32_t *)integers)[i] : ((const uint64_t *)integers)[i];
+    return width == 1   ? ((const uint8_t *)integers)[i]
+           : width == 2 ? ((const uint16_t *)integers)[i]
+           : width == 4 ? ((const uint32_t *)integers)[i]
+                        : ((const uint64_t *)integers)[i];
 }
 
 static void widen(const void *integers, size_t width, size_t count, uint64_t *restrict out) {
@@ -46,7 +49,8 @@ static uint64_t make_codes(const void *integers, size_t width, size_t count, uin
     }
 }
 
-static bool make_strings(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count, str *restrict out) {
+static bool make_strings(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count,
+                         str *restrict out) {
     uint64_t continuations = 0;
     for (size_t i = 0; i < count; i++) {
         str s = str_of_padded(bytes + (starts[i] - base), (size_t)(ends[i] - starts[i]));

@@ -51,12 +51,13 @@ static fletch_status check_keys(const import_job *job, const vec *maps) {
 fletch_status import_lists(const import_job *job, vec *out) {
     import_ranges ranges;
     TRY((job->field->format.shape == ARROW_FIXED_LIST ? find_fixed_ranges : import_ranges_of)(job, &ranges));
-    if (ranges.highest > job->array->children->length) return ipc_fail(job->im->err, "a list reaches past its elements");
+    if (ranges.highest > job->array->children->length)
+        return ipc_fail(job->im->err, "a list reaches past its elements");
     uint64_t span = ranges.highest - ranges.lowest;
     if (span > INT32_MAX) return fail_on_spread(job);
     TRY(import_alloc(job->im, out->count, sizeof(list_range), &out->data));
-    for (uint32_t i = 0; i < out->count; i++)
-        VEC_DATA(out, list_range)[i] = (list_range){(uint32_t)(ranges.starts[i] - ranges.lowest), (uint32_t)(ranges.ends[i] - ranges.starts[i])};
+    for (uint32_t i = 0; i < out->count; i++) VEC_DATA(out, list_range)
+    [i] = (list_range){(uint32_t)(ranges.starts[i] - ranges.lowest), (uint32_t)(ranges.ends[i] - ranges.starts[i])};
     arrow_rows elements = {ranges.lowest, (uint32_t)span, (uint32_t)span};
     if (ranges.total < span / 2) TRY(list_elements(job, &ranges, &elements, out));
     TRY(import_alloc(job->im, 1, sizeof(vec), &out->children));
@@ -67,7 +68,8 @@ fletch_status import_lists(const import_job *job, vec *out) {
 /* Runs. */
 
 static fletch_status import_run_ends(const import_job *job, uint64_t first, uint32_t count, const uint64_t **out) {
-    import_job ends = {job->im, job->field->children, job->array->children, {job->array->children->offset + first, count, count}};
+    import_job ends = {
+        job->im, job->field->children, job->array->children, {job->array->children->offset + first, count, count}};
     return import_integers(&ends, ARROW_VALUES_BUFFER, ends.field->format.slot_bytes, out);
 }
 

@@ -36,7 +36,9 @@ static fletch_status check_json(const import_job *job, const vec *strings) {
     return FLETCH_OK;
 }
 
-ALWAYS_INLINE bool is_inside_sequence(slice stretch, uint64_t at) { return at < stretch.size && utf8_is_continuation(stretch.data[at]); }
+ALWAYS_INLINE bool is_inside_sequence(slice stretch, uint64_t at) {
+    return at < stretch.size && utf8_is_continuation(stretch.data[at]);
+}
 
 fletch_status import_strings(const import_job *job, vec *out) {
     import_ranges ranges;
@@ -47,7 +49,8 @@ fletch_status import_strings(const import_job *job, vec *out) {
     bool is_text = out->type->id != TYPE_BLOB;
     /* This comes first because it reads in order, and so brings the bytes into the cache fastest. */
     bool is_sound = is_text && is_worth_checking_whole(stretch.size, ranges.total, out->count) && is_utf8(stretch);
-    is_sound &= !SIMD_PICK(import_loops)->make_strings(stretch.data, ranges.lowest, ranges.starts, ranges.ends, out->count, out->data);
+    is_sound &= !SIMD_PICK(import_loops)
+                     ->make_strings(stretch.data, ranges.lowest, ranges.starts, ranges.ends, out->count, out->data);
     /* Without gaps, each string ends where another starts. */
     for (uint32_t i = 0; is_sound && job->rows.list && i < out->count; i++)
         is_sound = !is_inside_sequence(stretch, ranges.ends[i] - ranges.lowest);
@@ -62,7 +65,8 @@ typedef struct {
 
 ALWAYS_INLINE view view_at(const import_job *job, const char *views, const vec *out, uint32_t slot) {
     const char *at = views + (size_t)slot * VIEW_BYTES;
-    return (view){vec_slot_is_null(out, slot) ? 0 : import_u32(job, at), import_u32(job, at + 8), import_u32(job, at + 12)};
+    return (view){vec_slot_is_null(out, slot) ? 0 : import_u32(job, at), import_u32(job, at + 8),
+                  import_u32(job, at + 12)};
 }
 
 /* Views that follow each other, of which the long ones lie in one buffer. */
@@ -90,9 +94,11 @@ static fletch_status import_run(const import_job *job, const char *views, view_r
     slice stretch = {"", (size_t)(run.highest - run.lowest)};
     if (run.total && (run.buffer >= job->array->buffer_count - ARROW_BYTES_BUFFER || stretch.size > STR_MAX_BYTES))
         return ipc_fail(job->im->err, "a view lies outside its buffers");
-    if (run.total) TRY(import_bytes(job, ARROW_BYTES_BUFFER + (size_t)run.buffer, run.lowest, stretch.size, &stretch.data));
+    if (run.total)
+        TRY(import_bytes(job, ARROW_BYTES_BUFFER + (size_t)run.buffer, run.lowest, stretch.size, &stretch.data));
     bool is_text = out->type->id != TYPE_BLOB;
-    bool is_sound = is_text && is_worth_checking_whole(stretch.size, run.total, run.end - run.first) && is_utf8(stretch);
+    bool is_sound =
+        is_text && is_worth_checking_whole(stretch.size, run.total, run.end - run.first) && is_utf8(stretch);
     for (uint32_t slot = run.first; slot < run.end; slot++) {
         view v = view_at(job, views, out, slot);
         const char *inlined = views + (size_t)slot * VIEW_BYTES + 4;

@@ -97,7 +97,8 @@ static fletch_status convert_items(const import_job *job, const char *items, vec
         return FLETCH_OK;
     }
     if (out->type->id == TYPE_FLOAT) return read_each(job, items, read_half, out);
-    return out->type->id == TYPE_DATE ? read_each(job, items, read_date, out) : read_each(job, items, read_integer, out);
+    return out->type->id == TYPE_DATE ? read_each(job, items, read_date, out)
+                                      : read_each(job, items, read_integer, out);
 }
 
 static size_t word_bytes_of(const ipc_type *format) {
