@@ -4,6 +4,7 @@
 #include "base/binary_text.h"
 #include "base/json_text.h"
 #include "base/time_text.h"
+#include "vector/encoded.h"
 
 static bool has_escapes(slice escaped) { return memchr(escaped.data, '\\', escaped.size) != NULL; }
 
@@ -81,11 +82,18 @@ static void append_iso_timestamp(slice text, buf *out) {
     buf_append_text(out, slice_ends_with(text, SLICE("+00")) ? ":00\"" : "\"");
 }
 
+/* One that an INTERVAL cannot hold stays as it is. */
+static void append_iso_interval(slice text, buf *out) {
+    interval duration;
+    span exact;
+    char iso[TIME_TEXT_BYTES];
+    bool fits = parse_interval(text, &duration) && parse_span(text, &exact) && exact.nanos % 1000 == 0;
+    json_append_string(out, fits ? slice_between(iso, format_iso_interval(iso, duration)) : text);
+}
+
 static void append_tagged_as_json(slice variant, buf *out) {
     slice text = variant_escaped_text(variant);
     variant_number number;
-    interval duration;
-    char iso[TIME_TEXT_BYTES];
     switch (variant_kind_of(variant)) {
     case VARIANT_DECIMAL:
     case VARIANT_FLOAT:
@@ -95,10 +103,7 @@ static void append_tagged_as_json(slice variant, buf *out) {
     case VARIANT_TIMESTAMPTZ:
     case VARIANT_TIMESTAMPTZ_NS:
     case VARIANT_TIMESTAMP_NS: append_iso_timestamp(text, out); break;
-    case VARIANT_INTERVAL:
-        json_append_string(out, parse_interval(text, &duration) ? slice_between(iso, format_iso_interval(iso, duration))
-                                                                : text);
-        break;
+    case VARIANT_INTERVAL: append_iso_interval(text, out); break;
     case VARIANT_BINARY: append_base64(text, out); break;
     default: buf_append_slice(out, slice_after(variant, 1));
     }

@@ -44,18 +44,18 @@ def assert_same(got, expected, chosen=None):
 
 @pytest.mark.parametrize("kind", WRITERS)
 @pytest.mark.parametrize("compression", [None, "lz4", "zstd"])
-@pytest.mark.parametrize("maps_files", ["true", "false"])
-def test_every_type_comes_back(stored, kind, compression, maps_files):
-    expected = random_table(f"{kind}{compression}{maps_files}", 150)
+@pytest.mark.parametrize("map_files", ["true", "false"])
+def test_every_type_comes_back(stored, kind, compression, map_files):
+    expected = random_table(f"{kind}{compression}{map_files}", 150)
     path = stored(serialized(expected, kind, 100, compression=compression))
-    assert_same(table(f"FROM {path}", maps_files=maps_files, batch_rows=67), expected)
+    assert_same(table(f"FROM {path}", map_files=map_files, batch_rows=67), expected)
 
 
 @pytest.mark.parametrize("simd", simd_levels())
 @pytest.mark.parametrize("step", [2, 97])
 def test_filters_choose_rows_of_every_type(stored, simd, step):
     expected = random_table(step, 400)
-    got = table(f"FROM {stored(serialized(expected))} WHERE row % {step} = 1", simd=simd, maps_files=step == 2)
+    got = table(f"FROM {stored(serialized(expected))} WHERE row % {step} = 1", simd=simd, map_files=step == 2)
     assert_same(got, expected, range(1, 400, step))
 
 
@@ -262,5 +262,5 @@ def test_damage_never_crashes(stored, seed):
         damaged = bytearray(data)
         for _ in range(rng.choice([1, 2, 8])):
             damaged[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0x80, 0xFF, rng.randrange(256)])
-        done = run(f"FROM {stored(bytes(damaged))}", maps_files=attempt % 2 == 0)
+        done = run(f"FROM {stored(bytes(damaged))}", map_files=attempt % 2 == 0)
         assert done.returncode == 0 or (done.returncode == 1 and b"t.arrow" in done.stderr), (attempt, done.stderr)

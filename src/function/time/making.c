@@ -65,6 +65,7 @@ ALWAYS_INLINE time_problem timestamp_of_double_row(const time_row *r) {
 /* The option is the result's units per second. As in DuckDB, only a timestamp's milliseconds are rounded. */
 ALWAYS_INLINE time_problem count_of_time_row(const time_row *r) {
     int64_t micros, *out = ROW_RESULT(r, int64_t);
+    if (r->type == TYPE_DURATION) return time_unless(!__builtin_add_overflow(ROW_ARG(r, 0, i128), 0, out));
     if (r->type == TYPE_INTERVAL) {
         interval value = ROW_ARG(r, 0, interval);
         if (store_timestamp(((i128)value.months * DAYS_PER_MONTH + value.days) * US_PER_DAY + value.micros, &micros))
@@ -73,7 +74,8 @@ ALWAYS_INLINE time_problem count_of_time_row(const time_row *r) {
         micros = ROW_ARG(r, 0, int64_t);
         if (!timestamp_is_finite(micros)) return time_gives_null;
     }
-    if (r->option == NANOS_PER_SECOND && r->type != TYPE_TIMESTAMP_NS)
+    if (r->option == NANOS_PER_SECOND && r->type != TYPE_TIMESTAMP_NS && r->type != TYPE_TIMESTAMPTZ_NS &&
+        r->type != TYPE_TIME_NS)
         return time_unless(!__builtin_mul_overflow(micros, NANOS_PER_MICRO, out));
     bool rounds = r->type != TYPE_INTERVAL && r->type != TYPE_TIME;
     *out = r->option == 1000 ? micros / 1000 + (rounds ? micros % 1000 / 500 : 0) : micros;
@@ -104,7 +106,10 @@ static expr *bind_from_nanos(builder *b, expr *call) { return bind_from_count(b,
 static expr *bind_epoch(builder *b, expr *call, int64_t per_second) {
     const type *given = call->args[0]->type;
     if (type_is_number(given) || given->id == TYPE_NULL) return bind_from_count(b, call, per_second);
-    time_bind_operand(b, call, 0, KEEPS_TIME | KEEPS_INTERVAL | (per_second == NANOS_PER_SECOND ? KEEPS_NANOS : 0));
+    if (per_second == NANOS_PER_SECOND && (given->id == TYPE_DURATION || given->id == TYPE_INTERVAL_NS))
+        call->args[0] = expr_cast(b, call->args[0], type_of(TYPE_DURATION), CAST_EXACT);
+    else
+        time_bind_operand(b, call, 0, KEEPS_TIME | KEEPS_INTERVAL | (per_second == NANOS_PER_SECOND ? KEEPS_NANOS : 0));
     call->type = type_of(TYPE_BIGINT);
     call->option = per_second;
     call->kernel = count_of_time;
