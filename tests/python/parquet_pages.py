@@ -1,0 +1,86 @@
+"""Builds Parquet files page by page, for the layouts and the faults that no writer at hand produces."""
+
+import struct
+import zlib
+
+INT32, BYTE_ARRAY = 1, 6
+REQUIRED, OPTIONAL, REPEATED = range(3)
+PLAIN, RLE, BIT_PACKED, DELTA_BINARY_PACKED, DELTA_BYTE_ARRAY, RLE_DICTIONARY = 0, 3, 4, 5, 7, 8
+UTF8, MAP = 0, 1
+
+
+class Long(int):
+    """A Thrift i64. Other integers are written as i32."""
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def thrift(value):
+    """The compact protocol's type code and bytes. A dict is a struct, by field id."""
+    if isinstance(value, int):
+        return 6 if isinstance(value, Long) else 5, varint(value << 1 ^ value >> 63)
+    if isinstance(value, str):
+        return 8, varint(len(value)) + value.encode()
+    if isinstance(value, list):
+        items = [thrift(item) for item in value]
+        return 9, bytes([len(items) << 4 | items[0][0]]) + b"".join(data for _, data in items)
+    out, last = b"", 0
+    for field, item in sorted(value.items()):
+        if item is not None:
+            code, data = thrift(item)
+            out += bytes([(field - last) << 4 | code]) + data
+            last = field
+    return 12, out + b"\0"
+
+
+def runs(numbers):
+    """Each number as a run of its own."""
+    return b"".join(bytes([2, number]) for number in numbers)
+
+
+def sized(data):
+    return struct.pack("<I", len(data)) + data
+
+
+def levels(*lists):
+    return b"".join(sized(runs(numbers)) for numbers in lists)
+
+
+def integers(*numbers):
+    return struct.pack(f"<{len(numbers)}i", *numbers)
+
+
+def page(body, kind, part):
+    checksum = struct.unpack("<i", struct.pack("<I", zlib.crc32(body)))[0]
+    return thrift({1: kind, 2: len(body), 3: len(body), 4: checksum} | part)[1] + body
+
+
+def data_page(count, body, encoding=PLAIN, level_encoding=RLE):
+    return count, page(body, 0, {5: {1: count, 2: encoding, 3: level_encoding, 4: level_encoding}})
+
+
+def dictionary_page(count, body):
+    return 0, page(body, 2, {7: {1: count, 2: PLAIN}})
+
+
+def leaf(name, repetition, physical=INT32):
+    return {1: physical, 3: repetition, 4: name, 6: UTF8 if physical == BYTE_ARRAY else None}
+
+
+def group(name, repetition, child_count, converted=None):
+    return {3: repetition, 4: name, 5: child_count, 6: converted}
+
+
+def parquet_bytes(elements, row_count, *chunks):
+    """A file with one column, whose schema is `elements`. Each chunk is the list of pages of one leaf."""
+    out, columns = b"PAR1", []
+    for element, pages in zip([e for e in elements if 1 in e], chunks, strict=True):
+        data = b"".join(stored for _, stored in pages)
+        sizes = {5: Long(sum(count for count, _ in pages)), 6: Long(len(data)), 7: Long(len(data)), 9: Long(len(out))}
+        columns.append({2: Long(0), 3: {1: element[1], 2: [PLAIN], 3: [element[4]], 4: 0} | sizes})
+        out += data
+    row_group = {1: columns, 2: Long(len(out)), 3: Long(row_count)}
+    footer = thrift({1: 1, 2: [group("schema", None, 1), *elements], 3: Long(row_count), 4: [row_group]})[1]
+    return out + footer + struct.pack("<I", len(footer)) + b"PAR1"
