@@ -47,10 +47,6 @@ ordered_output *ordered_new(builder *b, const pipeline *p, collector target, uin
     return o;
 }
 
-static bool morsel_comes_before(morsel_id a, morsel_id b) {
-    return a.part != b.part ? a.part < b.part : a.index < b.index;
-}
-
 static void note_change(ordered_output *o) {
     o->change_count++;
     pthread_cond_broadcast(&o->changed);
