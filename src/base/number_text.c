@@ -2,11 +2,10 @@
 
 #include <math.h>
 
+#include "base/digits.h"
 #include "base/float_shim.h"
 #include "base/words.h"
 
-#define E8 UINT64_C(100000000)
-#define E16 (E8 * E8)
 /* An exponent is cut off here, so that adding a count of digits to it cannot overflow. */
 #define MAX_EXPONENT (INT64_C(1) << 59)
 
@@ -145,43 +144,13 @@ bool parse_decimal(slice text, unsigned scale, i128 *out, bool *is_exact) {
     return magnitude < powers_of_ten[MAX_DECIMAL_DIGITS];
 }
 
-ALWAYS_INLINE char *put_eight_digits(char *out, uint64_t value) {
-    store_u64(out, eight_digits((uint32_t)value) + ASCII_ZEROS);
-    return out + 8;
-}
-
-ALWAYS_INLINE char *put_sixteen_digits(char *out, uint64_t value) {
-    return put_eight_digits(put_eight_digits(out, value / E8), value % E8);
-}
-
-/* Up to eight digits, with no leading zeros and no branch. */
-ALWAYS_INLINE char *put_leading_digits(char *out, uint64_t value) {
-    uint64_t digits = eight_digits((uint32_t)value);
-    unsigned zero_count = lowest_bit(digits | UINT64_C(1) << 56) / 8;
-    store_u64(out, (digits + ASCII_ZEROS) >> 8 * zero_count);
-    return out + 8 - zero_count;
-}
-
-ALWAYS_INLINE char *put_uint64(char *out, uint64_t value) {
-    if (value < E8) return put_leading_digits(out, value);
-    if (value < E16) return put_eight_digits(put_leading_digits(out, value / E8), value % E8);
-    return put_sixteen_digits(put_leading_digits(out, value / E16), value % E16);
-}
-
-ALWAYS_INLINE char *put_sign(char *out, bool is_negative) {
-    *out = '-';
-    return out + is_negative;
-}
-
 char *format_uint64(char *out, uint64_t value) { return put_uint64(out, value); }
 
-char *format_int64(char *out, int64_t value) {
-    return put_uint64(put_sign(out, value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
-}
+char *format_int64(char *out, int64_t value) { return put_int64(out, value); }
 
 static char *put_magnitude(char *out, u128 magnitude) {
     if (magnitude <= UINT64_MAX) return format_uint64(out, (uint64_t)magnitude);
-    return put_sixteen_digits(put_magnitude(out, magnitude / E16), (uint64_t)(magnitude % E16));
+    return put_sixteen_digits(put_magnitude(out, magnitude / TEN_TO_16), (uint64_t)(magnitude % TEN_TO_16));
 }
 
 ALWAYS_INLINE u128 magnitude_of(i128 value) { return value < 0 ? 0 - (u128)value : (u128)value; }
@@ -243,11 +212,25 @@ ALWAYS_INLINE char *put_shortest(char *out, shortest_digits shortest, const floa
     return out + 1 + MAX(count, whole_count + 1);
 }
 
+/* Prices and measurements have few decimals. If such a number of up to 15 digits reads back as the value, no other one
+ * does, so it is the shortest. NULL if there is none. */
+ALWAYS_INLINE char *put_few_decimals(char *out, double magnitude) {
+    if (!(magnitude < 1e11)) return NULL;
+    int64_t scaled = (int64_t)(magnitude * 1e4 + 0.5);
+    if ((double)scaled / 1e4 != magnitude) return NULL;
+    uint64_t decimals = eight_digits((uint32_t)((uint64_t)scaled % 10000)) >> 32;
+    out = put_uint64(out, (uint64_t)scaled / 10000);
+    store_u64(out, (decimals + ASCII_ZEROS) << 8 | '.');
+    return out + 2 + highest_bit(decimals | 1) / 8;
+}
+
 ALWAYS_INLINE char *put_real(char *out, double value, bool is_float, const float_style *style) {
     if (isnan(value)) return mempcpy(out, style->nan.data, style->nan.size);
     out = put_sign(out, signbit(value));
     if (isinf(value)) return mempcpy(out, style->infinity.data, style->infinity.size);
     if (value == 0) return mempcpy(out, "0.0", 3);
+    char *end = is_float ? NULL : put_few_decimals(out, fabs(value));
+    if (end) return end;
     return put_shortest(out, is_float ? shim_shortest_float((float)value) : shim_shortest_double(value), style);
 }
 

@@ -18,6 +18,7 @@ void options_check(builder *b, const source_args *args, const char *function, co
         if (words_contain(known, name)) continue;
         suggestion nearest = {name};
         while (*known) suggestion_offer(&nearest, words_next(&known));
+        for (const char *taken = args->taken_options; taken && *taken;) suggestion_offer(&nearest, words_next(&taken));
         bld_fail_hint(b, suggestion_advice(&nearest).text, "%s has no option \"%s\"", function, EXCERPT(name));
     }
     b->sql_offset = call_offset;
@@ -82,6 +83,24 @@ slice *option_texts(builder *b, const source_option *option, size_t *count) {
     }
     *count = range.count;
     return texts;
+}
+
+size_t *option_column_indexes(builder *b, const source_option *option, const type *columns, size_t *count) {
+    const slice *names = option_texts(b, option, count);
+    b->sql_offset = option->value->sql_offset;
+    bool is_all = *count == 1 && slice_is(names[0], "*") && type_find_field(columns, names[0]) < 0;
+    if (is_all) *count = columns->field_count;
+    size_t *indexes = BLD_NEW(b, size_t, *count);
+    for (size_t i = 0; i < *count; i++) {
+        ptrdiff_t index = is_all ? (ptrdiff_t)i : type_find_field(columns, names[i]);
+        indexes[i] = (size_t)index;
+        if (index >= 0) continue;
+        suggestion nearest = {names[i]};
+        for (size_t k = 0; k < columns->field_count; k++) suggestion_offer(&nearest, columns->fields[k].name);
+        bld_fail_hint(b, suggestion_advice(&nearest).text, "the option \"%s\" names \"%s\", which is not a column",
+                      EXCERPT(option->name), EXCERPT(names[i]));
+    }
+    return indexes;
 }
 
 const type *option_columns(builder *b, const source_args *args, const char *names) {

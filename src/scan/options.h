@@ -19,5 +19,7 @@ int64_t option_integer(builder *b, const source_args *args, const char *names, i
 slice option_text(builder *b, const source_args *args, const char *names);
 /* A list of strings, or one string, as copies. */
 slice *option_texts(builder *b, const source_option *option, size_t *count);
+/* The places in `columns` of those that the option names: one, a list, or all for '*'. */
+size_t *option_column_indexes(builder *b, const source_option *option, const type *columns, size_t *count);
 /* `{name: 'TYPE', ...}` as a STRUCT, or NULL. */
 const type *option_columns(builder *b, const source_args *args, const char *names);

@@ -17,7 +17,12 @@ typedef struct {
     fletch_status (*write)(sink *s, slice encoded, uint64_t row_count, fletch_error *err);
     /* Ends a complete result, which may have had no rows. It is not called after a failure. */
     fletch_status (*finish)(sink *s, fletch_error *err);
+    /* Optional: writes out the rows that it holds back, to give up their memory. More may follow. */
+    fletch_status (*flush)(sink *s, fletch_error *err);
 } sink_class;
+
+/* Readers keep one value of a repeated name, so a second `a` becomes `a_1`, or `a_2` if a column has that name. */
+const type *sink_distinct_names(builder *b, const type *columns);
 
 /* Hands bytes to the user's `write`, and words its failure. */
 static inline fletch_status sink_output(const fletch_output *output, slice bytes, fletch_error *err) {

@@ -48,6 +48,7 @@ typedef struct {
     io_listing files; /* Lives as long as the source. Pipes are not spooled yet. */
     /* Parses a type's name, such as 'STRUCT(a INT)[]', for options like `columns`. */
     const type *(*parse_type)(builder *b, slice text);
+    const char *taken_options; /* Optional: the names that the caller has dealt with, to suggest for a wrong one. */
 } source_args;
 
 typedef enum {

@@ -10,8 +10,7 @@ static const char known_options[] =
     "new_line union_by_name sample_size files_to_sniff compression parallel buffer_size max_line_size "
     "maximum_line_size strict_mode";
 
-/* 0 if the option is not given, and CSV_NO_BYTE if it is empty. */
-static char character_option(builder *b, const source_args *args, const char *name) {
+char csv_character_option(builder *b, const source_args *args, const char *name) {
     slice text = option_text(b, args, name);
     if (!text.data) return 0;
     if (text.size == 0) return CSV_NO_BYTE;
@@ -22,9 +21,9 @@ static char character_option(builder *b, const source_args *args, const char *na
 
 static csv_dialect read_dialect(builder *b, const source_args *args) {
     csv_dialect dialect = {option_text(b, args, "delim sep delimiter")};
-    dialect.quote = character_option(b, args, "quote");
-    dialect.escape = character_option(b, args, "escape");
-    dialect.comment = character_option(b, args, "comment");
+    dialect.quote = csv_character_option(b, args, "quote");
+    dialect.escape = csv_character_option(b, args, "escape");
+    dialect.comment = csv_character_option(b, args, "comment");
     if (!dialect.comment) dialect.comment = CSV_NO_BYTE;
     if (slice_equal(dialect.separator, SLICE("\\t"))) dialect.separator = SLICE("\t");
     if (dialect.separator.data && dialect.separator.size == 0) dialect.separator = CSV_NO_SEPARATOR;
@@ -47,7 +46,8 @@ static const time_pattern *pattern_option(builder *b, const source_args *args, c
 }
 
 static csv_notation read_notation(builder *b, const source_args *args) {
-    char decimal = character_option(b, args, "decimal_separator"), thousands = character_option(b, args, "thousands");
+    char decimal = csv_character_option(b, args, "decimal_separator"),
+         thousands = csv_character_option(b, args, "thousands");
     if (decimal && decimal != '.' && decimal != ',') bld_fail(b, "the option \"decimal_separator\" must be '.' or ','");
     if (thousands && (thousands == decimal || ascii_is_digit(thousands)))
         bld_fail(b, "the option \"thousands\" must not be a digit or the decimal separator");

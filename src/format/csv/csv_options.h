@@ -27,3 +27,5 @@ typedef struct {
 } csv_options;
 
 csv_options csv_read_options(builder *b, const source_args *args);
+/* 0 if the option is not given, and CSV_NO_BYTE if it is empty. */
+char csv_character_option(builder *b, const source_args *args, const char *name);

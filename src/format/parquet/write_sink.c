@@ -96,10 +96,15 @@ static fletch_status write_batches(sink *s, slice encoded, UNUSED uint64_t row_c
     return FLETCH_OK;
 }
 
-static fletch_status end_file(sink *s, fletch_error *err) {
+static fletch_status flush(sink *s, fletch_error *err) {
     if (s->row_count) TRY(end_group(s, err));
     trim(s);
+    return FLETCH_OK;
+}
+
+static fletch_status end_file(sink *s, fletch_error *err) {
+    TRY(flush(s, err));
     return pq_write_footer(s->file, err);
 }
 
-const sink_class parquet_sink = {"parquet", open_file, encode_batch, write_batches, end_file};
+const sink_class parquet_sink = {"parquet", open_file, encode_batch, write_batches, end_file, flush};
