@@ -36,7 +36,8 @@ fletch_status fletch_query_write(fletch_connection *conn, const char *sql, const
     statement *st;
     TRY(format_of_output(output->format, &w.class, err));
     TRY(statement_open(conn, slice_of(sql), (result_target){open_writer, &w}, &st, err));
-    fletch_status status = write_pieces(st, &w, err);
+    /* The output most likely goes there too, where a count would become a part of the data. */
+    fletch_status status = statement_has_used_standard_output(st) ? FLETCH_OK : write_pieces(st, &w, err);
     if (status == FLETCH_OK) statement_deliver_notices(st);
     statement_close(st);
     return status;

@@ -68,7 +68,7 @@ void signals_forget_interrupt(void) { was_interrupted = false; }
 void signals_set_unfinished_file(const char *path) {
     unfinished_file = path;
     if (!path) return;
-    static const int fatal[] = {SIGHUP, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
+    static const int fatal[] = {SIGHUP, SIGQUIT, SIGPIPE, SIGTERM};
     for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) install_unless_ignored(fatal[i], signals_die);
     install_unless_ignored(SIGINT, on_interrupt);
 }

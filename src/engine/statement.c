@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "engine/discovery.h"
+#include "engine/row_target.h"
 #include "sql/parser.h"
 
 /* A result up to this size waits for the end of its input, where it needs no discovery and cannot be half an answer. */
@@ -12,15 +13,18 @@
 struct statement {
     fletch_connection *conn;
     query_env *env;
-    result_target target;
+    result_target result;
     arena syntax_mem;
     slice sql;
     const ast_statement *ast;
     uint64_t started_ns;
     unsigned attempt_count;
+    uint64_t taken_rows; /* By the target. */
+    bool has_used_standard_output;
     /* The current attempt. */
     arena mem;
     query_plan query;
+    row_target target; /* If the statement has one, or its rows are only counted. */
     execution *execution;
     piece *held, *given;
     bool has_ended;
@@ -37,19 +41,42 @@ static void bind(builder *b, void *context) {
     bind_statement_query(b, &tables, st->ast->query, &st->query);
 }
 
+static const row_target_opener target_openers[] = {[AST_TARGET_FILES] = copy_target_open};
+
 static fletch_status discard(void *context UNUSED, evaluator *ev UNUSED, const batch *in UNUSED, piece *out UNUSED,
                              fletch_error *err UNUSED) {
     return FLETCH_OK;
 }
 
+static bool gives_rows(const statement *st) { return st->ast->kind == AST_STATEMENT_QUERY && !st->ast->target; }
+
 static void plan_execution(builder *b, void *context) {
     statement *st = context;
     if (b->env->settings.optimizes) plan_optimize(b, &st->query);
     plan_lay_out(b, &st->query);
+    const ast_target *ast = st->ast->target;
+    st->target = ast ? target_openers[ast->kind](b, ast, st->query.columns) : (row_target){{discard}};
     if (st->ast->kind == AST_STATEMENT_EXPLAIN) return;
-    bool is_analyzed = st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE;
-    collector target = is_analyzed ? (collector){discard} : st->target.open(st->target.context, b, st->query.columns);
-    st->execution = execution_new(b, st->query.root, target, is_analyzed);
+    collector rows = gives_rows(st) ? st->result.open(st->result.context, b, st->query.columns) : st->target.collector;
+    st->execution = execution_new(b, st->query.root, rows, st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE);
+}
+
+/* Makes the result a table of one column. */
+static void plan_report(builder *b, statement *st, slice name, type_id id, expr_list cells) {
+    field *columns = BLD_NEW(b, field, 1);
+    *columns = (field){name, type_of(id)};
+    plan_constant_table(b, &st->query, type_struct(b, columns, 1), cells);
+    st->execution = NULL;
+    st->has_ended = false;
+    plan_lay_out(b, &st->query);
+    st->execution = execution_new(b, st->query.root, st->result.open(st->result.context, b, st->query.columns), false);
+}
+
+static void plan_count(builder *b, void *context) {
+    statement *st = context;
+    expr_list cells = {0};
+    LIST_PUSH(b, &cells, expr_integer(b, type_of(TYPE_BIGINT), st->taken_rows));
+    plan_report(b, st, SLICE("Count"), TYPE_BIGINT, cells);
 }
 
 /* Replaces the query by the text of its plan. */
@@ -69,13 +96,7 @@ static void plan_explanation(builder *b, void *context) {
         LIST_PUSH(b, &lines, expr_text(b, line));
         rest = slice_after(rest, line.size + 1);
     }
-    field *columns = BLD_NEW(b, field, 1);
-    *columns = (field){SLICE("plan"), type_of(TYPE_VARCHAR)};
-    plan_constant_table(b, &st->query, type_struct(b, columns, 1), lines);
-    st->execution = NULL;
-    st->has_ended = false;
-    plan_lay_out(b, &st->query);
-    st->execution = execution_new(b, st->query.root, st->target.open(st->target.context, b, st->query.columns), false);
+    plan_report(b, st, SLICE("plan"), TYPE_VARCHAR, lines);
 }
 
 static void end_attempt(statement *st) {
@@ -94,21 +115,38 @@ static void end_attempt(statement *st) {
 
 static fletch_status hold_output(statement *st, fletch_error *err) {
     size_t held_bytes = 0, limit_bytes = MIN(MAX_HELD_BYTES, mem_limit_bytes(st->env->budget) / 8);
-    bool is_kept = st->ast->kind == AST_STATEMENT_QUERY;
-    if (is_kept && execution_is_live(st->execution)) return FLETCH_OK;
-    for (piece **end = &st->held; held_bytes < limit_bytes;) {
-        piece *p;
-        TRY(execution_next(st->execution, &p, err));
-        if ((st->has_ended = !p)) break;
-        if (!is_kept) {
-            execution_recycle(st->execution, p);
-            continue;
-        }
-        held_bytes += piece_bytes(p);
-        *end = p;
-        end = &p->next;
+    if (execution_is_live(st->execution)) return FLETCH_OK;
+    for (piece **end = &st->held; held_bytes < limit_bytes; end = &(*end)->next) {
+        TRY(execution_next(st->execution, end, err));
+        if ((st->has_ended = !*end)) break;
+        held_bytes += piece_bytes(*end);
     }
     return FLETCH_OK;
+}
+
+static fletch_status next_piece(statement *st, fletch_error *err) {
+    execution_recycle(st->execution, st->given);
+    st->given = st->held;
+    if (st->held)
+        st->held = st->held->next;
+    else if (!st->has_ended)
+        TRY(execution_next(st->execution, &st->given, err));
+    st->has_ended |= !st->given;
+    return FLETCH_OK;
+}
+
+static fletch_status fill_target(statement *st, fletch_error *err) {
+    const row_target *target = &st->target;
+    void *context = target->collector.context;
+    if (target->begin) TRY(target->begin(context, err));
+    for (st->taken_rows = 0;; st->taken_rows += st->given->row_count) {
+        TRY(next_piece(st, err));
+        if (!st->given) break;
+        if (target->take) TRY(target->take(context, st->given, err));
+    }
+    execution_pause(st->execution);
+    st->has_used_standard_output = target->is_standard_output;
+    return target->commit ? target->commit(context, err) : FLETCH_OK;
 }
 
 /* Lets discovery overrule `status`, a failure that may only come from a wrong guess. */
@@ -134,12 +172,14 @@ static fletch_status attempt(statement *st, bool *must_retry, fletch_error *err)
     TRY(status);
 
     TRY(bld_run(&st->mem, st->env, plan_execution, st, err));
-    if (st->execution) status = hold_output(st, err);
-    bool streams = status == FLETCH_OK && st->execution && !st->has_ended && execution_streams_tables(st->execution);
+    if (!st->execution) return FLETCH_OK;
+    bool holds_output = gives_rows(st) || st->target.is_irrevocable;
+    status = holds_output ? hold_output(st, err) : fill_target(st, err);
+    bool streams = status == FLETCH_OK && !st->has_ended && execution_streams_tables(st->execution);
     if (status == STATUS_MISFIT || status == FLETCH_VALUE || (streams && !types_are_certain(&st->query)))
         return discover(st, DISCOVER_READ, status, must_retry, err);
     TRY(status);
-    return st->ast->kind == AST_STATEMENT_QUERY ? FLETCH_OK : bld_run(&st->mem, st->env, plan_explanation, st, err);
+    return st->target.is_irrevocable ? fill_target(st, err) : FLETCH_OK;
 }
 
 /* Words the failures that the engine knows more about than the code that met them. */
@@ -163,17 +203,22 @@ static fletch_status settle(statement *st, fletch_error *err) {
         must_retry = false;
         TRY(attempt(st, &must_retry, err));
     }
-    return FLETCH_OK;
+    if (gives_rows(st)) return FLETCH_OK;
+    if (st->ast->kind != AST_STATEMENT_QUERY) return bld_run(&st->mem, st->env, plan_explanation, st, err);
+    end_attempt(st);
+    st->env->is_cancelled =
+        false; /* The work is done and cannot be taken back, so it must not be reported as failed. */
+    return bld_run(&st->mem, st->env, plan_count, st, err);
 }
 
-fletch_status statement_open(fletch_connection *conn, slice sql, result_target target, statement **out,
+fletch_status statement_open(fletch_connection *conn, slice sql, result_target result, statement **out,
                              fletch_error *err) {
     if (conn->is_busy) return err_set(err, FLETCH_MISUSE, "the connection's last result has not been released");
     query_env *env = &conn->env;
     statement *st = *out = mem_alloc_zeroed(env->budget, sizeof *st);
     if (!st) return err_nomem(err);
     *st =
-        (statement){conn, env, target, {env->budget}, sql, .started_ns = machine_monotonic_ns(), .mem = {env->budget}};
+        (statement){conn, env, result, {env->budget}, sql, .started_ns = machine_monotonic_ns(), .mem = {env->budget}};
     conn->is_busy = true;
     env->is_cancelled = false;
     env->started_us = machine_time_us();
@@ -188,17 +233,12 @@ fletch_status statement_open(fletch_connection *conn, slice sql, result_target t
 }
 
 fletch_status statement_next(statement *st, piece **out, fletch_error *err) {
-    execution_recycle(st->execution, st->given);
-    st->given = *out = st->held;
-    if (st->held) {
-        st->held = st->held->next;
-        return FLETCH_OK;
-    }
-    if (!st->has_ended) TRY(explain_failure(st, execution_next(st->execution, &st->given, err), err));
-    if ((*out = st->given)) return FLETCH_OK;
-    st->has_ended = true;
-    return FLETCH_OK;
+    fletch_status status = explain_failure(st, next_piece(st, err), err);
+    *out = st->given;
+    return status;
 }
+
+bool statement_has_used_standard_output(const statement *st) { return st->has_used_standard_output; }
 
 void statement_deliver_notices(statement *st) {
     execution_pause(st->execution);

@@ -13,6 +13,7 @@
 typedef struct piece {
     buf bytes; /* These two are the collector's to fill. */
     arena mem;
+    slice sealed;       /* What `seal` made, in `mem`. */
     size_t other_bytes; /* What else it holds on to. */
     uint64_t row_count;
     fletch_error error; /* What went wrong after those rows, unless its status is FLETCH_OK. */

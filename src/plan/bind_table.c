@@ -120,23 +120,33 @@ static relation bind_named_table(binder *bd, const ast_table *table, slice *name
     return bind_paths(bd, table, expr_text(b, *name), name);
 }
 
-static expr *bind_argument(binder *bd, const ast_expr *ast) {
-    expr *value = bind_standalone(bd, ast, "a table function's argument", true);
+#define TABLE_ARGUMENT "a table function's argument"
+
+static expr *bind_argument(binder *bd, const ast_expr *ast, const char *what) {
+    expr *value = bind_standalone(bd, ast, what, true);
     bd->b->sql_offset = ast->sql_offset;
-    if (!expr_is_constant(value)) expr_require_constant(bd->b, value, "a table function's argument");
+    if (!expr_is_constant(value)) expr_require_constant(bd->b, value, what);
     value->sql_offset = ast->sql_offset;
     return value;
 }
 
-static relation bind_table_function(binder *bd, const ast_table *table) {
-    const ast_expr_list *args = &table->call->args;
+static source_option *bind_arguments(binder *bd, const ast_expr_list *args, const char *what) {
     source_option *options = BLD_NEW(bd->b, source_option, args->count);
     for (size_t i = 0; i < args->count; i++) {
         slice name = args->items[i]->alias.data ? bld_copy(bd->b, args->items[i]->alias) : SLICE("");
         for (size_t k = 0; k < name.size; k++) ((char *)name.data)[k] = ascii_lower(name.data[k]);
-        options[i] = (source_option){name, bind_argument(bd, args->items[i])};
+        options[i] = (source_option){name, bind_argument(bd, args->items[i], what)};
     }
-    return scan_relation(bd, table, table->call->text, options, args->count);
+    return options;
+}
+
+source_option *bind_options(builder *b, const ast_expr_list *args, const char *what) {
+    return bind_arguments(&(binder){b, NULL, BLD_NEW(b, query_plan, 1)}, args, what);
+}
+
+static relation bind_table_function(binder *bd, const ast_table *table) {
+    const ast_expr_list *args = &table->call->args;
+    return scan_relation(bd, table, table->call->text, bind_arguments(bd, args, TABLE_ARGUMENT), args->count);
 }
 
 static bool is_unnest(const ast_table *table) {
@@ -183,7 +193,7 @@ relation bind_table(binder *bd, const ast_table *table) {
         if (!is_unnest(table->right)) bind_fail(bd, table->right->sql_offset, NULL, "a join is not supported yet");
         return bind_lateral_unnest(bd, bind_table(bd, table->left), table->right);
     case AST_TABLE_NAME: r = bind_named_table(bd, table, &name); break;
-    case AST_TABLE_PATH: r = bind_paths(bd, table, bind_argument(bd, table->call), &name); break;
+    case AST_TABLE_PATH: r = bind_paths(bd, table, bind_argument(bd, table->call, TABLE_ARGUMENT), &name); break;
     case AST_TABLE_QUERY: r = bind_query(bd, table->query); break;
     default:
         r = bind_table_function(bd, table);

@@ -17,5 +17,8 @@ typedef struct {
  * outcome, failed or not, rests on missing types and is good for nothing else. */
 void bind_statement_query(builder *b, const catalog *tables, const ast_query *query, query_plan *out);
 
+/* Constants, each named by its alias. `what` is how an error speaks of one. */
+source_option *bind_options(builder *b, const ast_expr_list *args, const char *what);
+
 /* The type that this text names. */
 const type *bind_type_text(builder *b, slice text);

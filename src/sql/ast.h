@@ -110,7 +110,17 @@ struct ast_query {
 
 typedef enum { AST_STATEMENT_QUERY, AST_STATEMENT_EXPLAIN, AST_STATEMENT_EXPLAIN_ANALYZE } ast_statement_kind;
 
+typedef enum { AST_TARGET_FILES /* COPY ... TO */ } ast_target_kind;
+
+/* Where a statement puts its query's rows. */
+typedef struct {
+    ast_target_kind kind;
+    ast_expr *path;
+    ast_expr_list options; /* Each has its name in `alias`. A bare word is a string, and no value at all is true. */
+} ast_target;
+
 typedef struct {
     ast_statement_kind kind;
     ast_query *query;
+    ast_target *target; /* NULL if the rows are the result. */
 } ast_statement;

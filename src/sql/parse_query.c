@@ -17,15 +17,14 @@ static void select_everything(parser *p, ast_query *query) {
     LIST_PUSH(p->b, &query->select, syn_node(p, AST_STAR, &star));
 }
 
-/* SELECT * FROM table */
-static ast_query *query_over(parser *p, ast_table *table) {
+ast_query *syn_query_over(parser *p, ast_table *table) {
     ast_query *query = new_query(p, AST_QUERY_SELECT, &(token){.sql_offset = table->sql_offset});
     query->from = table;
     select_everything(p, query);
     return query;
 }
 
-static ast_query *wrap(parser *p, ast_query *inner) { return query_over(p, syn_query_as_table(p, inner)); }
+static ast_query *wrap(parser *p, ast_query *inner) { return syn_query_over(p, syn_query_as_table(p, inner)); }
 
 /* Takes both words, so that an error names the one that is missing. */
 static bool take_by_clause(parser *p, const char *keyword) {
@@ -124,7 +123,14 @@ ast_query *syn_values(parser *p) {
 static ast_query *parse_describe(parser *p) {
     syn_refuse(p, "SHOW TABLES|SHOW ALL|SHOW DATABASES|SHOW SCHEMAS", NULL);
     ast_query *query = new_query(p, AST_QUERY_DESCRIBE, p->next++);
-    query->described = syn_starts_query(p->next) || syn_at(p, "(") ? syn_query(p) : query_over(p, syn_table(p));
+    query->described = syn_starts_query(p->next) || syn_at(p, "(") ? syn_query(p) : syn_query_over(p, syn_table(p));
+    return query;
+}
+
+ast_query *syn_parenthesized_query(parser *p) {
+    syn_expect(p, "(");
+    ast_query *query = syn_query(p);
+    syn_expect(p, ")");
     return query;
 }
 
@@ -132,12 +138,10 @@ static ast_query *parse_query_body(parser *p) {
     if (syn_at(p, "SELECT|FROM")) return parse_select(p);
     if (syn_at(p, "VALUES")) return syn_values(p);
     if (syn_at(p, "DESCRIBE|DESC|SHOW")) return parse_describe(p);
-    if (syn_take(p, "TABLE")) return query_over(p, syn_table(p));
+    if (syn_take(p, "TABLE")) return syn_query_over(p, syn_table(p));
     syn_refuse(p, "SUMMARIZE|PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER|INSERT|UPDATE|DELETE|MERGE", NULL);
-    if (!syn_take(p, "(")) syn_fail_expected(p, "a query, such as SELECT or FROM");
-    ast_query *query = syn_query(p);
-    syn_expect(p, ")");
-    return query;
+    if (!syn_at(p, "(")) syn_fail_expected(p, "a query, such as SELECT or FROM");
+    return syn_parenthesized_query(p);
 }
 
 static ast_expr *parse_limit(parser *p) {
@@ -189,9 +193,7 @@ static ast_with parse_named_query(parser *p) {
     named.column_aliases = syn_column_aliases(p);
     syn_expect(p, "AS");
     syn_take(p, "MATERIALIZED|NOT MATERIALIZED");
-    syn_expect(p, "(");
-    named.query = syn_query(p);
-    syn_expect(p, ")");
+    named.query = syn_parenthesized_query(p);
     return named;
 }
 

@@ -18,10 +18,13 @@ ast_statement *sql_parse_statement(builder *b, slice sql) {
     ast_statement *statement = BLD_NEW(b, ast_statement, 1);
     statement->kind = parse_explain(&p);
     syn_refuse(&p,
-               "CREATE|DROP|ALTER|TRUNCATE|COPY|SET|RESET|PRAGMA|CALL|BEGIN|START|COMMIT|ROLLBACK|ABORT|ATTACH|DETACH|"
+               "CREATE|DROP|ALTER|TRUNCATE|SET|RESET|PRAGMA|CALL|BEGIN|START|COMMIT|ROLLBACK|ABORT|ATTACH|DETACH|"
                "USE|PREPARE|EXECUTE|DEALLOCATE|INSTALL|LOAD|EXPORT|IMPORT|CHECKPOINT|VACUUM|ANALYZE|COMMENT",
                NULL);
-    statement->query = syn_query(&p);
+    if (syn_take(&p, "COPY"))
+        syn_copy(&p, statement);
+    else
+        statement->query = syn_query(&p);
     bool is_closed = false;
     while (syn_take(&p, ";")) is_closed = true;
     if (p.next->kind != TOKEN_END)

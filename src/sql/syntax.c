@@ -86,10 +86,10 @@ ast_name_list syn_column_aliases(parser *p) {
 /* The keyword that the word `t` is a slip of the fingers away from, if any. */
 static slice near_keyword(const token *t) {
     static const char *const keywords[] = {
-        "SELECT", "FROM",    "WHERE",    "GROUP",   "ORDER",   "HAVING",  "LIMIT",   "OFFSET", "DISTINCT",
-        "WITH",   "VALUES",  "DESCRIBE", "EXPLAIN", "ANALYZE", "AND",     "NOT",     "NULL",   "NULLS",
-        "LIKE",   "BETWEEN", "CASE",     "WHEN",    "THEN",    "ELSE",    "END",     "ASC",    "DESC",
-        "FIRST",  "LAST",    "JOIN",     "CROSS",   "UNION",   "EXCLUDE", "REPLACE", "FILTER", "INTERVAL"};
+        "SELECT", "FROM",     "WHERE",   "GROUP",   "ORDER",  "HAVING",   "LIMIT", "OFFSET", "DISTINCT", "WITH",
+        "VALUES", "DESCRIBE", "EXPLAIN", "ANALYZE", "AND",    "NOT",      "NULL",  "NULLS",  "LIKE",     "BETWEEN",
+        "CASE",   "WHEN",     "THEN",    "ELSE",    "END",    "ASC",      "DESC",  "FIRST",  "LAST",     "JOIN",
+        "CROSS",  "UNION",    "EXCLUDE", "REPLACE", "FILTER", "INTERVAL", "COPY"};
     if (t->kind != TOKEN_WORD || t->word != WORD_FREE || t->text.size < 3) return (slice){0};
     suggestion nearest = {t->text};
     for (size_t i = 0; i < COUNT_OF(keywords); i++) suggestion_offer(&nearest, slice_of(keywords[i]));

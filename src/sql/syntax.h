@@ -103,6 +103,9 @@ bool syn_at_typed_literal(const parser *p);
 /* parse_query.c */
 bool syn_starts_query(const token *t);
 ast_query *syn_query(parser *p);
+ast_query *syn_parenthesized_query(parser *p);
+/* SELECT * FROM table */
+ast_query *syn_query_over(parser *p, ast_table *table);
 ast_query *syn_values(parser *p);
 /* Applies the ORDER BY and LIMIT that follow `query`, if any do. */
 ast_query *syn_query_modifiers(parser *p, ast_query *query);
@@ -113,3 +116,6 @@ ast_order_list syn_order_list(parser *p);
 ast_table *syn_from(parser *p);
 ast_table *syn_table(parser *p);
 ast_table *syn_query_as_table(parser *p, ast_query *query);
+
+/* parse_copy.c: what follows COPY. */
+void syn_copy(parser *p, ast_statement *statement);

@@ -336,7 +336,7 @@ static const example unsupported[] = {
     {"SELECT a COLLATE nocase", "COLLATE"},
     {"create table t (a INT)", "CREATE"},
     {"INSERT INTO t VALUES (1)", "INSERT"},
-    {"COPY t TO 'a'", "COPY"},
+    {"COPY t FROM 'a'", "COPY ... FROM"},
     {"SET a = 1", "SET"},
 };
 

@@ -1,0 +1,219 @@
+/* COPY ... TO: from its path and options to a plan. */
+#include "engine/copy.h"
+
+#include "base/notices.h"
+#include "base/number_text.h"
+#include "base/suggest.h"
+#include "base/words.h"
+#include "engine/formats.h"
+#include "function/function.h"
+#include "plan/binder.h"
+#include "scan/options.h"
+
+#define COMMON_OPTIONS                                                                                                 \
+    "format partition_by write_partition_columns file_size_bytes filename_pattern file_extension overwrite append "    \
+    "overwrite_or_ignore per_thread_output use_tmp_file preserve_order"
+#define DATE_OPTIONS "dateformat date_format"
+#define TIMESTAMP_OPTIONS "timestampformat timestamp_format"
+#define TEXT_OPTIONS COMMON_OPTIONS " compression compression_level " DATE_OPTIONS " " TIMESTAMP_OPTIONS
+#define JSON_OPTIONS TEXT_OPTIONS " array"
+#define MAX_LEVEL 22
+
+typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON, FORMAT_PARQUET, FORMAT_ARROW_FILE, FORMAT_ARROW_STREAM } format_id;
+
+static const struct {
+    const char *names; /* For FORMAT, and as extensions. The first is the extension of the files in a folder. */
+    const char *sink;
+    const char *own_options; /* Those that are not the sink's. */
+    bool is_text;
+} formats[] = {
+    [FORMAT_CSV] = {"csv txt", "csv", TEXT_OPTIONS, true},
+    /* Not the sink "tsv", whose backslashes readers of files do not undo. */
+    [FORMAT_TSV] = {"tsv tab", "csv", TEXT_OPTIONS, true},
+    [FORMAT_JSON] = {"json jsonl ndjson", "jsonl", JSON_OPTIONS, true},
+    [FORMAT_PARQUET] = {"parquet parq pq", "parquet", COMMON_OPTIONS},
+    [FORMAT_ARROW_FILE] = {"arrow feather ipc", "feather", COMMON_OPTIONS},
+    [FORMAT_ARROW_STREAM] = {"arrows", "arrow", COMMON_OPTIONS},
+};
+
+static void point_at(builder *b, const source_args *args, const char *names) {
+    const source_option *option = option_find(args, names);
+    if (option) b->sql_offset = option->value->sql_offset;
+}
+
+static format_id choose_format(builder *b, const source_args *args, const char *path) {
+    slice given = option_text(b, args, "format"), extension = io_format_extension(path);
+    suggestion nearest = {given.data ? given : extension};
+    for (format_id id = 0; id < COUNT_OF(formats); id++) {
+        if (words_contain(formats[id].names, nearest.wanted))
+            return id == FORMAT_ARROW_FILE && slice_is(given, "arrow") && slice_is(extension, "arrows")
+                       ? FORMAT_ARROW_STREAM
+                       : id;
+        suggestion_offer(&nearest, words_first(formats[id].names));
+    }
+    point_at(b, args, "format");
+    if (given.data)
+        bld_fail_hint(b, nearest.best.data ? suggestion_advice(&nearest).text : "use parquet, arrow, csv, tsv or json",
+                      "COPY has no format \"%s\"", EXCERPT(given));
+    if (extension.size) notices_add(b->env->notices, "\".%s\" names no format, so CSV is written", EXCERPT(extension));
+    return FORMAT_CSV;
+}
+
+static void choose_compression(builder *b, const source_args *args, const char *path, copy_spec *spec) {
+    slice name = option_text(b, args, "compression");
+    if (!name.data || words_contain("auto infer", name))
+        name = io_has_compression_extension(path) ? slice_of(strrchr(path, '.') + 1) : SLICE("none");
+    point_at(b, args, "compression");
+    if (words_contain("gzip gz", name))
+        spec->compression = CODEC_GZIP;
+    else if (words_contain("zstd zst", name))
+        spec->compression = CODEC_ZSTD;
+    else if (!words_contain("none uncompressed", name))
+        bld_fail_hint(b, "use gzip, zstd or none", "cannot compress text with \"%s\"", EXCERPT(name));
+    int64_t level = option_integer(b, args, "compression_level", 1, 0);
+    spec->level = (int)MIN(level, MAX_LEVEL);
+}
+
+/* The options that are left for the sink. */
+static source_args sink_options(builder *b, const source_args *args, format_id format) {
+    const char *own = formats[format].own_options;
+    source_option *options = BLD_NEW(b, source_option, args->option_count + 1);
+    source_args rest = {options, .parse_type = bind_type_text, .taken_options = own};
+    for (size_t i = 0; i < args->option_count; i++) {
+        const source_option *option = &args->options[i];
+        b->sql_offset = option->value->sql_offset;
+        if (!words_contain(own, option->name))
+            options[rest.option_count++] = *option;
+        else if (option_find(args, option->name.data) != option)
+            bld_fail(b, "the option \"%s\" is given twice", EXCERPT(option->name));
+    }
+    if (format == FORMAT_TSV && !option_find(args, "delimiter delim sep"))
+        options[rest.option_count++] = (source_option){SLICE("delimiter"), expr_text(b, SLICE("\t"))};
+    return rest;
+}
+
+static expr *with_time_format(builder *b, const source_args *args, expr *value) {
+    bool is_date = value->type->id == TYPE_DATE;
+    const char *names = is_date ? DATE_OPTIONS : TIMESTAMP_OPTIONS;
+    slice pattern = is_date || type_is_timestamp(value->type) ? option_text(b, args, names) : (slice){0};
+    if (!pattern.data) return value;
+    point_at(b, args, names);
+    return EXPR_CALL_OF(b, "strftime", value, expr_text(b, pattern));
+}
+
+static void choose_columns(builder *b, const source_args *args, const type *columns, copy_spec *spec) {
+    const source_option *partition_by = option_find(args, "partition_by");
+    size_t key_count = 0;
+    const size_t *keys = partition_by ? option_column_indexes(b, partition_by, columns, &key_count) : NULL;
+    bool *is_key = BLD_NEW(b, bool, columns->field_count);
+    for (size_t i = 0; i < key_count; i++) {
+        const field *key = &columns->fields[keys[i]];
+        if (key->name.size == 0) bld_fail(b, "a column of PARTITION_BY needs a name");
+        if (is_key[keys[i]]) bld_fail(b, "PARTITION_BY names \"%s\" twice", EXCERPT(key->name));
+        is_key[keys[i]] = true;
+        LIST_PUSH(b, &spec->keys, expr_column(b, (uint32_t)keys[i], key->type, key->name));
+    }
+    bool writes_keys = option_boolean(b, args, "write_partition_columns", false);
+    if (key_count && key_count == columns->field_count && !writes_keys)
+        bld_fail_hint(b, "select another column, or give WRITE_PARTITION_COLUMNS",
+                      "PARTITION_BY leaves no column to write");
+    field *written = BLD_NEW(b, field, columns->field_count);
+    for (uint32_t i = 0; i < columns->field_count; i++) {
+        if (is_key[i] && !writes_keys) continue;
+        const field *column = &columns->fields[i];
+        expr *value = with_time_format(b, args, expr_column(b, i, column->type, column->name));
+        written[spec->values.count] = (field){column->name, value->type};
+        LIST_PUSH(b, &spec->values, value);
+    }
+    type *record = BLD_NEW(b, type, 1);
+    *record = *type_struct(b, written, spec->values.count);
+    if (spec->values.count == columns->field_count) record->origin = columns->origin;
+    spec->columns = record;
+}
+
+static folder_mode choose_mode(builder *b, const source_args *args) {
+    static const char *const names[] = {
+        [FOLDER_REPLACE] = "overwrite", [FOLDER_APPEND] = "append", [FOLDER_MERGE] = "overwrite_or_ignore"};
+    folder_mode mode = FOLDER_REFUSE;
+    for (folder_mode own = FOLDER_REPLACE; own < COUNT_OF(names); own++) {
+        if (!option_boolean(b, args, names[own], false)) continue;
+        point_at(b, args, names[own]);
+        if (mode != FOLDER_REFUSE) bld_fail(b, "only one of OVERWRITE, APPEND and OVERWRITE_OR_IGNORE can be given");
+        mode = own;
+    }
+    return mode;
+}
+
+static slice name_option(builder *b, const source_args *args, const char *name, slice otherwise) {
+    slice text = option_text(b, args, name);
+    if (!text.data) return otherwise;
+    point_at(b, args, name);
+    if (strcspn(text.data, "/") != text.size)
+        bld_fail(b, "the option \"%s\" must be a part of a file's name, not \"%s\"", name, EXCERPT(text));
+    return text;
+}
+
+static void choose_file_names(builder *b, const source_args *args, format_id format, folder_mode mode,
+                              copy_spec *spec) {
+    const char *suffix = spec->compression == CODEC_GZIP ? ".gz" : spec->compression == CODEC_ZSTD ? ".zst" : "";
+    slice usual = bld_format(b, "%.*s%s", SLICE_ARG(words_first(formats[format].names)), suffix);
+    spec->extension = name_option(b, args, "file_extension", usual);
+    if (slice_starts_with(spec->extension, SLICE("."))) spec->extension = slice_after(spec->extension, 1);
+    slice pattern = name_option(b, args, "filename_pattern", mode == FOLDER_APPEND ? SLICE("{uuid}") : SLICE("data_"));
+    bool is_random =
+        strstr(pattern.data, "{uuid}") || strstr(pattern.data, "{uuidv4}") || strstr(pattern.data, "{uuidv7}");
+    if (mode == FOLDER_APPEND && !is_random)
+        bld_fail(b, "with APPEND, FILENAME_PATTERN must have {uuid}, so that the names are new");
+    spec->name_pattern = is_random || strstr(pattern.data, "{i}") ? pattern : bld_format(b, "%s{i}", pattern.data);
+}
+
+static uint64_t file_size_option(builder *b, const source_args *args) {
+    slice text = option_text(b, args, "file_size_bytes");
+    int64_t size_bytes = INT64_MAX;
+    point_at(b, args, "file_size_bytes");
+    if (text.data && (!parse_size(slice_trim(text), &size_bytes) || size_bytes == 0))
+        bld_fail(b, "the option \"file_size_bytes\" must be a size, such as '100MB', not \"%s\"", EXCERPT(text));
+    return (uint64_t)size_bytes;
+}
+
+static void choose_destination(builder *b, const source_args *args, slice path, format_id format, copy_spec *spec) {
+    int32_t path_offset = b->sql_offset;
+    folder_mode mode = choose_mode(b, args);
+    spec->file_size_bytes = file_size_option(b, args);
+    bool is_folder =
+        spec->keys.count || option_find(args, "file_size_bytes") || option_boolean(b, args, "per_thread_output", false);
+    if (!is_folder && mode == FOLDER_APPEND)
+        bld_fail_hint(b, "give PARTITION_BY or FILE_SIZE_BYTES too",
+                      "APPEND adds files to a folder, not rows to a file");
+    if (is_folder && slice_equal(path, SLICE("-"))) bld_fail(b, "a folder cannot be written to standard output");
+    choose_file_names(b, args, format, mode, spec);
+    b->sql_offset = path_offset;
+    if (is_folder)
+        spec->folder = atomic_folder_new(b, path, mode);
+    else
+        spec->file = atomic_file_new(b, path);
+}
+
+static slice bind_path(builder *b, ast_expr *ast) {
+    expr *path = bind_options(b, &(ast_expr_list){&ast, 1}, "the path")->value;
+    if (path->type->id != TYPE_VARCHAR || expr_is_null(path)) bld_fail(b, "the path must be text");
+    return bld_copy(b, vec_text(&path->value, 0));
+}
+
+row_target copy_target_open(builder *b, const ast_target *ast, const type *columns) {
+    source_args args = {bind_options(b, &ast->options, "an option"), ast->options.count};
+    slice path = bind_path(b, ast->path);
+    copy_spec *spec = BLD_NEW(b, copy_spec, 1);
+    spec->env = b->env;
+    format_id format = choose_format(b, &args, path.data);
+    if (formats[format].is_text) choose_compression(b, &args, path.data, spec);
+    bool is_array = format == FORMAT_JSON && option_boolean(b, &args, "array", false);
+    bld_check(b, format_of_output(is_array ? "json" : formats[format].sink, &spec->format, b->err));
+    spec->format_options = sink_options(b, &args, format);
+    choose_columns(b, &args, sink_distinct_names(b, columns), spec);
+    b->sql_offset = ast->path->sql_offset;
+    spec->encoder = spec->format->open(b, spec->columns, BLD_NEW(b, fletch_output, 1), &spec->format_options);
+    b->sql_offset = ast->path->sql_offset;
+    choose_destination(b, &args, path, format, spec);
+    return spec->keys.count ? copy_by_partition(b, spec) : copy_in_order(b, spec);
+}
