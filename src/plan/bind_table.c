@@ -50,9 +50,9 @@ static relation scan_relation(binder *bd, const ast_table *table, slice function
     source *src = table_scan->source;
     const type *columns = src->class->columns(src, b);
     for (size_t i = 0; i < columns->field_count; i++) {
-        /* Inferred names never repeat, and can be too many to compare. */
-        scan_field whole = src->is_open ? (scan_field){{&columns->fields[i].name, 1}, columns->fields[i].type}
-                                        : scan_field_of_column(columns, i);
+        /* Names that are looked up never repeat, and can be too many to compare. */
+        scan_field whole = src->class->lookup ? (scan_field){{&columns->fields[i].name, 1}, columns->fields[i].type}
+                                              : scan_field_of_column(columns, i);
         LIST_PUSH(b, &r.columns,
                   (relation_column){.name = columns->fields[i].name,
                                     .value = add_scan_column(bd, table_scan, whole)->column,
