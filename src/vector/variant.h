@@ -26,7 +26,7 @@ typedef enum {
     VARIANT_INTERVAL,
     VARIANT_BINARY,
     VARIANT_UUID,
-    VARIANT_TIMESTAMPTZ_NS /* No SQL type has it; Parquet's Variant does. */
+    VARIANT_TIMESTAMPTZ_NS
 } variant_kind;
 
 ALWAYS_INLINE bool variant_is_tag(char c) { return c >= VARIANT_DECIMAL && c <= VARIANT_TIMESTAMPTZ_NS; }

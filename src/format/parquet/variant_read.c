@@ -8,11 +8,8 @@
 #include "base/json_text.h"
 #include "base/number_text.h"
 #include "base/text_kernels.h"
-#include "base/time_text.h"
 #include "format/parquet/variant_encoding.h"
 #include "vector/variant.h"
-
-const type pq_utc_nanos_type = {TYPE_TIMESTAMP_NS, LAYOUT_I64, sizeof(int64_t)};
 
 /* A group of `value` and `typed_value`: the column itself, a list's elements, or an object's field. */
 typedef struct shredding {
@@ -109,6 +106,29 @@ static fletch_status find_key(reader *r, uint32_t id, slice *out) {
 
 /* Primitives. */
 
+/* Those that their first byte says all about have the NULL type here. */
+static const struct {
+    type_id id;
+    uint8_t size_bytes;
+} primitives[PQ_PRIMITIVE_COUNT] = {[PQ_PRIMITIVE_INT8] = {TYPE_TINYINT, 1},
+                                    [PQ_PRIMITIVE_INT16] = {TYPE_SMALLINT, 2},
+                                    [PQ_PRIMITIVE_INT32] = {TYPE_INTEGER, 4},
+                                    [PQ_PRIMITIVE_INT64] = {TYPE_BIGINT, 8},
+                                    [PQ_PRIMITIVE_FLOAT] = {TYPE_FLOAT, 4},
+                                    [PQ_PRIMITIVE_DOUBLE] = {TYPE_DOUBLE, 8},
+                                    [PQ_PRIMITIVE_DECIMAL4] = {TYPE_DECIMAL, 5},
+                                    [PQ_PRIMITIVE_DECIMAL8] = {TYPE_DECIMAL, 9},
+                                    [PQ_PRIMITIVE_DECIMAL16] = {TYPE_DECIMAL, 17},
+                                    [PQ_PRIMITIVE_DATE] = {TYPE_DATE, 4},
+                                    [PQ_PRIMITIVE_TIME] = {TYPE_TIME, 8},
+                                    [PQ_PRIMITIVE_UTC_MICROS] = {TYPE_TIMESTAMPTZ, 8},
+                                    [PQ_PRIMITIVE_LOCAL_MICROS] = {TYPE_TIMESTAMP, 8},
+                                    [PQ_PRIMITIVE_UTC_NANOS] = {TYPE_TIMESTAMPTZ_NS, 8},
+                                    [PQ_PRIMITIVE_LOCAL_NANOS] = {TYPE_TIMESTAMP_NS, 8},
+                                    [PQ_PRIMITIVE_UUID] = {TYPE_UUID, 16},
+                                    [PQ_PRIMITIVE_BINARY] = {TYPE_BLOB},
+                                    [PQ_PRIMITIVE_STRING] = {TYPE_VARCHAR}};
+
 static fletch_status append_string(reader *r, slice text) {
     if (r->text_kernels->valid_utf8_bytes(text) != text.size)
         return err_set(r->err, FLETCH_DATA, "a VARIANT holds the text \"%s\", which is not UTF-8", EXCERPT(text));
@@ -116,22 +136,11 @@ static fletch_status append_string(reader *r, slice text) {
     return FLETCH_OK;
 }
 
-static void append_utc_nanos(int64_t nanos, buf *out) {
-    char text[TIME_TEXT_BYTES], *end = format_timestamp(text, nanos, type_units_per_second(&pq_utc_nanos_type), ' ');
-    buf_append_char(out, VARIANT_TIMESTAMPTZ_NS);
-    buf_append_char(out, '"');
-    buf_append_slice(out, slice_between(text, end));
-    buf_append_text(out, ascii_is_digit(end[-1]) ? "+00\"" : "\""); /* The infinities have no offset. */
-}
-
 static fletch_status append_scalar(reader *r, const vec *v, uint32_t slot) {
     if (v->type->id == TYPE_TIME && (uint64_t)VEC_DATA(v, int64_t)[slot] > US_PER_DAY)
         return err_set(r->err, FLETCH_DATA, "a VARIANT holds a time of %" PRId64 " microseconds, which no day has",
                        VEC_DATA(v, int64_t)[slot]);
-    if (v->type == &pq_utc_nanos_type)
-        append_utc_nanos(VEC_DATA(v, int64_t)[slot], &r->text);
-    else
-        variant_append_value(v, slot, &r->text);
+    variant_append_value(v, slot, &r->text);
     return FLETCH_OK;
 }
 
@@ -157,31 +166,10 @@ static fletch_status count_as_read(reader *r, size_t size_bytes) {
 
 /* `in` follows the first byte. */
 static fletch_status append_primitive(reader *r, unsigned primitive, slice in) {
-    static const struct {
-        type_id id;
-        uint8_t size_bytes;
-    } shapes[PQ_PRIMITIVE_COUNT] = {[PQ_PRIMITIVE_INT8] = {TYPE_TINYINT, 1},
-                                    [PQ_PRIMITIVE_INT16] = {TYPE_SMALLINT, 2},
-                                    [PQ_PRIMITIVE_INT32] = {TYPE_INTEGER, 4},
-                                    [PQ_PRIMITIVE_INT64] = {TYPE_BIGINT, 8},
-                                    [PQ_PRIMITIVE_FLOAT] = {TYPE_FLOAT, 4},
-                                    [PQ_PRIMITIVE_DOUBLE] = {TYPE_DOUBLE, 8},
-                                    [PQ_PRIMITIVE_DECIMAL4] = {TYPE_DECIMAL, 5},
-                                    [PQ_PRIMITIVE_DECIMAL8] = {TYPE_DECIMAL, 9},
-                                    [PQ_PRIMITIVE_DECIMAL16] = {TYPE_DECIMAL, 17},
-                                    [PQ_PRIMITIVE_DATE] = {TYPE_DATE, 4},
-                                    [PQ_PRIMITIVE_TIME] = {TYPE_TIME, 8},
-                                    [PQ_PRIMITIVE_UTC_MICROS] = {TYPE_TIMESTAMPTZ, 8},
-                                    [PQ_PRIMITIVE_LOCAL_MICROS] = {TYPE_TIMESTAMP, 8},
-                                    [PQ_PRIMITIVE_UTC_NANOS] = {TYPE_TIMESTAMP_NS, 8},
-                                    [PQ_PRIMITIVE_LOCAL_NANOS] = {TYPE_TIMESTAMP_NS, 8},
-                                    [PQ_PRIMITIVE_UUID] = {TYPE_UUID, 16},
-                                    [PQ_PRIMITIVE_BINARY] = {TYPE_BLOB},
-                                    [PQ_PRIMITIVE_STRING] = {TYPE_VARCHAR}};
     if (primitive >= PQ_PRIMITIVE_COUNT)
         return err_set(r->err, FLETCH_DATA, "a VARIANT holds a value of the unknown type %u", primitive);
-    type_id id = shapes[primitive].id;
-    uint32_t size_bytes = shapes[primitive].size_bytes;
+    type_id id = primitives[primitive].id;
+    uint32_t size_bytes = primitives[primitive].size_bytes;
     if ((id == TYPE_BLOB || id == TYPE_VARCHAR) && !take_integer(&in, sizeof(uint32_t), &size_bytes)) return cut_off(r);
     if (size_bytes > in.size) return cut_off(r);
     TRY(count_as_read(r, size_bytes));
@@ -207,7 +195,7 @@ static fletch_status append_primitive(reader *r, unsigned primitive, slice in) {
         break;
     default: memcpy(&value, in.data, in.size);
     }
-    return append_one(r, primitive == PQ_PRIMITIVE_UTC_NANOS ? &pq_utc_nanos_type : type_of(id), &value);
+    return append_one(r, type_of(id), &value);
 }
 
 /* Lists and objects. */
@@ -391,15 +379,9 @@ static const vec *field_named(const vec *group, const char *name) {
 static bool holds_bytes(const vec *v) { return v->type->id == TYPE_BLOB || v->type->id == TYPE_VARCHAR; }
 
 static bool is_shredded_scalar(const type *t) {
-    switch (t->id) {
-    case TYPE_HUGEINT:
-    case TYPE_TIMESTAMP_S:
-    case TYPE_TIMESTAMP_MS:
-    case TYPE_INTERVAL: return false;
-    default:
-        return t->id <= TYPE_BOOLEAN || type_is_signed_integer(t) || (t->id >= TYPE_DECIMAL && t->id <= TYPE_VARCHAR) ||
-               t->id == TYPE_BLOB;
-    }
+    for (size_t i = 0; i < COUNT_OF(primitives); i++)
+        if (primitives[i].id == t->id) return true;
+    return t->id == TYPE_BOOLEAN;
 }
 
 static fletch_status plan_shredding(reader *r, const vec *group, arena *mem, shredding *out) {

@@ -3,10 +3,6 @@
 
 #include "vector/vec.h"
 
-/* TIMESTAMP_NS, for a column of nanoseconds in UTC. SQL has no type for those but a variant has a kind, so a schema
- * gives a shredded leaf this very object. */
-extern const type pq_utc_nanos_type;
-
 /* `group` is a flat struct with the fields `metadata`, `value` and `typed_value` (one of the last two may be missing),
  * in any order, read as ordinary structs, lists and leaves. `out` gets as many slots, in `mem`, and may be `group`.
  * A failure is FLETCH_DATA, to which the caller appends the place. */

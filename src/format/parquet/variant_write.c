@@ -187,7 +187,7 @@ static fletch_status write_date(writer *w, slice text) {
 
 static fletch_status write_time(writer *w, slice text) {
     moment when;
-    if (!parse_clock(text, &when)) return no_type_holds(w, "time", text);
+    if (!parse_clock(text, &when) || when.nanos % 1000) return no_type_holds(w, "time", text);
     return write_primitive(w, PQ_PRIMITIVE_TIME, &(int64_t){when.nanos / 1000}, sizeof(int64_t));
 }
 
