@@ -56,7 +56,6 @@ require(libxxhash-dev xxhash.h)
 require(libfast-float-dev fast_float/fast_float.h)
 require(libdragonbox-dev dragonbox/dragonbox.h)
 # These are loaded on first use (base/library.h), so the build needs only their headers.
-require(libsnappy-dev snappy-c.h)
 require(liblz4-dev lz4frame.h)
 require(libbrotli-dev brotli/decode.h)
 

@@ -10,8 +10,8 @@
 #   make clean      removes what was built
 
 BUILD_PACKAGES := gcc g++ libc6-dev cmake ninja-build libzstd-dev libisal-dev libpcre2-dev libutf8proc-dev libfast-float-dev \
-                  libdragonbox-dev libsnappy-dev liblz4-dev libbrotli-dev libxxhash-dev
-TEST_PACKAGES := libcmocka-dev
+                  libdragonbox-dev liblz4-dev libbrotli-dev libxxhash-dev
+TEST_PACKAGES := libcmocka-dev libsnappy-dev
 LINT_PACKAGES := clang-format clang-tidy
 
 JOBS ?= $(shell nproc)
@@ -23,7 +23,7 @@ CONFIGURE = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || ech
             cmake --log-level=WARNING -DFLETCH_WERROR=$(WERROR)
 CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
 PYTEST = .venv/bin/pytest --numprocesses $(JOBS)
-C_FILES = $(shell find include src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
+C_FILES = $(shell find bench include src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
 DEMO_SQL := SELECT coalesce(http.url, url) AS page, count(*) AS n FROM 'examples/logs/*.jsonl' GROUP BY 1 ORDER BY n DESC
 
 .PHONY: all deps demo test lint format sanitize clean test-deps lint-deps

@@ -9,6 +9,13 @@ foreach(source ${unit_tests})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# Our snappy is tested and timed against Google's, which the product does not use.
+find_library(SNAPPY_LIBRARY snappy REQUIRED)
+target_link_libraries(test_snappy PRIVATE ${SNAPPY_LIBRARY})
+add_executable(bench_snappy ${PROJECT_SOURCE_DIR}/bench/snappy.c)
+target_link_libraries(bench_snappy PRIVATE fletch_static ${SNAPPY_LIBRARY})
+set_target_properties(bench_snappy PROPERTIES LINKER_LANGUAGE C)
+
 add_executable(sql_runner sql_runner.c)
 target_link_libraries(sql_runner PRIVATE fletch_static)
 set_target_properties(sql_runner PROPERTIES LINKER_LANGUAGE C)

@@ -7,23 +7,23 @@
 #include <lz4.h>
 #include <lz4frame.h>
 #include <lz4hc.h>
-#include <snappy-c.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include "base/library.h"
 #include "io/decoder.h"
+#include "io/snappy.h"
 
 /* A claimed size is believed up to this. Past it, the room grows by a factor each time that real bytes fill it. */
 #define BELIEVED_BYTES (4 * MIB)
 enum { BELIEVED_RATIO = 256, GROWTH_FACTOR = 4 };
 /* The most that one byte of input can give. */
 enum { SNAPPY_MAX_RATIO = 22, LZ4_MAX_RATIO = 255 };
+_Static_assert((int)BELIEVED_RATIO >= LZ4_MAX_RATIO, "snappy and LZ4 get one try, so they need all the room at once");
 /* Parquet has 32-bit sizes, and so have these libraries. */
 #define MAX_NARROW_BYTES ((size_t)LZ4_MAX_INPUT_SIZE)
 
 // clang-format off
-#define SNAPPY_FUNCTIONS(X) X(snappy_uncompress) X(snappy_compress) X(snappy_max_compressed_length)
 #define LZ4_FUNCTIONS(X) \
     X(LZ4_decompress_safe) X(LZ4_compress_default) X(LZ4_compress_HC) X(LZ4F_createDecompressionContext) \
     X(LZ4F_freeDecompressionContext) X(LZ4F_resetDecompressionContext) X(LZ4F_decompress) X(LZ4F_isError) \
@@ -33,7 +33,6 @@ enum { SNAPPY_MAX_RATIO = 22, LZ4_MAX_RATIO = 255 };
     X(BrotliDecoderGetErrorCode)
 #define BROTLI_ENCODER_FUNCTIONS(X) X(BrotliEncoderMaxCompressedSize) X(BrotliEncoderCompress)
 // clang-format on
-LIBRARY(snappy, "libsnappy.so.1", "libsnappy1v5", SNAPPY_FUNCTIONS);
 LIBRARY(lz4, "liblz4.so.1", "liblz4-1", LZ4_FUNCTIONS);
 LIBRARY(brotli_decoder, "libbrotlidec.so.1", "libbrotli1", BROTLI_DECODER_FUNCTIONS);
 LIBRARY(brotli_encoder, "libbrotlienc.so.1", "libbrotli1", BROTLI_ENCODER_FUNCTIONS);
@@ -101,10 +100,8 @@ static fletch_status damaged(codec kind, fletch_error *err) {
 }
 
 static fletch_status decode_snappy(attempt *a, fletch_error *err) {
-    TRY(library_load(&snappy_library, err));
     a->size_bytes = a->room_bytes;
-    return snappy.snappy_uncompress(a->in.data, a->in.size, a->out, &a->size_bytes) ? damaged(CODEC_SNAPPY, err)
-                                                                                    : FLETCH_OK;
+    return SIMD_PICK(snappy_decoder)->decode(a->in, a->out, a->room_bytes) ? FLETCH_OK : damaged(CODEC_SNAPPY, err);
 }
 
 static fletch_status decode_gzip(codec_state *state, attempt *a, fletch_error *err) {
@@ -263,11 +260,9 @@ fletch_status codec_decompress(codec_state *state, codec kind, slice compressed,
 /* Compressing. With room for the worst case, a library can only fail for want of memory. */
 
 static fletch_status encode_snappy(slice plain, buf *out, fletch_error *err) {
-    TRY(library_load(&snappy_library, err));
-    size_t size_bytes = snappy.snappy_max_compressed_length(plain.size);
-    char *at = buf_reserve(out, size_bytes);
-    if (!at || snappy.snappy_compress(plain.data, plain.size, at, &size_bytes)) return err_nomem(err);
-    out->size += size_bytes;
+    char *at = buf_reserve(out, snappy_max_encoded_bytes(plain.size));
+    if (!at) return err_nomem(err);
+    buf_commit(out, snappy_encode(plain, at));
     return FLETCH_OK;
 }
 

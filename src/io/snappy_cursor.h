@@ -1,0 +1,73 @@
+/* What the snappy decoder's loops share. Include it from snappy_decode.simd.c alone. */
+#pragma once
+
+#include "base/simd.h"
+#include "io/snappy.h"
+
+/* An element is begun only while `in < in_end` and `out < out_end`, and a short one touches at most 64 bytes past
+ * either, which padding allows. So lengths need no checks of their own: a block is good if it ends at both ends. */
+typedef struct {
+    const uint8_t *in, *in_end;
+    uint8_t *out, *out_start, *out_end;
+} snappy_cursor;
+
+enum { LANE_BYTES = 16 };
+
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+typedef uint8_t widest_move __attribute__((vector_size(2 * LANE_BYTES), aligned(1)));
+#else
+typedef uint8_t widest_move __attribute__((vector_size(LANE_BYTES), aligned(1)));
+#endif
+typedef uint8_t lane_move __attribute__((vector_size(LANE_BYTES), aligned(1)));
+
+/* `size_bytes` is a constant power of two. If the two overlap, only the bytes that lay before `to` come out right. */
+ALWAYS_INLINE void move_bytes(uint8_t *to, const uint8_t *from, size_t size_bytes) {
+    if (size_bytes == LANE_BYTES) {
+        *(lane_move *)to = *(const lane_move *)from;
+        return;
+    }
+    for (size_t i = 0; i < size_bytes; i += sizeof(widest_move))
+        *(widest_move *)(to + i) = *(const widest_move *)(from + i);
+}
+
+/* A copy that is longer than its offset, which is at most LANE_BYTES. That many bytes lie before `to`. */
+ALWAYS_INLINE void repeat_pattern(uint8_t *to, size_t offset) {
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+    simd_block repeated = simd_lookup_low(simd_table_of(to - LANE_BYTES), simd_load(snappy_sources[offset] + 64));
+    memcpy(to, &repeated, sizeof repeated);
+#else
+    enum { WORD_BYTES = sizeof(uint64_t) };
+    if (offset > WORD_BYTES) {
+        for (size_t i = 0; i < SNAPPY_MAX_COPY; i += WORD_BYTES) store_u64(to + i, load_u64(to + i - offset));
+        return;
+    }
+    /* Each word is the one before, turned by however much of the pattern was left over. */
+    uint64_t word = load_u64(to - offset) & low_bits(8 * offset);
+    for (size_t filled = offset; filled < WORD_BYTES; filled *= 2) word |= word << 8 * filled;
+    unsigned left_bits = 8 * (snappy_sources[offset][64 + WORD_BYTES] - snappy_sources[offset][64]);
+    for (size_t i = 0; i < SNAPPY_MAX_COPY; i += WORD_BYTES) {
+        store_u64(to + i, word);
+        word = word >> left_bits | word << (8 * offset - left_bits) % 64;
+    }
+#endif
+}
+
+/* Any copy. `offset` is not 0, and is within the output. */
+ALWAYS_INLINE void copy_back(const snappy_cursor *c, uint8_t *to, size_t offset, size_t length) {
+    const uint8_t *from = to - offset;
+    if (offset >= length) {
+        move_bytes(to, from, SNAPPY_MAX_COPY);
+    } else if (offset > LANE_BYTES) {
+        for (size_t i = 0; i < SNAPPY_MAX_COPY; i += LANE_BYTES) move_bytes(to + i, from + i, LANE_BYTES);
+    } else if (to - c->out_start >= LANE_BYTES) {
+        repeat_pattern(to, offset);
+    } else {
+        for (size_t i = 0; i < length; i++) to[i] = from[i];
+    }
+}
+
+/* Compilers would make a branch of the choice, which no processor can predict. */
+ALWAYS_INLINE const uint8_t *choose(bool takes_first, const uint8_t *first, const uint8_t *second) {
+    __asm__("" : "+r"(first), "+r"(second));
+    return takes_first ? first : second;
+}
