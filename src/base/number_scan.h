@@ -4,10 +4,17 @@
 
 #include "base/base.h"
 
+#define ASCII_ZEROS UINT64_C(0x3030303030303030)
+
+/* The high bit of each byte that is no digit, given the bytes' offsets from '0'. It may mark a byte too that follows
+ * one that is not ASCII. */
+ALWAYS_INLINE uint64_t non_digits(uint64_t offsets) {
+    return ((offsets + UINT64_C(0x7676767676767676)) | offsets) & UINT64_C(0x8080808080808080);
+}
+
 /* How many of the eight bytes in `word` are digits before the first that is not. */
 ALWAYS_INLINE unsigned leading_digit_count(uint64_t word) {
-    uint64_t offsets = word ^ UINT64_C(0x3030303030303030);
-    uint64_t others = ((offsets + UINT64_C(0x7676767676767676)) | offsets) & UINT64_C(0x8080808080808080);
+    uint64_t others = non_digits(word ^ ASCII_ZEROS);
     return others ? lowest_bit(others) / 8 : 8;
 }
 
@@ -52,9 +59,21 @@ ALWAYS_INLINE const char *scan_double(const char *at, char point, double *out) {
                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     bool is_negative = *at == '-';
     const char *digits = at + is_negative;
-    uint64_t value = 0;
+    uint64_t word = load_u64(digits), others = non_digits(word ^ ASCII_ZEROS), value = 0;
+    size_t whole_count = leading_digit_count(word), fraction_count = 0;
+    uint64_t has_point = digits[whole_count] == point, past_point = others & (others - has_point);
+    if (LIKELY(past_point)) { /* It ends within the word. Whether it has a fraction is no branch, since that varies. */
+        size_t count = lowest_bit(past_point) / 8 - has_point;
+        uint64_t whole_bytes = low_bits(8 * whole_count);
+        if (UNLIKELY((whole_count == 0) | (count < whole_count + has_point) | ((*digits == '0') & (whole_count > 1))))
+            return NULL;
+        value = digits_value((word & whole_bytes) | (word >> 8 & ~whole_bytes), (unsigned)count);
+        double size = (double)(int64_t)value / scales[count - whole_count];
+        store_u64(out, load_u64(&size) | (uint64_t)is_negative << 63);
+        return digits + count + has_point;
+    }
     const char *end = scan_digits(digits, &value);
-    size_t whole_count = (size_t)(end - digits), fraction_count = 0;
+    whole_count = (size_t)(end - digits);
     if (UNLIKELY((whole_count - 1 >= 15) | ((*digits == '0') & (whole_count > 1)))) return NULL;
     if (*end == point) {
         const char *fraction = end + 1;

@@ -1,6 +1,7 @@
 /* Numbers to and from text. Nothing here depends on the locale, allocates, or reads outside the text it is given. */
 #pragma once
 
+#include "base/number_scan.h"
 #include "base/slice.h"
 
 #define MAX_DECIMAL_DIGITS 38
@@ -52,8 +53,6 @@ char *format_float(char *out, float value);
 /* The same digits, laid out as DuckDB's JSON: 100000000000000000000.0, 1e21, 1e-7, Infinity, -Infinity, NaN. */
 char *format_json_double(char *out, double value);
 char *format_json_float(char *out, float value);
-
-#define ASCII_ZEROS UINT64_C(0x3030303030303030)
 
 /* The eight digits of a value below 10^8, one to a byte and in writing order; add ASCII_ZEROS to get text. Each step
  * divides all lanes at once, by multiplying. */

@@ -42,6 +42,7 @@
  *       moves the lanes (of 4, 8 or 16 bytes) that `mask` picks to the front; the rest is junk
  *   void simd_expand(const void *lanes, size_t lane_bytes, uint64_t mask, uint32_t filler, void *out)
  *       the reverse, with `filler` in each word of the other lanes
+ *   void simd_look_up_words(const uint32_t table[32], const uint32_t codes[16], uint32_t out[16])
  */
 
 #define SIMD_MAX_UNPACKED_BITS 25 /* At any bit offset, that many lie within four bytes. */

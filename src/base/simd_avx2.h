@@ -150,3 +150,15 @@ ALWAYS_INLINE void simd_expand(const void *lanes, size_t lane_bytes, uint64_t ma
         lanes = (const char *)lanes + count_bits(flags) / 2;
     }
 }
+
+ALWAYS_INLINE void simd_look_up_words(const uint32_t *table, const uint32_t *codes, uint32_t *out) {
+    for (size_t half = 0; half < 16; half += 8) {
+        __m256i picks = _mm256_loadu_si256((const __m256i *)(codes + half));
+        __m256 bit_3 = _mm256_castsi256_ps(_mm256_slli_epi32(picks, 28)), quarters[4];
+        for (size_t i = 0; i < 4; i++)
+            quarters[i] = _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float *)table + 8 * i), picks);
+        _mm256_storeu_ps((float *)out + half, _mm256_blendv_ps(_mm256_blendv_ps(quarters[0], quarters[1], bit_3),
+                                                               _mm256_blendv_ps(quarters[2], quarters[3], bit_3),
+                                                               _mm256_castsi256_ps(_mm256_slli_epi32(picks, 27))));
+    }
+}

@@ -98,3 +98,7 @@ ALWAYS_INLINE void simd_expand(const void *lanes, size_t lane_bytes, uint64_t ma
     __m512i fillers = _mm512_set1_epi32((int)filler);
     _mm512_storeu_si512(out, _mm512_mask_expand_epi32(fillers, avx512_word_mask(mask, lane_bytes), simd_load(lanes)));
 }
+
+ALWAYS_INLINE void simd_look_up_words(const uint32_t *table, const uint32_t *codes, uint32_t *out) {
+    _mm512_storeu_si512(out, _mm512_permutex2var_epi32(simd_load(table), simd_load(codes), simd_load(table + 16)));
+}

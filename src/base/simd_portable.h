@@ -117,3 +117,7 @@ ALWAYS_INLINE void simd_expand(const void *lanes, size_t lane_bytes, uint64_t ma
         memcpy((char *)out + i * lane_bytes, lane, lane_bytes);
     }
 }
+
+ALWAYS_INLINE void simd_look_up_words(const uint32_t *table, const uint32_t *codes, uint32_t *out) {
+    for (size_t i = 0; i < 16; i++) out[i] = table[codes[i]];
+}

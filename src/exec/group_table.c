@@ -11,10 +11,11 @@
 #define ROWS_PER_KEY_TO_COMPACT 3
 #define FEW_GROUPS (128 * KIB)
 #define SPARE_BYTES (64 * MIB)
-#define PREFETCH_DISTANCE 24
+#define BYPASSED_ROWS (256 * KIB)
+#define PREFETCH_DISTANCE ((size_t)16)
 
 /* A hash gives its low bits to the slot, the next to the partition and the top 16 to the slot's mark. */
-ALWAYS_INLINE size_t partition_of(uint64_t hash) { return (hash >> 40) % GROUP_PARTITION_COUNT; }
+ALWAYS_INLINE size_t partition_of(uint64_t hash) { return (hash >> 32) % GROUP_PARTITION_COUNT; }
 ALWAYS_INLINE uint64_t slot_for(uint64_t hash, const char *row) { return (hash & ~ADDRESS_MASK) | (uintptr_t)row; }
 ALWAYS_INLINE char *slot_row(uint64_t slot) {
     return (char *)(uintptr_t)(slot & ADDRESS_MASK);
@@ -114,7 +115,7 @@ static fletch_status build_index(group_table *t, size_t slot_count, fletch_error
 
 static void empty_index(group_table *t) {
     memset(t->index.slots, 0, (t->index.mask + 1) * sizeof *t->index.slots);
-    t->indexed_count = 0;
+    t->indexed_count = t->lookup_count = 0;
     t->has_repeats = true;
 }
 
@@ -128,7 +129,7 @@ static void count_repeats(group_table *t) {
             const char *end = chunk_end(p, chunk, row_bytes);
             for (const char *row = chunk->rows; row < end; row += row_bytes) {
                 uint64_t hash = stored_hash(size, row);
-                if ((hash >> 24 & 0xFFFF) * t->row_count > MIB << 16) continue; /* Thins it out, to fit. */
+                if ((hash >> 16 & 0xFFFF) * t->row_count > MIB << 16) continue; /* Thins it out, to fit. */
                 uint64_t *slot = probe(size, t->index, row, hash);
                 if (!*slot && 2 * key_count > t->index.mask) continue;
                 key_count += !*slot;
@@ -153,6 +154,7 @@ static fletch_status make_room(group_table *t, size_t extra_count, fletch_error 
         return err_nomem(err);
     if (slot_count < CACHED_SLOT_COUNT || t->indexes_all)
         return build_index(t, (size_t)next_power_of_two(MAX(MAX(wanted, FIRST_SLOT_COUNT), 2 * slot_count)), err);
+    if (3 * t->indexed_count > 2 * t->lookup_count) t->bypass_count = MIN(BYPASSED_ROWS, 2 * t->row_count);
     if (t->row_count > t->sampled_count + t->sampled_count / 4) count_repeats(t);
     empty_index(t);
     return FLETCH_OK;
@@ -179,73 +181,67 @@ ALWAYS_INLINE char *add_row(key_size size, group_table *t, const char *key, uint
     for (volatile uint64_t *word = (uint64_t *)(row + t->shape->states_offset); (char *)word < end; word++) *word = 0;
     if (!row_keep_strings(row, size.strings, &t->heap)) return NULL;
     partition->next = end;
-    t->row_count++;
-    t->indexed_count++;
     return row;
+}
+
+ALWAYS_INLINE bool add_rows(key_size size, group_table *t, const char *keys, uint32_t count, char **rows) {
+    for (uint32_t i = 0; i < count; i++, keys += key_bytes(size))
+        if (UNLIKELY(!(rows[i] = add_row(size, t, keys, row_hash(keys, size.strings, size.words))))) return false;
+    t->row_count += count;
+    return true;
+}
+
+/* A slot, its row and the row's first string are three misses, each fetched a step ahead of the next. */
+ALWAYS_INLINE void prefetch_group(key_size size, group_index index, const uint64_t *hashes, const char *harmless) {
+    __builtin_prefetch(&index.slots[hashes[3 * PREFETCH_DISTANCE] & index.mask]);
+    for (size_t step = 2; step > (size.strings ? 0 : 1); step--) {
+        uint64_t hash = hashes[step * PREFETCH_DISTANCE], slot = index.slots[hash & index.mask];
+        uint64_t second = index.slots[(hash + 1) & index.mask];
+        slot = (slot ^ hash) <= ADDRESS_MASK ? slot : second;
+        const char *row = slot && (slot ^ hash) <= ADDRESS_MASK ? slot_row(slot) : harmless;
+        const char *start = step == 2 ? row : ((const str *)row)->pointer;
+        __builtin_prefetch(start);
+        __builtin_prefetch(start + (step == 2 ? key_bytes(size) + 15 : 56));
+    }
 }
 
 ALWAYS_INLINE bool find_rows(key_size size, group_table *t, const char *keys, uint32_t count, uint64_t *hashes,
                              char **rows) {
     group_index index = t->index;
     for (uint32_t i = 0; i < count; i++) hashes[i] = row_hash(keys + i * key_bytes(size), size.strings, size.words);
+    memset(hashes + count, 0, 3 * PREFETCH_DISTANCE * sizeof *hashes);
     bool is_large = index.mask >= CACHED_SLOT_COUNT;
-    for (uint32_t i = 0; is_large && i < MIN(count, 2 * PREFETCH_DISTANCE); i++)
-        __builtin_prefetch(&index.slots[hashes[i] & index.mask]);
+    size_t added_count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (is_large) {
-            __builtin_prefetch(&index.slots[hashes[i + 2 * PREFETCH_DISTANCE] & index.mask]);
-            uint64_t hash = hashes[i + PREFETCH_DISTANCE], slot = index.slots[hash & index.mask];
-            __builtin_prefetch((slot ^ hash) <= ADDRESS_MASK ? slot_row(slot) : keys);
-        }
+        if (is_large) prefetch_group(size, index, hashes + i, keys);
         const char *key = keys + i * key_bytes(size);
         uint64_t *slot = probe(size, index, key, hashes[i]);
         if (*slot == 0) {
             char *row = add_row(size, t, key, hashes[i]);
             if (UNLIKELY(!row)) return false;
             *slot = slot_for(hashes[i], row);
+            added_count++;
         }
         rows[i] = slot_row(*slot);
     }
+    t->row_count += added_count;
+    t->indexed_count += added_count;
+    t->lookup_count += count;
     return true;
-}
-
-/* Input is often clustered, and then whether a row starts a group is a branch that cannot be predicted. So each run of
- * equal keys is cut to its first row, with no branch, and `runs[i]` is row i's place among those. */
-ALWAYS_INLINE uint32_t cut_runs(key_size size, char *keys, uint32_t count, uint32_t *runs) {
-    uint32_t last = runs[0] = 0;
-    for (uint32_t i = 1; i < count; i++) {
-        const char *key = keys + i * key_bytes(size);
-        runs[i] = last += !row_equal(key - key_bytes(size), key, 0, key_bytes(size) / 8);
-    }
-    for (uint32_t i = 1; i < count; i++)
-        memmove(keys + runs[i] * key_bytes(size), keys + i * key_bytes(size), key_bytes(size));
-    return last + 1;
-}
-
-static bool is_clustered(const char *keys, size_t size_bytes, uint32_t count) {
-    enum { SAMPLE_COUNT = 32 };
-    size_t repeat_count = 0;
-    for (size_t i = 1; count > SAMPLE_COUNT && i <= SAMPLE_COUNT; i++)
-        repeat_count += row_equal(keys + (i - 1) * size_bytes, keys + i * size_bytes, 0, size_bytes / 8);
-    return 4 * repeat_count > SAMPLE_COUNT;
 }
 
 fletch_status group_table_find(group_table *t, const vec *keys, uint32_t count, arena *scratch, char ***out,
                                fletch_error *err) {
-    TRY(make_room(t, count, err));
-    size_t size_bytes = t->shape->key.size_bytes;
-    char *key_rows = arena_alloc(scratch, count * size_bytes),
+    if (!t->bypass_count) TRY(make_room(t, count, err));
+    char *key_rows = arena_alloc(scratch, count * t->shape->key.size_bytes),
          **rows = *out = arena_alloc(scratch, count * sizeof *rows);
-    uint64_t *hashes = arena_alloc(scratch, (count + 2 * PREFETCH_DISTANCE) * sizeof *hashes);
-    uint32_t *runs = arena_alloc(scratch, count * sizeof *runs), run_count = count;
-    if (!key_rows || !hashes || !rows || !runs) return err_nomem(err);
+    uint64_t *hashes = arena_alloc(scratch, (count + 3 * PREFETCH_DISTANCE) * sizeof *hashes);
+    if (!key_rows || !hashes || !rows) return err_nomem(err);
     TRY(row_scatter(&t->shape->key, keys, count, key_rows, scratch, err));
-    if (t->row_count > FIRST_SLOT_COUNT && is_clustered(key_rows, size_bytes, count))
-        run_count = WITH_KEY_SIZE(t->shape, cut_runs, key_rows, count, runs);
-    memset(hashes + run_count, 0, sizeof *hashes * 2 * PREFETCH_DISTANCE);
-    if (!WITH_KEY_SIZE(t->shape, find_rows, t, key_rows, run_count, hashes, rows)) return err_nomem(err);
-    for (uint32_t i = count; run_count < count && i-- > 0;) rows[i] = rows[runs[i]];
-    return FLETCH_OK;
+    bool has_memory = t->bypass_count ? WITH_KEY_SIZE(t->shape, add_rows, t, key_rows, count, rows)
+                                      : WITH_KEY_SIZE(t->shape, find_rows, t, key_rows, count, hashes, rows);
+    t->bypass_count -= MIN(t->bypass_count, count);
+    return has_memory ? FLETCH_OK : err_nomem(err);
 }
 
 void group_merger_release(group_merger *m) {
@@ -256,31 +252,69 @@ void group_merger_release(group_merger *m) {
     m->capacity = 0;
 }
 
-/* Leaves one row for each key in `m->groups`, and merges the others into those. */
-ALWAYS_INLINE fletch_status unite_rows(key_size size, group_merger *m, fletch_error *err) {
-    enum { PAIR_COUNT = 256 };
-    char *into[PAIR_COUNT], *from[PAIR_COUNT];
-    uint32_t pair_count = 0;
-    size_t row_count = m->group_count, unique_count = 0;
-    group_index index = {m->slots, (size_t)next_power_of_two(2 * row_count) - 1};
-    memset(index.slots, 0, (index.mask + 1) * sizeof *index.slots);
-    for (size_t i = 0; i < row_count; i++) {
-        char *row = m->groups[i];
-        __builtin_prefetch(m->groups[MIN(i + PREFETCH_DISTANCE, row_count - 1)]);
-        uint64_t hash = stored_hash(size, row), *slot = probe(size, index, row, hash);
-        if (*slot == 0) {
-            *slot = slot_for(hash, row);
-            m->groups[unique_count++] = row;
+#define MERGE_STEP_ROWS 256
+
+/* A row on its way into the merge's index, whose slots hold some bits of a hash above one more than a row's number. */
+typedef struct {
+    uint32_t at, entry;
+} seeker;
+
+/* Moves each seeker one slot on. Whether a slot is free, holds another key or may hold the same one cannot be
+ * predicted, so seekers are sorted into those lists with no branch. Returns how many must go on. */
+ALWAYS_INLINE size_t step_seekers(key_size size, group_merger *m, uint32_t slot_mask, uint32_t number_mask,
+                                  seeker *seekers, size_t count, char **into, char **from, uint32_t *pair_count) {
+    seeker matched[MERGE_STEP_ROWS];
+    size_t left_count = 0, matched_count = 0;
+    uint32_t *restrict slots = m->slots;
+    for (size_t i = 0; i < count; i++) {
+        seeker s = seekers[i];
+        uint32_t found = slots[s.at], is_free = 0 - (uint32_t)(found == 0),
+                 may_match = (found ^ s.entry) <= number_mask;
+        slots[s.at] = found | (s.entry & is_free);
+        matched[matched_count] = s;
+        matched_count += may_match & ~is_free;
+        seekers[left_count] = (seeker){(s.at + 1) & slot_mask, s.entry};
+        left_count += (may_match ^ 1) & ~is_free;
+    }
+    for (size_t i = 0; i < matched_count; i++) {
+        char **own = &m->groups[(matched[i].entry & number_mask) - 1],
+             *first = m->groups[(slots[matched[i].at] & number_mask) - 1];
+        if (UNLIKELY(!row_equal(first, *own, size.strings, size.words))) {
+            seekers[left_count++] = (seeker){(matched[i].at + 1) & slot_mask, matched[i].entry};
             continue;
         }
-        into[pair_count] = slot_row(*slot);
-        from[pair_count++] = row;
-        if (pair_count < PAIR_COUNT) continue;
-        TRY(m->merge(m->context, into, from, pair_count, err));
-        pair_count = 0;
+        into[*pair_count] = first;
+        from[(*pair_count)++] = *own;
+        *own = NULL;
     }
+    return left_count;
+}
+
+/* Leaves one row for each key in `m->groups`, and merges the others into those. */
+ALWAYS_INLINE fletch_status unite_rows(key_size size, group_merger *m, fletch_error *err) {
+    size_t row_count = m->group_count, unique_count = 0;
+    uint32_t slot_mask = (uint32_t)next_power_of_two(3 * row_count) - 1,
+             number_mask = (uint32_t)next_power_of_two(row_count + 1) - 1;
+    char **groups = m->groups;
+    memset(m->slots, 0, ((size_t)slot_mask + 1) * sizeof *m->slots);
+    for (size_t first = 0; first < row_count; first += MERGE_STEP_ROWS) {
+        seeker seekers[MERGE_STEP_ROWS];
+        char *into[MERGE_STEP_ROWS], *from[MERGE_STEP_ROWS];
+        uint32_t pair_count = 0;
+        size_t count = MIN(row_count - first, MERGE_STEP_ROWS);
+        for (size_t i = 0, row = first; i < count; i++, row++) {
+            __builtin_prefetch(groups[MIN(row + 4 * PREFETCH_DISTANCE, row_count - 1)]);
+            if (size.strings) __builtin_prefetch(((const str *)groups[row])->pointer);
+            uint64_t hash = stored_hash(size, groups[row]);
+            seekers[i] =
+                (seeker){(uint32_t)hash & slot_mask, ((uint32_t)(hash >> 32) & ~number_mask) | (uint32_t)(row + 1)};
+        }
+        while (count) count = step_seekers(size, m, slot_mask, number_mask, seekers, count, into, from, &pair_count);
+        if (pair_count) TRY(m->merge(m->context, into, from, pair_count, err));
+    }
+    for (size_t i = 0; i < row_count; i++) unique_count += (groups[unique_count] = groups[i]) != NULL;
     m->group_count = unique_count;
-    return pair_count ? m->merge(m->context, into, from, pair_count, err) : FLETCH_OK;
+    return FLETCH_OK;
 }
 
 /* Counts the rows, and lists them too if `out` is not NULL. */
@@ -304,11 +338,12 @@ fletch_status group_merge(group_merger *m, group_table *const *tables, size_t ta
         row_count += count;
         filled_count += count > 0 ? 1 + tables[i]->has_repeats : 0;
     }
+    if (row_count > UINT32_MAX / 8) return err_nomem(err);
     if (row_count > m->capacity) {
         group_merger_release(m);
         size_t capacity = (size_t)next_power_of_two(row_count);
         m->groups = mem_alloc(m->budget, capacity * sizeof *m->groups);
-        m->slots = mem_alloc(m->budget, 2 * capacity * sizeof *m->slots);
+        m->slots = mem_alloc(m->budget, 4 * capacity * sizeof *m->slots);
         if (!m->groups || !m->slots) return err_nomem(err);
         m->capacity = capacity;
     }

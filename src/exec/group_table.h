@@ -40,8 +40,10 @@ typedef struct {
     arena rows;
     arena heap; /* For the keys' strings and the states' own needs. */
     group_index index;
-    size_t row_count, indexed_count;
-    size_t sampled_count; /* The row count when repeats were last counted. */
+    size_t row_count, indexed_count, lookup_count; /* The last two, since the index was emptied. */
+    size_t bypass_count;                           /* Rows to add with no look-up, since those have not been paying. */
+    size_t sampled_count;                          /* The row count when repeats were last counted. */
+    unsigned unclustered_count;                    /* The caller's: batches until it looks for runs of keys again. */
     bool has_repeats, indexes_all, wants_compaction;
     row_partition *partitions; /* NULL while it is empty. */
 } group_table;
@@ -65,7 +67,7 @@ typedef struct {
     char **groups; /* The result: one row for each key. */
     size_t group_count;
     size_t capacity;
-    uint64_t *slots;
+    uint32_t *slots;
 } group_merger;
 
 fletch_status group_merge(group_merger *m, group_table *const *tables, size_t table_count, size_t first_partition,

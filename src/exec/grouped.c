@@ -1,6 +1,9 @@
 #include "exec/grouped.h"
 
+#include "vector/select.h"
+
 #define GROUPS_PER_MORSEL 8192
+#define UNCLUSTERED_BATCHES 16
 
 void grouped_release(grouped *g) {
     for (size_t i = 0; i < g->worker_count; i++) {
@@ -69,6 +72,39 @@ static fletch_status compact(const grouped *g, group_table *table, query_env *en
     return status;
 }
 
+static fletch_status find_flat(group_table *table, const batch *keys, arena *scratch, char ***rows, fletch_error *err) {
+    batch flat;
+    TRY(batch_flatten(keys, scratch, &flat, err));
+    return group_table_find(table, flat.columns, flat.row_count, scratch, rows, err);
+}
+
+/* Input is often clustered. Finding the runs of equal keys takes a few instructions for many rows, and then only the
+ * first row of each is looked up. */
+static fletch_status find_by_runs(const grouped *g, group_table *table, const batch *keys, arena *scratch, char ***out,
+                                  fletch_error *err) {
+    const select_kernel_table *kernels = SIMD_PICK(select_kernels);
+    uint32_t count = keys->row_count, *starts = arena_alloc(scratch, (count + 64) * sizeof *starts);
+    uint8_t *is_start = arena_alloc_padded(scratch, count);
+    batch firsts = {0, keys->column_count, arena_alloc(scratch, keys->column_count * sizeof(vec))};
+    if (!starts || !is_start || !firsts.columns) return err_nomem(err);
+    memset(is_start, 0, count);
+    is_start[0] = true;
+    for (size_t i = 0; i < keys->column_count; i++) kernels->mark_changes(&keys->columns[i], count, is_start);
+    firsts.row_count = kernels->true_rows(is_start, NULL, count, starts);
+    if (4 * firsts.row_count > 3 * count) {
+        table->unclustered_count = UNCLUSTERED_BATCHES;
+        return find_flat(table, keys, scratch, out, err);
+    }
+    for (size_t i = 0; i < keys->column_count; i++)
+        TRY(vec_take(&keys->columns[i], starts, firsts.row_count, scratch, &firsts.columns[i], err));
+    char **found, **rows = *out = arena_alloc(scratch, count * sizeof *rows);
+    if (!rows) return err_nomem(err);
+    TRY(find_flat(table, &firsts, scratch, &found, err));
+    for (size_t i = 0, run_count = 0, needed = g->grouping->measures.count ? count : 0; i < needed; i++)
+        rows[i] = found[(run_count += is_start[i]) - 1];
+    return FLETCH_OK;
+}
+
 fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,
                            fletch_error *err) {
     group_table *table = g->tables[worker];
@@ -76,10 +112,13 @@ fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec
         code_cache_release(g->caches[worker]);
         TRY(compact(g, table, ev->env, err));
     }
-    batch flat, in = {g->key_count ? count : 1, g->key_count, (vec *)keys};
+    batch in = {g->key_count ? count : 1, g->key_count, (vec *)keys};
     if (code_cache_suits(&in)) return code_cache_find(g->caches[worker], table, &in, &ev->scratch, rows, err);
-    TRY(batch_flatten(&in, &ev->scratch, &flat, err));
-    return group_table_find(table, flat.columns, flat.row_count, &ev->scratch, rows, err);
+    if (g->key_count && table->unclustered_count-- == 0) {
+        table->unclustered_count = 0;
+        return find_by_runs(g, table, &in, &ev->scratch, rows, err);
+    }
+    return find_flat(table, &in, &ev->scratch, rows, err);
 }
 
 fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, evaluator *ev, const batch *in,

@@ -18,7 +18,8 @@ typedef struct {
 
 /* `outer` is the grouping whose DISTINCT measure this one serves, or NULL. `b->mem` releases it. */
 grouped *grouped_new(builder *b, const grouping *g, const grouping *outer);
-/* The state rows for `count` rows of keys, in `ev->scratch`. With no keys, there is just the one row. */
+/* The state rows for `count` rows of keys, in `ev->scratch`. With no keys, there is just the one row; with no
+ * measures, none need be given. */
 fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,
                            fletch_error *err);
 /* Adds the `selected` rows of `in` (all if NULL), whose state rows are in `rows`, to one measure. */

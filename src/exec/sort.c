@@ -6,8 +6,8 @@
 #include "base/pool.h"
 #include "exec/operators.h"
 #include "exec/sort_entries.h"
-#include "exec/top_filter.h"
 #include "scan/pruning.h"
+#include "scan/top_filter.h"
 #include "vector/row.h"
 #include "vector/select.h"
 

@@ -1,8 +1,12 @@
 #include "scan/filtered_read.h"
 
+#include "scan/pruning.h"
+
 struct filtered_read {
     const scan_request *request;
-    /* Step i loads fields[step_ends[i - 1]..step_ends[i]) and applies filter i. The last step has no filter. */
+    const scan_bound *bound; /* The first step's filter, or NULL. */
+    size_t final_step;
+    /* Step i loads fields[step_ends[i - 1]..step_ends[i]) and applies one filter. The final step has none. */
     uint32_t *fields;
     size_t *step_ends;
     size_t *last_steps; /* By field: the last step that reads it. */
@@ -23,18 +27,34 @@ static void need_field(planner *p, uint32_t index) {
 
 static void need_column(const expr *column, void *p) { need_field(p, column->column); }
 
-const filtered_read *filtered_read_plan(builder *b, const scan_request *request) {
+static const filtered_read *plan_steps(builder *b, const scan_request *request, const scan_bound *bound) {
+    size_t final_step = request->filter_count + (bound != NULL);
     filtered_read *plan = BLD_NEW(b, filtered_read, 1);
-    *plan = (filtered_read){request, BLD_NEW(b, uint32_t, request->field_count),
-                            BLD_NEW(b, size_t, request->filter_count + 1), BLD_NEW(b, size_t, request->field_count)};
+    *plan = (filtered_read){request,
+                            bound,
+                            final_step,
+                            BLD_NEW(b, uint32_t, request->field_count),
+                            BLD_NEW(b, size_t, final_step + 1),
+                            BLD_NEW(b, size_t, request->field_count)};
     planner p = {plan, .is_planned = BLD_NEW(b, bool, request->field_count)};
-    for (; p.step < request->filter_count; p.step++) {
-        expr_visit_columns(request->filters[p.step], need_column, &p);
+    for (; p.step < final_step; p.step++) {
+        if (bound && p.step == 0)
+            need_field(&p, bound->field);
+        else
+            expr_visit_columns(request->filters[p.step - (bound != NULL)], need_column, &p);
         plan->step_ends[p.step] = p.field_count;
     }
     for (uint32_t i = 0; i < request->output_count; i++) need_field(&p, i);
     plan->step_ends[p.step] = p.field_count;
     return plan;
+}
+
+const filtered_read *filtered_read_plan(builder *b, const scan_request *request) {
+    return plan_steps(b, request, NULL);
+}
+
+const filtered_read *filtered_read_plan_bounded(builder *b, const scan_request *request) {
+    return plan_steps(b, request, request->bound);
 }
 
 typedef struct {
@@ -82,8 +102,8 @@ fletch_status filtered_read_batch(const filtered_read *plan, evaluator *ev, cons
     vec *columns = arena_alloc(&ev->scratch, request->field_count * sizeof *columns);
     if (!columns) return err_nomem(err);
     progress p = {plan, ev, {record_count, request->field_count, columns}, vec_identity_rows()};
-    for (size_t step = 0; p.batch.row_count && step <= request->filter_count; step++) {
-        bool is_final = step == request->filter_count;
+    for (size_t step = 0; p.batch.row_count && step <= plan->final_step; step++) {
+        bool is_final = step == plan->final_step;
         size_t new_count = plan->step_ends[step] - p.loaded_count;
         if (new_count || is_final)
             TRY(loader->load(loader->reader, plan->fields + p.loaded_count, new_count, p.records, p.batch.row_count,
@@ -91,9 +111,11 @@ fletch_status filtered_read_batch(const filtered_read *plan, evaluator *ev, cons
         p.loaded_count += new_count;
         if (loader->rejected) TRY(drop_rejected(&p, loader->rejected, step, err));
         if (is_final) break;
-        uint32_t *kept, count;
+        uint32_t *kept, count = p.batch.row_count;
         TRY(new_rows(&p, &kept, err));
-        TRY(eval_filter(ev, request->filters[step], &p.batch, kept, &count, err));
+        TRY(plan->bound && step == 0
+                ? scan_bound_filter(plan->bound, &ev->scratch, &columns[plan->bound->field], kept, &count, err)
+                : eval_filter(ev, request->filters[step - (plan->bound != NULL)], &p.batch, kept, &count, err));
         TRY(keep_rows(&p, kept, count, step + 1, err));
     }
     out->row_count = p.batch.row_count;

@@ -19,6 +19,9 @@ typedef struct filtered_read filtered_read;
 
 /* Works out which filter first needs which field. The result is read-only, so a scan's readers share it. */
 const filtered_read *filtered_read_plan(builder *b, const scan_request *request);
+/* The same, but the request's bound goes first. Which rows that drops depends on timing, so it is not for a source that
+ * checks guesses or counts errors as it converts. */
+const filtered_read *filtered_read_plan_bounded(builder *b, const scan_request *request);
 /* Makes the batch for the reader's `record_count` (at most DEFAULT_BATCH_ROWS) current records. */
 fletch_status filtered_read_batch(const filtered_read *plan, evaluator *ev, const column_loader *loader,
                                   uint32_t record_count, batch *out, fletch_error *err);

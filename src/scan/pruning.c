@@ -8,6 +8,9 @@
 
 #include "function/cast/convert.h"
 #include "function/operator/compare.h"
+#include "scan/top_filter.h"
+#include "vector/pack.h"
+#include "vector/select.h"
 
 #define MAX_WANTED_VALUES 256
 
@@ -259,11 +262,13 @@ static fletch_status judge(const window *w, const expr *test, uint8_t **out) {
 struct bound_value {
     const type *type;
     pthread_mutex_t lock;
+    buf packed;
     buf key, offered; /* In the bound's order. The key is empty until there is one. */
 };
 
 static void release_bound(void *context) {
     struct bound_value *value = context;
+    buf_release(&value->packed);
     buf_release(&value->key);
     buf_release(&value->offered);
     pthread_mutex_destroy(&value->lock);
@@ -272,7 +277,8 @@ static void release_bound(void *context) {
 scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort_order order) {
     scan_bound *bound = BLD_NEW(b, scan_bound, 1);
     *bound = (scan_bound){field_index, order, BLD_NEW(b, struct bound_value, 1)};
-    *bound->value = (struct bound_value){t, .key = {b->env->budget}, .offered = {b->env->budget}};
+    *bound->value =
+        (struct bound_value){t, .packed = {b->env->budget}, .key = {b->env->budget}, .offered = {b->env->budget}};
     pthread_mutex_init(&bound->value->lock, NULL);
     bld_own(b, release_bound, bound->value);
     return bound;
@@ -294,8 +300,30 @@ void scan_bound_offer(const scan_bound *bound, const vec *value) {
         buf old = v->key;
         v->key = v->offered;
         v->offered = old;
+        buf_clear(&v->packed);
+        pack_value(value, 0, &v->packed);
     }
     pthread_mutex_unlock(&v->lock);
+}
+
+fletch_status scan_bound_filter(const scan_bound *bound, arena *scratch, const vec *values, uint32_t *rows,
+                                uint32_t *count, fletch_error *err) {
+    struct bound_value *v = bound->value;
+    pthread_mutex_lock(&v->lock);
+    const char *packed = v->packed.size && !v->packed.has_failed ? arena_copy(scratch, buf_slice(&v->packed)) : NULL;
+    pthread_mutex_unlock(&v->lock);
+    memcpy(rows, vec_identity_rows(), *count * sizeof *rows);
+    if (!packed || !type_equal(values->type, v->type)) return FLETCH_OK;
+    vec flat, last;
+    uint8_t *is_kept = arena_alloc_padded(scratch, *count);
+    if (!is_kept) return err_nomem(err);
+    TRY(vec_flatten(values, *count, scratch, &flat, err));
+    TRY(vec_alloc(v->type, 1, scratch, &last, err));
+    TRY(unpack_value(&packed, &last, 0, scratch, err));
+    for (uint32_t tied_count = top_filter_column(&flat, &last, bound->order, rows, *count, is_kept); tied_count;)
+        is_kept[rows[--tied_count]] = true;
+    *count = SIMD_PICK(select_kernels)->true_rows(is_kept, NULL, *count, rows);
+    return FLETCH_OK;
 }
 
 static bool sorts_after(const vec *v, uint32_t row, sort_order order, slice key, buf *scratch) {

@@ -36,3 +36,6 @@ scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort
 const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index);
 /* Tightens the bound to row 0 of `value`, if that is tighter. Any thread. */
 void scan_bound_offer(const scan_bound *bound, const vec *value);
+/* The rows, of `*count` values of its field, that do not sort after it. `rows` needs room for 64 more. */
+fletch_status scan_bound_filter(const scan_bound *bound, arena *scratch, const vec *values, uint32_t *rows,
+                                uint32_t *count, fletch_error *err);

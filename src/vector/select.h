@@ -1,5 +1,4 @@
-/* From flags to the rows that have them. `out` needs room for `count` rows and 64 more; each returns how many it got.
- */
+/* Picking rows. One that lists rows needs room in `out` for `count` and 64 more, and returns how many it got. */
 #pragma once
 
 #include "base/cpu.h"
@@ -13,6 +12,11 @@ typedef struct {
     uint32_t (*bit_rows)(const uint64_t *bits, bool wanted, uint32_t count, uint32_t *out);
     /* Sets one bit for each row of a BOOLEAN vector, in any form, that is true. Bits past `count` are junk. */
     void (*true_bits)(const vec *flags, uint32_t count, uint64_t *out);
+    /* out[i] = values[slots[i]], for values of 1, 2, 4, 8 or 16 bytes. */
+    void (*gather)(const void *values, uint32_t value_count, size_t width_bytes, const uint32_t *slots, uint32_t count,
+                   void *out);
+    /* Sets flags[i] where row i of the vector may differ from the row before it. Not for lists or structs. */
+    void (*mark_changes)(const vec *v, uint32_t count, uint8_t *flags);
 } select_kernel_table;
 
 SIMD_DECLARE(select_kernel_table, select_kernels);

@@ -51,4 +51,63 @@ static void true_bits(const vec *flags, uint32_t count, uint64_t *out) {
         for (uint32_t first = 0; first < count; first += 64) out[first / 64] = true_slots(flags, first);
 }
 
-const select_kernel_table SIMD_NAME(select_kernels) = {true_rows, bit_rows, true_bits};
+/* Scalar loads beat both the gather instructions and what a compiler makes of this loop, hence the barrier. */
+ALWAYS_INLINE void gather_each(const char *values, size_t width, const uint32_t *slots, size_t count,
+                               char *restrict out) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = slots[i];
+        __asm__("" : "+r"(slot));
+        memcpy(out + i * width, values + slot * width, width);
+    }
+}
+
+static void gather_words(const uint32_t *values, uint32_t value_count, const uint32_t *slots, size_t count,
+                         uint32_t *out) {
+    size_t done = 0;
+    if (value_count <= 32 && count >= 64) {
+        uint32_t table[32] = {0};
+        memcpy(table, values, value_count * sizeof *table);
+        for (; done + 16 <= count; done += 16) simd_look_up_words(table, slots + done, out + done);
+    }
+    gather_each((const char *)values, 4, slots + done, count - done, (char *)(out + done));
+}
+
+static void gather(const void *values, uint32_t value_count, size_t width_bytes, const uint32_t *slots, uint32_t count,
+                   void *out) {
+    switch (width_bytes) {
+    case 1: gather_each(values, 1, slots, count, out); break;
+    case 2: gather_each(values, 2, slots, count, out); break;
+    case 4: gather_words(values, value_count, slots, count, out); break;
+    case 8: gather_each(values, 8, slots, count, out); break;
+    default: assert(width_bytes == 16); gather_each(values, 16, slots, count, out);
+    }
+}
+
+ALWAYS_INLINE void mark_unequal(const char *values, size_t width, size_t count, uint8_t *restrict flags) {
+    for (size_t i = 1; i < count; i++) {
+        const char *here = values + i * width, *before = here - width;
+        flags[i] |= width == 16
+                        ? ((load_u64(here) ^ load_u64(before)) | (load_u64(here + 8) ^ load_u64(before + 8))) != 0
+                    : width == 8 ? load_u64(here) != load_u64(before)
+                    : width == 4 ? load_u32(here) != load_u32(before)
+                    : width == 2 ? *(const uint16_t *)here != *(const uint16_t *)before
+                                 : *here != *before;
+    }
+}
+
+static void mark_changes(const vec *v, uint32_t count, uint8_t *flags) {
+    if (v->form == VEC_CONSTANT) return;
+    const char *values = v->form == VEC_DICTIONARY ? (const char *)v->codes : v->data;
+    switch (v->form == VEC_DICTIONARY ? sizeof *v->codes : v->type->width_bytes) {
+    case 1: mark_unequal(values, 1, count, flags); break;
+    case 2: mark_unequal(values, 2, count, flags); break;
+    case 4: mark_unequal(values, 4, count, flags); break;
+    case 8: mark_unequal(values, 8, count, flags); break;
+    default: mark_unequal(values, 16, count, flags);
+    }
+    for (uint32_t i = 1; v->form == VEC_FLAT && v->has_nulls && i < count; i++)
+        flags[i] |= bitmap_get(v->validity, i) != bitmap_get(v->validity, i - 1);
+}
+
+const select_kernel_table SIMD_NAME(select_kernels) = {true_rows, bit_rows, true_bits, gather, mark_changes};

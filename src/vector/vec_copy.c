@@ -1,5 +1,5 @@
 /* Moving values between vectors. */
-#include "vector/vec.h"
+#include "vector/select.h"
 
 /* Slots as a list, or as a run from `start` if `list` is NULL. */
 typedef struct {
@@ -10,10 +10,7 @@ typedef struct {
 ALWAYS_INLINE uint32_t slot_at(slots s, uint32_t i) { return s.list ? s.list[i] : s.start + i; }
 
 ALWAYS_INLINE void move_values(const char *in, slots from, uint32_t count, size_t width, char *restrict out, slots to) {
-    if (from.list && !to.list) {
-        out += to.start * width;
-        for (size_t i = 0; i < count; i++) memcpy(out + i * width, in + from.list[i] * width, width);
-    } else if (!from.list && !to.list) {
+    if (!to.list) {
         memcpy(out + to.start * width, in + from.start * width, count * width);
     } else {
         for (uint32_t i = 0; i < count; i++) memcpy(out + to.list[i] * width, in + slot_at(from, i) * width, width);
@@ -21,7 +18,13 @@ ALWAYS_INLINE void move_values(const char *in, slots from, uint32_t count, size_
 }
 
 static void move_data(const vec *source, slots from, uint32_t count, vec *target, slots to) {
-    switch (source->type->width_bytes) {
+    size_t width = source->type->width_bytes;
+    if (width && from.list && !to.list) {
+        SIMD_PICK(select_kernels)
+            ->gather(source->data, source->count, width, from.list, count, VEC_DATA(target, char) + to.start * width);
+        return;
+    }
+    switch (width) {
     case 0: break;
     case 1: move_values(source->data, from, count, 1, target->data, to); break;
     case 2: move_values(source->data, from, count, 2, target->data, to); break;

@@ -101,7 +101,7 @@ static file_scan *make_plan(builder *b, const file_table *file, const scan_reque
     *plan = (arrow_plan){{.is_open_ended = table->is_stream},
                          table,
                          arrow_open_input(b, table),
-                         filtered_read_plan(b, request),
+                         filtered_read_plan_bounded(b, request),
                          BLD_NEW(b, size_t, request->field_count),
                          BLD_NEW(b, bool, file->columns->field_count)};
     for (size_t i = 0; i < request->field_count; i++) {

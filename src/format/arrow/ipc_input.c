@@ -90,7 +90,7 @@ static fletch_status read_from_pipe(const ipc_input *in, buf *bytes, ipc_frame *
 fletch_status ipc_read_next(const ipc_input *in, uint64_t *offset, buf *bytes, arena *mem, ipc_frame *out,
                             bool *is_ended, fletch_error *err) {
     if (in->is_pipe) return read_from_pipe(in, bytes, out, is_ended, err);
-    slice start;
+    slice start = {0};
     uint64_t metadata_bytes = 0;
     TRY(ipc_read_at(in, *offset, MIN(8, in->size_bytes - *offset), mem, &start, err));
     TRY(measure_metadata(start, &metadata_bytes, is_ended, err));

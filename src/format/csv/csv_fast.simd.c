@@ -7,7 +7,6 @@
 #include "base/simd.h"
 
 #define GROUP_CELLS 64
-#define ZEROS (EVERY_BYTE * '0')
 #define TIMESTAMP_BYTES 19
 
 typedef enum { KIND_BOOLEAN, KIND_INTEGER, KIND_BIGINT, KIND_DOUBLE, KIND_DATE, KIND_TIMESTAMP, KIND_TEXT } cell_kind;
@@ -29,7 +28,6 @@ ALWAYS_INLINE uint64_t bytes_over(uint64_t offsets, uint64_t room) {
     return ((offsets + room) | offsets) & UINT64_C(0x8080808080808080);
 }
 ALWAYS_INLINE uint64_t filled_bytes(uint64_t high_bits) { return high_bits | (high_bits - (high_bits >> 7)); }
-ALWAYS_INLINE uint64_t non_digits(uint64_t offsets) { return bytes_over(offsets, UINT64_C(0x7676767676767676)); }
 /* Byte i is the value of the two digits from byte i. */
 ALWAYS_INLINE uint64_t digit_pairs(uint64_t offsets) { return offsets * 10 + (offsets >> 8); }
 ALWAYS_INLINE uint64_t byte_at(uint64_t word, unsigned index) { return word >> 8 * index & 0xFF; }
@@ -44,7 +42,7 @@ typedef struct {
 } short_number;
 
 ALWAYS_INLINE short_number align_number(uint64_t head, uint64_t size) {
-    uint64_t minus = all_if(byte_at(head, 0) == '-'), offsets = (head ^ ZEROS) >> (minus & 8);
+    uint64_t minus = all_if(byte_at(head, 0) == '-'), offsets = (head ^ ASCII_ZEROS) >> (minus & 8);
     size += minus;
     return (short_number){minus, size, offsets << ((0 - 8 * size) & 63), all_if(byte_at(offsets, 0) == 0)};
 }
@@ -86,7 +84,7 @@ ALWAYS_INLINE uint64_t read_double(uint64_t head, uint64_t size, char mark, doub
 ALWAYS_INLINE uint64_t read_date(uint64_t head, uint64_t from_day, uint64_t *days) {
 
     const uint64_t march_1900_to_1970 = 25508;
-    uint64_t year_month = head ^ UINT64_C(0x2D30302D30303030), day_digits = (from_day ^ ZEROS) & 0xFFFF;
+    uint64_t year_month = head ^ UINT64_C(0x2D30302D30303030), day_digits = (from_day ^ ASCII_ZEROS) & 0xFFFF;
     uint64_t pairs = digit_pairs(year_month), day = byte_at(digit_pairs(day_digits), 0);
     uint64_t year = byte_at(pairs, 0) * 100 + byte_at(pairs, 2), month = byte_at(pairs, 5);
     uint64_t is_early = all_if(month < 3), years = year - 1900 + is_early, months = month - 3 + (is_early & 12);

@@ -146,10 +146,17 @@ ALWAYS_INLINE uint32_t read_rows(type_id id, const value_batch *b, value_reader 
     const uint32_t *positions = b->positions, *rows = b->rows;
     size_t stride = b->records->keys->slot_count;
     vec target = *out; /* A copy that the stores cannot alias. */
+    /* Which records have the field cannot be predicted, so they are listed first, with no branch. */
+    uint16_t present[DEFAULT_BATCH_ROWS];
+    size_t present_count = 0;
     for (uint32_t i = first, count = b->row_count; i < count; i++) {
-        uint32_t position = positions[rows[i] * stride];
-        if (!position) continue;
-        const char *at = text + (position / 2 - 1), *end = read_value(&c, id, reader, at, &target, i);
+        present[present_count] = (uint16_t)i;
+        present_count += positions[rows[i] * stride] != 0;
+    }
+    for (size_t k = 0; k < present_count; k++) {
+        uint32_t i = present[k];
+        const char *at = text + (positions[rows[i] * stride] / 2 - 1),
+                   *end = read_value(&c, id, reader, at, &target, i);
         if (UNLIKELY(!end || (((*end != ',') & (*end != '}') & (id != TYPE_STRUCT)) && !ends_well(b, at, end))))
             return i;
     }

@@ -38,7 +38,6 @@ typedef struct {
     /* The reverse, for the width of a SQL type. The other slots are zero, or `filler` if they have four bytes. */
     void (*expand)(const void *values, size_t width_bytes, const uint64_t *mask, uint32_t count, uint32_t filler,
                    void *out);
-    void (*gather)(const void *values, size_t width_bytes, const uint32_t *codes, uint32_t count, void *out);
     uint32_t (*highest_code)(const uint32_t *codes, uint32_t count);
     /* BYTE_STREAM_SPLIT: byte k of value i is at `streams[k * stream_bytes + i]`. */
     void (*join_streams)(const char *streams, size_t stream_bytes, size_t width_bytes, uint32_t count, char *out);

@@ -161,21 +161,6 @@ static void expand(const void *values, size_t width_bytes, const uint64_t *mask,
     }
 }
 
-ALWAYS_INLINE void gather_each(const char *values, size_t width, const uint32_t *codes, size_t count,
-                               char *restrict out) {
-    for (size_t i = 0; i < count; i++) memcpy(out + i * width, values + codes[i] * width, width);
-}
-
-static void gather(const void *values, size_t width_bytes, const uint32_t *codes, uint32_t count, void *out) {
-    switch (width_bytes) {
-    case 1: gather_each(values, 1, codes, count, out); break;
-    case 2: gather_each(values, 2, codes, count, out); break;
-    case 4: gather_each(values, 4, codes, count, out); break;
-    case 8: gather_each(values, 8, codes, count, out); break;
-    default: assert(width_bytes == 16); gather_each(values, 16, codes, count, out);
-    }
-}
-
 static uint32_t highest_code(const uint32_t *codes, uint32_t count) {
     uint32_t highest = 0;
     for (size_t i = 0; i < count; i++) highest = MAX(highest, codes[i]);
@@ -196,5 +181,5 @@ static void join_streams(const char *streams, size_t stream_bytes, size_t width_
 }
 
 const pq_bit_kernel_table SIMD_NAME(pq_bit_kernels) = {
-    count_set,          find,        extract,  deposit, mark_rows, mark_levels,  mark_code,   mark_stretches,
-    mark_first_matches, find_ranges, compress, expand,  gather,    highest_code, join_streams};
+    count_set,          find,        extract,  deposit, mark_rows,    mark_levels, mark_code, mark_stretches,
+    mark_first_matches, find_ranges, compress, expand,  highest_code, join_streams};

@@ -1,6 +1,7 @@
 #include "format/parquet/page_values.h"
 
 #include "format/parquet/leaf_values.h"
+#include "vector/select.h"
 
 /* Past this, working once for each entry saves too little, and fixed-width values are looked up at once. */
 #define MAX_SHOWN_ENTRIES (64 * 1024)
@@ -345,7 +346,8 @@ fletch_status pq_values_look_up(const pq_decoder *d, pq_values *values, fletch_e
     size_t width = leaf_of(d)->type->width_bytes;
     void *entries;
     TRY(new_values(d, values->count, width, &entries, err));
-    context_of(d)->bits->gather(d->dictionary.data, width, values->data, values->count, entries);
+    SIMD_PICK(select_kernels)
+        ->gather(d->dictionary.data, d->dictionary.count, width, values->data, values->count, entries);
     *values = (pq_values){entries, values->count};
     return FLETCH_OK;
 }

@@ -45,7 +45,7 @@ static file_scan *plan_scan(builder *b, const file_table *table, const scan_requ
     plan->id = ++last_id;
     plan->pruning = pq_prune_groups(b, file, request);
     plan->fields = pq_plan_fields(b, file->root, request);
-    plan->filters = filtered_read_plan(b, request);
+    plan->filters = filtered_read_plan_bounded(b, request);
     for (size_t i = 0; i < plan->pruning->group_count; i++) add_morsels(b, plan, plan->pruning->groups[i]);
     plan->base.morsel_count = plan->morsels.count;
     if (plan->morsels.count && request->field_count) {
@@ -126,7 +126,7 @@ static void plan_open_filters(builder *b, void *opaque) {
     *request = *all;
     request->filters = filters.items;
     request->filter_count = filters.count;
-    reader->filters = filtered_read_plan(b, request);
+    reader->filters = filtered_read_plan_bounded(b, request);
 }
 
 static fletch_status enter_group(parquet_reader *reader, uint32_t group, fletch_error *err) {

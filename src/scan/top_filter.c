@@ -1,4 +1,4 @@
-#include "exec/top_filter.h"
+#include "scan/top_filter.h"
 
 #include "function/keys.h"
 
