@@ -6,7 +6,7 @@
 
 #include "cli/report.h"
 
-#define FORMAT_NAMES "table, csv, tsv, json, jsonl, markdown, arrow or parquet"
+#define FORMAT_NAMES "table, csv, tsv, json, jsonl, markdown, arrow, feather or parquet"
 #define HELP_HINT "fletch --help lists the options"
 
 const char help_text[] =
@@ -49,6 +49,8 @@ static const struct {
     {"md", "markdown"},
     {"arrow", "arrow"},
     {"arrows", "arrow"},
+    {"feather", "feather"},
+    {"ipc", "feather"},
     {"parquet", "parquet"},
     {"orc"},
     {"xlsx"},

@@ -24,7 +24,8 @@ static fletch_status open_engine(const arguments *args, fletch_database **db, fl
 static int run_input(const arguments *args, fletch_connection *conn, destination *out) {
     session s = {.conn = conn, .destination = out, .format = args->format};
     if (!s.format) s.format = out->is_terminal ? "table" : "csv";
-    if (out->is_terminal && (strcmp(s.format, "arrow") == 0 || strcmp(s.format, "parquet") == 0)) {
+    if (out->is_terminal &&
+        (strcmp(s.format, "arrow") == 0 || strcmp(s.format, "feather") == 0 || strcmp(s.format, "parquet") == 0)) {
         report_failure("use -o FILE or a pipe", "the %s format is binary and is not written to a terminal", s.format);
         return EXIT_USAGE;
     }

@@ -84,7 +84,9 @@ def random_offsets(rng, nulls, offset_type):
 def random_list(rng, t, nulls):
     mask, count = pa.array(nulls, pa.bool_()), len(nulls)
     if pa.types.is_fixed_size_list(t):
-        return pa.FixedSizeListArray.from_arrays(random_array(rng, t.value_type, count * t.list_size), type=t, mask=mask)
+        return pa.FixedSizeListArray.from_arrays(
+            random_array(rng, t.value_type, count * t.list_size), type=t, mask=mask
+        )
     if pa.types.is_list_view(t) or pa.types.is_large_list_view(t):
         kind = pa.ListViewArray if pa.types.is_list_view(t) else pa.LargeListViewArray
         offsets, sizes = [rng.randint(0, 5 * count) for _ in nulls], [rng.randrange(4) for _ in nulls]

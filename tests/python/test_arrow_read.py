@@ -9,6 +9,7 @@ import subprocess
 
 import pyarrow as pa
 import pytest
+
 from arrow_tables import NESTED, SCALARS, random_table, values_of
 from fletch_cli import FLETCH, error_of, output_of, records, rows, run, simd_levels, table
 
@@ -127,7 +128,9 @@ def test_dictionaries_grow_or_are_replaced(stored, kind, grows):
 @pytest.mark.parametrize("compression", [None, "lz4"])
 def test_a_large_batch_is_read_once_and_in_order(stored, kind, compression):
     count = 9001
-    blobs = pa.FixedSizeBinaryArray.from_buffers(pa.binary(2000), count, [None, pa.py_buffer(random.Random(5).randbytes(2000 * count))])
+    blobs = pa.FixedSizeBinaryArray.from_buffers(
+        pa.binary(2000), count, [None, pa.py_buffer(random.Random(5).randbytes(2000 * count))]
+    )
     path = stored(serialized(pa.table({"n": range(count), "b": blobs}), kind, compression=compression))
     assert table(f"SELECT n FROM {path}", threads=3)["n"].to_pylist() == list(range(count))
 
@@ -144,7 +147,9 @@ def test_computed_values_do_not_inherit_the_arrow_type(stored):
 def test_too_many_values_for_the_codes_of_a_file(stored):
     dictionaries = [[f"{batch}.{i}" for i in range(100)] for batch in range(2)]
     codes = pa.array(range(100), pa.int8())
-    path = stored(serialized([pa.record_batch({"w": pa.DictionaryArray.from_arrays(codes, d)}) for d in dictionaries], "stream"))
+    path = stored(
+        serialized([pa.record_batch({"w": pa.DictionaryArray.from_arrays(codes, d)}) for d in dictionaries], "stream")
+    )
     assert "8-bit codes" in error_of(f"FROM {path}", output="feather")
     assert pa.ipc.open_file(output_of(f"SELECT w::VARCHAR FROM {path}", output="feather")).read_all().num_rows == 200
 
@@ -191,14 +196,16 @@ BIG = "123456789012345678901234567890123456789012.35"
 )
 def test_types_that_only_files_have(stored, select, expected):
     members = [pa.array([1, 0, 0]), pa.array(["", "one", None])]
-    path = stored({
-        "w": pa.array(map(decimal.Decimal, ["-7.5", "0.05", BIG]), pa.decimal256(50, 2)),
-        "t": pa.array([1, 10**9, 86400 * 10**9 - 1], pa.time64("ns")),
-        "z": pa.array([-1, 0, 86400 * 10**9 + 1], pa.timestamp("ns", "Asia/Tokyo")),
-        "d": pa.array([-1, 86400 * 10**9, 2**63 - 1], pa.duration("ns")),
-        "i": pa.array([(1, 0, 0), (0, 30, 0), (12, 2, 3)], pa.month_day_nano_interval()),
-        "u": pa.UnionArray.from_sparse(pa.array([0, 1, 1], pa.int8()), members),
-    })
+    path = stored(
+        {
+            "w": pa.array(map(decimal.Decimal, ["-7.5", "0.05", BIG]), pa.decimal256(50, 2)),
+            "t": pa.array([1, 10**9, 86400 * 10**9 - 1], pa.time64("ns")),
+            "z": pa.array([-1, 0, 86400 * 10**9 + 1], pa.timestamp("ns", "Asia/Tokyo")),
+            "d": pa.array([-1, 86400 * 10**9, 2**63 - 1], pa.duration("ns")),
+            "i": pa.array([(1, 0, 0), (0, 30, 0), (12, 2, 3)], pa.month_day_nano_interval()),
+            "u": pa.UnionArray.from_sparse(pa.array([0, 1, 1], pa.int8()), members),
+        }
+    )
     assert [value for (value,) in rows(f"SELECT {select} FROM {path}")] == expected
 
 
@@ -225,7 +232,10 @@ def raw_strings(offsets, data):
         (pa.array([b"\xff" * 20, b""], pa.binary_view()).view(pa.string_view()), "is not UTF-8"),
         (pa.array([b"\xff", b""], pa.binary_view()).view(pa.string_view()), "is not UTF-8"),
         (pa.DictionaryArray.from_arrays([0, 1], ["a"], safe=False), "outside its dictionary"),
-        (pa.DictionaryArray.from_arrays(pa.array([0, -1], pa.int8()), list(range(300)), safe=False), "outside its dictionary"),
+        (
+            pa.DictionaryArray.from_arrays(pa.array([0, -1], pa.int8()), list(range(300)), safe=False),
+            "outside its dictionary",
+        ),
         (pa.ExtensionArray.from_storage(pa.json_(), pa.array(["1", "{"])), "is not JSON"),
         (pa.array([0, -1], pa.int32()).view(pa.time32("s")), "out of range for TIME"),
         (pa.array([0, 2**62], pa.timestamp("s", "UTC")), "out of range for TIMESTAMP"),

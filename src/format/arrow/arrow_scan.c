@@ -4,6 +4,7 @@
 
 /* Of bodies, of which a query seldom reads all. */
 #define MORSEL_BYTES (8 * MIB)
+#define EVICTION_ALIGNMENT (64 * KIB)
 
 typedef struct {
     size_t first_block, end_block;
@@ -45,6 +46,7 @@ struct file_reader {
     arena mem;          /* For one record batch. */
     ipc_batch batch;
     uint64_t next_row, end_row;
+    uint64_t lowest_offset, highest_offset; /* Of the morsel's bodies so far. */
 };
 
 static uint64_t count_pieces(uint64_t body_bytes) { return MAX(body_bytes / MORSEL_BYTES, 1); }
@@ -137,6 +139,8 @@ static fletch_status open_batch(file_reader *r, const ipc_frame *frame, const ar
     r->batch = (ipc_batch){plan->in, &r->mem, &r->ev->scratch, r->codecs, entries};
     TRY(ipc_open_batch(&r->batch, frame, frame->message.header, root->children, root->child_count, plan->is_wanted,
                        err));
+    r->lowest_offset = MIN(r->lowest_offset, frame->body_offset);
+    r->highest_offset = MAX(r->highest_offset, frame->body_offset + frame->message.body_bytes);
     r->next_row = start_of_piece(r, r->morsel.piece);
     r->end_row = start_of_piece(r, r->morsel.piece + 1);
     return FLETCH_OK;
@@ -186,7 +190,8 @@ static fletch_status begin_in_stream(file_reader *r, bool *is_past_end, fletch_e
 static fletch_status begin(file_reader *r, const file_scan *planned, size_t morsel, bool *is_past_end,
                            fletch_error *err) {
     r->plan = (const arrow_plan *)planned;
-    r->next_row = r->end_row = 0;
+    r->next_row = r->end_row = r->highest_offset = 0;
+    r->lowest_offset = UINT64_MAX;
     arena_reset(&r->mem);
     *is_past_end = false;
     if (planned->is_open_ended)
@@ -215,11 +220,23 @@ static fletch_status load_columns(void *reader, const uint32_t *fields, size_t f
     return FLETCH_OK;
 }
 
+/* This shares the work of unmapping among the workers. Others may be on the same batch if it has several pieces. */
+static void evict_morsel(const file_reader *r) {
+    const io_file *file = &r->plan->in->file;
+    if (!file->mapping || r->morsel.piece_count > 1 || r->highest_offset < r->lowest_offset) return;
+    size_t start = round_up((size_t)r->lowest_offset, EVICTION_ALIGNMENT);
+    size_t end = (size_t)r->highest_offset / EVICTION_ALIGNMENT * EVICTION_ALIGNMENT;
+    if (end >= start + MIB) io_evict(file, start, end - start);
+}
+
 static fletch_status next(file_reader *r, batch *out, bool *is_done, fletch_error *err) {
     while (r->next_row == r->end_row && r->morsel.first_block < r->morsel.end_block)
         TRY(arrow_place_error(r->plan->table->entry, open_next_block(r, err), err));
     *is_done = r->next_row == r->end_row;
-    if (*is_done) return FLETCH_OK;
+    if (*is_done) {
+        evict_morsel(r);
+        return FLETCH_OK;
+    }
     uint32_t count = (uint32_t)MIN(r->end_row - r->next_row, r->ev->env->settings.batch_rows);
     TRY(filtered_read_batch(r->plan->filtered, r->ev, &(column_loader){load_columns, r}, count, out, err));
     r->next_row += count;

@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "base/number_text.h"
 #include "base/text_kernels.h"
+#include "vector/arrow/half_float.h"
 #include "vector/encoded.h"
 
 #define LENGTH_BYTES 4
@@ -89,17 +90,10 @@ static fletch_status convert_intervals(const pq_leaf *leaf, const char *in, size
     return FLETCH_OK;
 }
 
-/* Moved to a float's place, the exponent is too low by 112, which one product mends for subnormal numbers too. */
 static void convert_float16(const char *restrict in, size_t count, char *restrict out) {
     for (size_t i = 0; i < count; i++) {
-        uint32_t half = (uint32_t)(uint8_t)in[2 * i + 1] << 8 | (uint8_t)in[2 * i];
-        union {
-            uint32_t bits;
-            float value;
-        } number = {(half & 0x7FFF) << 13};
-        number.value *= 0x1p112F;
-        uint32_t not_finite = (half & 0x7C00) == 0x7C00 ? 0x7F800000 : 0;
-        store_u32(out + 4 * i, number.bits | not_finite | (half & 0x8000) << 16);
+        float value = half_to_float((uint16_t)((uint8_t)in[2 * i + 1] << 8 | (uint8_t)in[2 * i]));
+        memcpy(out + 4 * i, &value, sizeof value);
     }
 }
 

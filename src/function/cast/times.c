@@ -51,11 +51,14 @@ fletch_status convert_times(conversion *c, const vec *in, vec *out) {
                                            : timestamps_to_dates(c, in, per_second * SECONDS_PER_DAY, out);
     bool is_time = type_is_time(out->type) && !type_is_time(in->type);
     int64_t to_per_second = type_units_per_second(out->type);
+    /* For a function that takes microseconds, the last nanosecond of a year must not be rounded into the next. */
+    bool cuts_off = conversion_is_exact(c) && per_second > US_PER_SECOND && to_per_second == US_PER_SECOND;
     FOR_EACH_VALID (in, slot) {
         int64_t value = VEC_DATA(in, int64_t)[slot];
         if (is_time && to_per_second > per_second && !is_infinite(value))
             value = floor_modulo(value, per_second * SECONDS_PER_DAY);
-        bool fits = rescale_timestamp(value, per_second, to_per_second, &value);
+        if (cuts_off && !is_infinite(value)) value = floor_divide(value, per_second / US_PER_SECOND);
+        bool fits = rescale_timestamp(value, cuts_off ? US_PER_SECOND : per_second, to_per_second, &value);
         VEC_DATA(out, int64_t)[slot] = is_time ? floor_modulo(value, to_per_second * SECONDS_PER_DAY) : value;
         if (!fits || (is_time && is_infinite(value))) TRY(convert_reject(c, in, slot, out));
     }
