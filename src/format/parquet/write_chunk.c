@@ -164,9 +164,12 @@ static pq_encoding direct_encoding(const output_options *options, const output_c
     return PQ_DELTA_BINARY_PACKED;
 }
 
-/* A filter is of use where a value within the bounds is likely to be missing, and people look for equal values. */
+/* A filter is of use where a value within the bounds is likely to be missing, and people look for equal values.
+ * Beside a large dictionary it would take too much time and room to be written unasked. */
 static bool bloom_filter_pays(const output_chunk *chunk, const output_dictionary *dictionary) {
+    enum { MAX_ENTRIES = 16384 };
     const output_leaf *leaf = chunk->leaf;
+    if (dictionary->size > MAX_ENTRIES) return false;
     if (dictionary->size < 2 || leaf->order == STORED_UNORDERED || leaf->order == STORED_FLOATING) return false;
     if (leaf->physical != PQ_INT32 && leaf->physical != PQ_INT64) return true;
     int64_t lowest = INT64_MAX, highest = INT64_MIN;

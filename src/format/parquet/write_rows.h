@@ -47,6 +47,11 @@ ALWAYS_INLINE slice leaf_next_value(value_cursor *at, size_t fixed_bytes) {
 static inline size_t leaf_fixed_bytes(const output_leaf *leaf) {
     return leaf->physical == PQ_BYTE_ARRAY ? 0 : leaf->slot_bytes;
 }
+/* 64 bytes, of which the first `size` have all bits set: padded values are read through it with no branch. */
+ALWAYS_INLINE const uint8_t *pq_mask_of_bytes(size_t size) {
+    static const uint8_t mask[2 * PADDING_BYTES] = {[0 ... PADDING_BYTES - 1] = 0xFF};
+    return mask + PADDING_BYTES - MIN(size, PADDING_BYTES);
+}
 void pq_skip_values(const output_leaf *leaf, value_cursor *at, size_t count);
 
 /* Takes the first rows off `*rows`. */

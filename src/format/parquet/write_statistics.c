@@ -64,8 +64,7 @@ static int compare(const output_leaf *leaf, slice a, slice b) {
 
 /* The first 16 bytes as a number, which settles most comparisons. */
 ALWAYS_INLINE u128 prefix_key(slice padded, stored_order order) {
-    static const uint8_t keep[32] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-    const uint8_t *mask = keep + 16 - MIN(padded.size, 16);
+    const uint8_t *mask = pq_mask_of_bytes(padded.size);
     uint64_t high = __builtin_bswap64(load_u64(padded.data) & load_u64(mask));
     uint64_t low = __builtin_bswap64(load_u64(padded.data + 8) & load_u64(mask + 8));
     return (u128)(high ^ (uint64_t)(order == STORED_BIG_ENDIAN) << 63) << 64 | low;
