@@ -266,7 +266,8 @@ static fletch_status encode_snappy(slice plain, buf *out, fletch_error *err) {
     return FLETCH_OK;
 }
 
-/* ISA-L has three levels, over which gzip's nine are spread. */
+/* ISA-L has three levels, over which gzip's nine are spread. The top one is the default, since what the others
+ * make depends on the address of their state. */
 static fletch_status encode_gzip(codec_state *state, int level, slice plain, buf *out, fletch_error *err) {
     if (!state->gzip_encoder) state->gzip_encoder = mem_alloc(state->budget, sizeof *state->gzip_encoder);
     size_t room_bytes = plain.size + plain.size / 1000 + KIB;
@@ -274,7 +275,7 @@ static fletch_status encode_gzip(codec_state *state, int level, slice plain, buf
     if (!at || !state->gzip_encoder) return err_nomem(err);
     struct isal_zstream *stream = &state->gzip_encoder->stream;
     isal_deflate_stateless_init(stream);
-    stream->level = level <= 0 ? 2 : (uint32_t)MIN((level - 1) / 3 + 1, ISAL_DEF_MAX_LEVEL);
+    stream->level = level <= 0 ? ISAL_DEF_MAX_LEVEL : (uint32_t)MIN((level - 1) / 3 + 1, ISAL_DEF_MAX_LEVEL);
     stream->level_buf = state->gzip_encoder->tables;
     stream->level_buf_size = sizeof state->gzip_encoder->tables;
     stream->gzip_flag = IGZIP_GZIP;

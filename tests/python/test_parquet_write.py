@@ -232,6 +232,7 @@ def test_arrow_types_survive(path):
     assert (bounds.min, bounds.max) == (1 - 10**76, 7)
     assert pq.read_table(path).equals(data)
     assert table(f"FROM '{path}'").equals(data)
+    assert rows(f"SELECT us::VARCHAR FROM '{path}' WHERE us = INTERVAL '-5 microseconds'") == [("-00:00:00.000005",)]
     write(path, f"SELECT ms, ns, zoned, {{v: 1::VARIANT}} AS v {query_of(path, data)}")
     assert pq.read_table(path, columns=["ms", "ns", "zoned"]).equals(data.select(["ms", "ns", "zoned"]))
     write(path, f"SELECT ms, ns, zoned {query_of(path, data)}")

@@ -176,6 +176,8 @@ static void apply_arrow_type(builder *b, const type *arrow, pq_leaf *leaf) {
         char unit = values_format(arrow)[FORMAT_UNIT_AT];
         leaf->multiplier = unit == 's' ? 1000000000 : unit == 'm' ? 1000000 : unit == 'u' ? 1000 : 1;
         read_as(leaf, TYPE_DURATION, PQ_AS_WIDENED, leaf->sort_order);
+    } else if (arrow->id == TYPE_INTERVAL && stored == TYPE_BIGINT && strcmp(values_format(arrow), "tDu") == 0) {
+        read_as(leaf, TYPE_INTERVAL, PQ_AS_MICROSECONDS, leaf->sort_order);
     } else if (arrow->id == TYPE_UUID && stored == TYPE_BLOB && is_fixed_bytes(leaf, 16)) {
         read_as(leaf, TYPE_UUID, PQ_AS_UUID, leaf->sort_order);
     } else if (arrow->id == TYPE_JSON && stored == TYPE_VARCHAR) {

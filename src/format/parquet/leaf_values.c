@@ -186,6 +186,9 @@ static fletch_status convert_fixed(const pq_leaf *leaf, const char *in, size_t c
     case PQ_AS_UUID:
         for (size_t i = 0; i < count; i++) ((u128 *)out)[i] = load_big_endian(in + 16 * i) ^ UUID_FLIPPED_BIT;
         break;
+    case PQ_AS_MICROSECONDS:
+        for (size_t i = 0; i < count; i++) ((interval *)out)[i] = (interval){.micros = load_signed(in + 8 * i, 8)};
+        break;
     case PQ_AS_INTERVAL: return convert_intervals(leaf, in, count, out, err);
     case PQ_AS_BYTES:
     case PQ_AS_TEXT:
@@ -283,6 +286,7 @@ bool pq_stored_value(const pq_leaf *leaf, const vec *value, char room[PQ_STORED_
     size_t width = leaf->stored_bytes;
     *out = gives_views(leaf) ? vec_text(value, 0) : (slice){room, width};
     if (gives_views(leaf)) return true;
+    if (leaf->conversion == PQ_AS_MICROSECONDS) return false;
     if (leaf->physical == PQ_FLOAT || leaf->physical == PQ_DOUBLE) {
         if (!pq_is_stored_as_is(leaf)) return false;
         double number = width == 4 ? VEC_AT(value, float, 0) : VEC_AT(value, double, 0);

@@ -18,6 +18,7 @@ typedef enum {
     PQ_AS_FLOAT16,
     PQ_AS_UUID,
     PQ_AS_INTERVAL,
+    PQ_AS_MICROSECONDS, /* INT64 to an interval. */
     /* These give `str` views of the stored bytes. */
     PQ_AS_BYTES,
     PQ_AS_TEXT,

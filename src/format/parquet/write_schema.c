@@ -61,16 +61,6 @@ static const storage storages[TYPE_ANY] = {
     [TYPE_BLOB] = {BYTES, NOT_CONVERTED},
 };
 
-static storage storage_of(const type *t) {
-    if (t->id != TYPE_HUGEINT && t->id != TYPE_DECIMAL && t->id != TYPE_WIDE_DECIMAL) return storages[t->id];
-    int32_t precision = t->id == TYPE_HUGEINT ? INT128_DIGITS : t->precision;
-    pq_logical_type logical = {PQ_LOGICAL_DECIMAL, .decimal = {t->scale, precision}};
-    if (precision <= INT32_DIGITS) return (storage){SIGNED_32, PQ_CONVERTED_DECIMAL, logical};
-    if (precision <= INT64_DIGITS) return (storage){SIGNED_64, PQ_CONVERTED_DECIMAL, logical};
-    return (storage){PQ_FIXED_LEN_BYTE_ARRAY, precision <= INT128_DIGITS ? sizeof(i128) : WIDE_DECIMAL_BYTES,
-                     STORED_BIG_ENDIAN, PQ_CONVERTED_DECIMAL, logical};
-}
-
 /* What Arrow called the values, behind any dictionary or run-end encoding; empty if they do not come from there. */
 static slice origin_format(const type *t) {
     const struct ArrowSchema *node = t->origin;
@@ -79,10 +69,22 @@ static slice origin_format(const type *t) {
     return slice_of(node ? node->format : "");
 }
 
-/* Arrow's letter for the unit that a DURATION is stored in. */
+/* Arrow's letter for the unit of a duration, or 0 for other types. One in microseconds comes as an INTERVAL. */
 static char duration_unit(const type *t) {
     slice format = origin_format(t);
-    return slice_starts_with(format, SLICE("tD")) ? format.data[2] : 'n';
+    if (slice_starts_with(format, SLICE("tD"))) return format.data[2];
+    return t->id == TYPE_DURATION ? 'n' : '\0';
+}
+
+static storage storage_of(const type *t) {
+    if (duration_unit(t)) return storages[TYPE_DURATION];
+    if (t->id != TYPE_HUGEINT && t->id != TYPE_DECIMAL && t->id != TYPE_WIDE_DECIMAL) return storages[t->id];
+    int32_t precision = t->id == TYPE_HUGEINT ? INT128_DIGITS : t->precision;
+    pq_logical_type logical = {PQ_LOGICAL_DECIMAL, .decimal = {t->scale, precision}};
+    if (precision <= INT32_DIGITS) return (storage){SIGNED_32, PQ_CONVERTED_DECIMAL, logical};
+    if (precision <= INT64_DIGITS) return (storage){SIGNED_64, PQ_CONVERTED_DECIMAL, logical};
+    return (storage){PQ_FIXED_LEN_BYTE_ARRAY, precision <= INT128_DIGITS ? sizeof(i128) : WIDE_DECIMAL_BYTES,
+                     STORED_BIG_ENDIAN, PQ_CONVERTED_DECIMAL, logical};
 }
 
 /* Parquet's schema. */
@@ -226,7 +228,7 @@ static output_node describe(builder *b, output_schema *schema, const place *at, 
 
 /* Arrow's format for a leaf, if it tells more than Parquet's type. */
 static const char *telling_format(builder *b, const type *t) {
-    if (t->id == TYPE_DURATION) return bld_format(b, "tD%c", duration_unit(t)).data;
+    if (duration_unit(t)) return bld_format(b, "tD%c", duration_unit(t)).data;
     slice format = origin_format(t);
     if (!type_is_zoned(t) || !slice_starts_with(format, SLICE("ts"))) return NULL;
     slice zone = slice_after(format, sizeof "tsu:" - 1);

@@ -21,7 +21,7 @@ typedef struct {
     uint32_t slot_bytes; /* Of one stored value: 1 for BOOLEAN, and for BYTE_ARRAY the 4 of its size. */
     uint8_t max_definition, max_repetition;
     stored_order order;
-    int64_t nanos_per_unit; /* DURATION */
+    int64_t nanos_per_unit; /* Of a duration. */
     slice *path;
     size_t path_length;
     slice label; /* The SQL names down to it, joined by dots. */

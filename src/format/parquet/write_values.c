@@ -98,8 +98,9 @@ static uint32_t store_seconds(const vec *values, char *out) {
 
 static uint32_t store_durations(const vec *values, int64_t nanos_per_unit, char *out) {
     for (uint32_t i = 0; i < values->count; i++, out += sizeof(int64_t)) {
-        i128 nanos = VEC_DATA(values, i128)[i], units = nanos / nanos_per_unit;
-        if (units != (int64_t)units || units * nanos_per_unit != nanos) return i;
+        span value = span_at(values, i);
+        i128 nanos = span_length(value), units = nanos / nanos_per_unit;
+        if (value.months || units != (int64_t)units || units * nanos_per_unit != nanos) return i;
         store_u64(out, (uint64_t)units);
     }
     return values->count;
@@ -127,7 +128,7 @@ fletch_status pq_store_values(const output_leaf *leaf, const vec *values, buf *o
     const char *reason = "where it is out of range";
     if (t->id == TYPE_TIMESTAMP_S) {
         stored_count = store_seconds(values, at);
-    } else if (t->id == TYPE_DURATION) {
+    } else if (type_is_span(t) && leaf->physical == PQ_INT64) {
         stored_count = store_durations(values, leaf->nanos_per_unit, at);
     } else if (type_is_span(t)) {
         stored_count = store_intervals(values, at);
