@@ -11,6 +11,10 @@ static size_t valid_utf8_bytes(slice text) {
         if (LIKELY(!(simd_non_ascii(block) | state.continuations))) continue;
         if (simd_utf8_errors(block, (uint8_t)text.data[at + 63], &state)) break;
     }
+    size_t left = text.size - at;
+    if (left < 64 && !state.continuations &&
+        !(left && simd_non_ascii(simd_load_first(text.data + at, left)) & low_bits(left)))
+        return text.size;
     /* The rest, or the block with the error, goes byte by byte from the start of the last sequence before it. */
     while (at > 0 && utf8_is_continuation(text.data[--at])) continue;
     return at + utf8_valid_prefix(slice_after(text, at));

@@ -1,4 +1,5 @@
 /* The fletch command. It knows the engine only through fletch.h. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,7 +70,17 @@ static int run(const arguments *args) {
     return status;
 }
 
+/* Memory that goes back to the system interrupts every core, and must be faulted in again for the next batch. */
+static void keep_freed_memory(void) {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+    mallopt(M_TOP_PAD, 4 << 20);
+#endif
+}
+
 int main(int argc, char **argv) {
+    keep_freed_memory();
     static char error_buffer[BUFSIZ]; /* Whole lines, so that those of commands in one pipeline do not mix. */
     setvbuf(stderr, error_buffer, _IOLBF, sizeof error_buffer);
     arguments args;

@@ -4,6 +4,7 @@
 #define FIRST_SLOT_COUNT 1024
 #define FIRST_CHUNK_ROWS 4
 #define MAX_CHUNK_BYTES (8 * KIB)
+#define MAX_CHUNKED_STRING_BYTES 1024
 /* An index past this size no longer fits the second-level cache beside its rows. */
 #define CACHED_SLOT_COUNT (32 * KIB)
 #define SAMPLED_PARTITION_COUNT 2
@@ -81,9 +82,8 @@ void group_table_release(group_table *t) {
     arena_release(&t->heap);
 }
 
-/* The rows of one of a partition's chunks end where the chunk does, but for the newest. */
-static char *chunk_end(const row_partition *partition, row_chunk *chunk, size_t row_bytes) {
-    return chunk == partition->newest ? partition->next : chunk->rows + chunk->capacity * row_bytes;
+static char *chunk_end(const row_partition *partition, const row_chunk *chunk) {
+    return chunk == partition->newest ? partition->next : chunk->rows_end;
 }
 
 ALWAYS_INLINE void reinsert_rows(key_size size, const group_table *t) {
@@ -91,7 +91,7 @@ ALWAYS_INLINE void reinsert_rows(key_size size, const group_table *t) {
     group_index index = t->index;
     for (const row_partition *p = t->partitions; p < t->partitions + GROUP_PARTITION_COUNT; p++) {
         for (row_chunk *chunk = p->newest; chunk; chunk = chunk->older) {
-            const char *end = chunk_end(p, chunk, row_bytes);
+            const char *end = chunk_end(p, chunk);
             for (const char *row = chunk->rows; row < end; row += row_bytes)
                 __builtin_prefetch(&index.slots[stored_hash(size, row) & index.mask], 1);
             for (const char *row = chunk->rows; row < end; row += row_bytes) {
@@ -126,7 +126,7 @@ static void count_repeats(group_table *t) {
     empty_index(t);
     for (const row_partition *p = t->partitions; p < t->partitions + SAMPLED_PARTITION_COUNT; p++) {
         for (row_chunk *chunk = p->newest; chunk; chunk = chunk->older) {
-            const char *end = chunk_end(p, chunk, row_bytes);
+            const char *end = chunk_end(p, chunk);
             for (const char *row = chunk->rows; row < end; row += row_bytes) {
                 uint64_t hash = stored_hash(size, row);
                 if ((hash >> 16 & 0xFFFF) * t->row_count > MIB << 16) continue; /* Thins it out, to fit. */
@@ -160,27 +160,64 @@ static fletch_status make_room(group_table *t, size_t extra_count, fletch_error 
     return FLETCH_OK;
 }
 
-static NO_INLINE bool add_chunk(group_table *t, row_partition *partition) {
-    size_t row_bytes = t->shape->row_bytes,
-           capacity = partition->newest ? 2 * partition->newest->capacity : FIRST_CHUNK_ROWS;
-    capacity = MAX(MIN(capacity, MAX_CHUNK_BYTES / row_bytes), 1);
-    row_chunk *chunk = arena_alloc(&t->rows, sizeof *chunk + capacity * row_bytes);
+static NO_INLINE bool add_chunk(group_table *t, row_partition *partition, size_t needed_bytes) {
+    row_chunk *full = partition->newest;
+    size_t size_bytes =
+        MAX(MIN(full ? 2 * full->size_bytes : FIRST_CHUNK_ROWS * needed_bytes, MAX_CHUNK_BYTES), needed_bytes);
+    row_chunk *chunk = arena_alloc(&t->rows, sizeof *chunk + size_bytes);
     if (!chunk) return false;
-    *chunk = (row_chunk){partition->newest, capacity};
-    *partition = (row_partition){chunk, chunk->rows, chunk->rows + capacity * row_bytes};
+    if (full) full->rows_end = partition->next;
+    *chunk = (row_chunk){full, .size_bytes = size_bytes};
+    *partition = (row_partition){chunk, chunk->rows, chunk->rows + size_bytes};
     return true;
 }
 
-ALWAYS_INLINE char *add_row(key_size size, group_table *t, const char *key, uint64_t hash) {
-    row_partition *partition = &t->partitions[partition_of(hash)];
-    if (UNLIKELY(partition->next == partition->end) && !add_chunk(t, partition)) return NULL;
-    char *row = partition->next, *end = row + t->shape->row_bytes;
+ALWAYS_INLINE bool lies_in_chunk(const str *s) { return s->size - (STR_INLINE_BYTES + 1) < MAX_CHUNKED_STRING_BYTES; }
+
+/* Strings are short and of all lengths, where a call to memcpy costs more than the copy. */
+ALWAYS_INLINE void copy_string(char *to, const char *from, size_t size) {
+    if (size < 16) {
+        store_u64(to, load_u64(from));
+        store_u64(to + size - 8, load_u64(from + size - 8));
+        return;
+    }
+    for (size_t at = 0; at + 16 < size; at += 16) {
+        memcpy(to + at, from + at, 16);
+        __asm__("" : "+r"(at));
+    }
+    memcpy(to + size - 16, from + size - 16, 16);
+}
+
+/* Stores the key, with its strings unless they are very long, in a row whose other bytes are the caller's to fill. */
+ALWAYS_INLINE char *place_key(key_size size, group_table *t, row_partition *partition, const char *key) {
+    size_t row_bytes = t->shape->row_bytes, needed_bytes = row_bytes;
+    for (const str *s = (const str *)key; s < (const str *)key + size.strings; s++)
+        needed_bytes += lies_in_chunk(s) ? s->size : 0;
+    if (UNLIKELY((size_t)(partition->end - partition->next) < needed_bytes) && !add_chunk(t, partition, needed_bytes))
+        return NULL;
+    char *row = partition->next;
+    partition->next += row_bytes;
     __builtin_prefetch(row + 128, 1);
     memcpy(row, key, key_bytes(size));
+    for (size_t i = 0; i < size.strings; i++) {
+        const str *s = (const str *)key + i;
+        if (!lies_in_chunk(s)) continue;
+        char *copy = partition->end -= s->size;
+        __builtin_prefetch(copy - 128, 1);
+        copy_string(copy, s->pointer, s->size);
+        ((str *)row)[i].pointer = copy;
+    }
+    return row;
+}
+
+ALWAYS_INLINE char *add_row(key_size size, group_table *t, const char *key, uint64_t hash) {
+    char *row = place_key(size, t, &t->partitions[partition_of(hash)], key);
+    if (UNLIKELY(!row)) return NULL;
+    for (str *s = (str *)row; s < (str *)row + size.strings; s++)
+        if (UNLIKELY(s->size > STR_INLINE_BYTES + MAX_CHUNKED_STRING_BYTES) && !str_keep(s, &t->heap)) return NULL;
     if (size.strings) store_u64(row + key_bytes(size), hash);
+    const char *end = row + t->shape->row_bytes;
     for (volatile uint64_t *word = (uint64_t *)(row + t->shape->states_offset); (char *)word < end; word++) *word = 0;
-    if (!row_keep_strings(row, size.strings, &t->heap)) return NULL;
-    partition->next = end;
     return row;
 }
 
@@ -322,7 +359,7 @@ static size_t list_rows(const group_table *t, size_t first_partition, size_t end
     size_t count = 0, row_bytes = t->shape->row_bytes;
     for (size_t i = first_partition; t->partitions && i < end_partition; i++) {
         for (row_chunk *chunk = t->partitions[i].newest; chunk; chunk = chunk->older) {
-            size_t chunk_count = (size_t)(chunk_end(&t->partitions[i], chunk, row_bytes) - chunk->rows) / row_bytes;
+            size_t chunk_count = (size_t)(chunk_end(&t->partitions[i], chunk) - chunk->rows) / row_bytes;
             for (size_t k = 0; out && k < chunk_count; k++) out[count + k] = chunk->rows + k * row_bytes;
             count += chunk_count;
         }
@@ -355,13 +392,14 @@ fletch_status group_merge(group_merger *m, group_table *const *tables, size_t ta
 
 static fletch_status copy_groups(group_table *from, group_merger *m, group_table *to, fletch_error *err) {
     size_t row_bytes = from->shape->row_bytes;
+    key_size size = key_size_of(from->shape);
     if (!(to->partitions = ARENA_NEW(&to->rows, row_partition, GROUP_PARTITION_COUNT))) return err_nomem(err);
     for (size_t i = 0; i < GROUP_PARTITION_COUNT; i++) {
         TRY(group_merge(m, &from, 1, i, i + 1, err));
-        row_partition *partition = &to->partitions[i];
         for (size_t k = 0; k < m->group_count; k++) {
-            if (partition->next == partition->end && !add_chunk(to, partition)) return err_nomem(err);
-            partition->next = mempcpy(partition->next, m->groups[k], row_bytes);
+            char *row = place_key(size, to, &to->partitions[i], m->groups[k]);
+            if (!row) return err_nomem(err);
+            memcpy(row + key_bytes(size), m->groups[k] + key_bytes(size), row_bytes - key_bytes(size));
         }
         to->row_count += m->group_count;
     }

@@ -18,9 +18,11 @@ typedef struct {
     size_t states_offset, row_bytes;
 } group_shape;
 
+/* Rows fill it from the front, and their keys' strings from the back, so that a merge finds both in one place. */
 typedef struct row_chunk {
     struct row_chunk *older;
-    size_t capacity;
+    char *rows_end; /* Set when the next chunk starts. */
+    size_t size_bytes;
     _Alignas(8) char rows[];
 } row_chunk;
 
@@ -38,7 +40,7 @@ typedef struct {
 typedef struct {
     const group_shape *shape;
     arena rows;
-    arena heap; /* For the keys' strings and the states' own needs. */
+    arena heap; /* For very long keys, and the states' own needs. */
     group_index index;
     size_t row_count, indexed_count, lookup_count; /* The last two, since the index was emptied. */
     size_t bypass_count;                           /* Rows to add with no look-up, since those have not been paying. */
