@@ -1,0 +1,178 @@
+"""The SQL types and values that Parquet's types give, and the functions that show a footer."""
+
+import struct
+from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fletch_cli import error_of, records, rows, table
+from parquet_footer import BINARY, I32, STRUCT, Editor
+
+REQUIRED, OPTIONAL, REPEATED = range(3)
+UTF8, MAP, MAP_KEY_VALUE, LIST, DECIMAL, UINT_8, INT_16, JSON, INTERVAL = 0, 1, 2, 3, 5, 11, 16, 19, 21
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.parquet"
+
+
+def write(path, values, annotation=None, **options):
+    """One column, `x`, with no Arrow schema. `annotation` replaces fields of its schema element."""
+    pq.write_table(pa.table({"x": values}), path, store_schema=False, **options)
+    with Editor(path) as file:
+        file.schema[-1].update(annotation or {})
+
+
+def typed_texts(path):
+    found = rows(f"SELECT typeof(x), x::VARCHAR FROM '{path}'")
+    return found[0][0], [text for _, text in found]
+
+
+def converted(kind):
+    return {6: [I32, kind]}
+
+
+@pytest.mark.parametrize("dictionary", [False, True])
+@pytest.mark.parametrize(
+    ("values", "annotation", "sql_type", "texts"),
+    [
+        (pa.array([-32768, 32767], pa.int32()), converted(INT_16), "SMALLINT", ["-32768", "32767"]),
+        (pa.array([2**32 - 1], pa.uint32()), None, "UINTEGER", ["4294967295"]),
+        (pa.array([2**-24, -65504, float("inf")], pa.float16()), None, "FLOAT", ["5.9604645e-08", "-65504.0", "inf"]),
+        (pa.array([-1], pa.timestamp("ms", "UTC")), None, None, ["1969-12-31 23:59:59.999+00"]),
+        (pa.array([1], pa.time64("ns")), None, "TIME_NS", ["00:00:00.000000001"]),
+        (pa.array([1001], pa.time32("ms")), None, "TIME", ["00:00:01.001"]),
+        (pa.array([-5], pa.int32()), converted(DECIMAL) | {7: [I32, 1], 8: [I32, 3]}, "DECIMAL(3,1)", ["-0.5"]),
+        ([b"\xff" * 20, b"\x00\x80"], converted(DECIMAL) | {8: [I32, 9]}, "DECIMAL(9,0)", ["-1", "128"]),
+        (pa.array([Decimal(1 - 10**70)], pa.decimal256(70)), None, "DECIMAL(70,0)", [str(1 - 10**70)]),
+        (pa.array([struct.pack("<3I", 1, 2, 3)], pa.binary(12)), converted(INTERVAL), "INTERVAL",
+         ["1 month 2 days 00:00:00.003"]),
+        ([b' {"a": 1} '], converted(JSON), "JSON", [' {"a": 1} ']),
+        ([b"a" * 200 + "é".encode(), b""], converted(UTF8), "VARCHAR", ["a" * 200 + "é", ""]),
+        ([b"a"], {10: [STRUCT, {999: [STRUCT, {}]}]}, "BLOB", ["a"]),
+    ],
+)  # fmt: skip
+def test_values(path, values, annotation, sql_type, texts, dictionary):
+    write(path, values, annotation, use_dictionary=dictionary)
+    assert typed_texts(path) == (sql_type or "TIMESTAMP WITH TIME ZONE", texts)
+
+
+@pytest.mark.parametrize(
+    ("values", "annotation", "problem"),
+    [
+        (pa.array([1, 256], pa.int32()), converted(UINT_8), "256 is out of range for UTINYINT"),
+        ([b"\x01" + bytes(8)], converted(DECIMAL) | {8: [I32, 9]}, "out of range for DECIMAL(9,0)"),
+        (pa.array([2**62], pa.timestamp("ms", "UTC")), None, f"{2**62} is out of range"),
+        ([b"\xc3", b"\xa9"], converted(UTF8), "is not UTF-8"),
+        ([b"\xc3", b"a" * 0xA9], converted(UTF8), "is not UTF-8"),
+        ([b"{} {}"], converted(JSON), "is not JSON"),
+    ],
+)
+def test_values_that_do_not_fit(path, values, annotation, problem):
+    write(path, values, annotation, use_dictionary=False)
+    message = error_of(f"FROM '{path}'")
+    assert problem in message
+    assert path.name in message
+
+
+def test_int96(path):
+    write(path, pa.array([-62135596800, 253402300799], pa.timestamp("s")), use_deprecated_int96_timestamps=True)
+    assert typed_texts(path) == ("TIMESTAMP", ["0001-01-01 00:00:00", "9999-12-31 23:59:59"])
+    pq.write_table(pa.table({"x": pa.array([-1], pa.timestamp("ns"))}), path, use_deprecated_int96_timestamps=True)
+    assert typed_texts(path) == ("TIMESTAMP_NS", ["1969-12-31 23:59:59.999999999"])
+
+
+def test_binary_as_string(path):
+    write(path, ["é".encode()])
+    assert rows(f"SELECT typeof(x), x FROM read_parquet('{path}', binary_as_string = true)") == [("VARCHAR", "é")]
+
+
+def element(name, repetition, child_count=None, kind=None):
+    shape = {1: [I32, 2]} if child_count is None else {5: [I32, child_count]}
+    return {3: [I32, repetition], 4: [BINARY, name.encode()]} | shape | ({} if kind is None else converted(kind))
+
+
+@pytest.mark.parametrize(
+    ("inner", "expected"),
+    [
+        ([element("n", REPEATED)], [1, 2]),
+        ([element("bag", REPEATED, 1), element("n", REQUIRED)], [1, 2]),
+        ([element("array", REPEATED, 1), element("n", REQUIRED)], [{"n": 1}, {"n": 2}]),
+        ([element("x_tuple", REPEATED, 1), element("n", REQUIRED)], [{"n": 1}, {"n": 2}]),
+    ],
+)
+def test_legacy_lists(path, inner, expected):
+    write(path, pa.array([[1, 2], [], None], pa.list_(pa.field("n", pa.int64(), False))))
+    with Editor(path) as file:
+        file.schema[1:] = [element("x", OPTIONAL, 1, LIST), *inner]
+    assert rows(f"FROM '{path}'") == [(expected,), ([],), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("elements", "expected"),
+    [
+        ([element("x", OPTIONAL, 1), element("n", REPEATED)], {"n": [1, 2]}),
+        ([element("x", OPTIONAL, 1, MAP), element("map", REPEATED, 1, MAP_KEY_VALUE), element("k", REQUIRED)], [1, 2]),
+        ([element("x", OPTIONAL, 2), element("empty", OPTIONAL, 0), element("n", REPEATED)], {"n": [1, 2]}),
+    ],
+)
+def test_other_legacy_shapes(path, elements, expected):
+    write(path, pa.array([[1, 2], None], pa.list_(pa.field("n", pa.int64(), False))))
+    with Editor(path) as file:
+        file.schema[1:] = elements
+    assert rows(f"FROM '{path}'") == [(expected,), (None,)]
+
+
+def test_repeated_and_empty_names(path):
+    pq.write_table(pa.table([[1], [2], [3]], names=["", "a", "a"]), path)
+    assert records(f"FROM '{path}'") == [{"C0": 1, "a": 2, "a_1": 3}]
+
+
+def test_the_arrow_schema_is_applied(path):
+    columns = {
+        "zoned": pa.array([1000], pa.timestamp("ms", "Asia/Tokyo")),
+        "coarse": pa.array([1], pa.timestamp("s", "Asia/Tokyo")),
+        "spans": pa.array([[2**62, None]], pa.large_list(pa.duration("s"))),
+        "coded": pa.array(["a"]).dictionary_encode(),
+        "map": pa.array([[("k", 5)]], pa.map_(pa.string(), pa.duration("ns"))),
+    }
+    pq.write_table(pa.table(columns), path)
+    assert table(f"FROM '{path}'").equals(pq.read_table(path))
+
+
+@pytest.mark.parametrize("stored", ["not base64", "AAAA", None])
+def test_an_arrow_schema_that_does_not_fit_is_ignored(path, stored):
+    pq.write_table(pa.table({"x": [["text"]]}), path)
+    other = pq.read_metadata(path).metadata[b"ARROW:schema"]
+    pq.write_table(pa.table({"x": [7]}), path)
+    with Editor(path) as file:
+        file.footer[5][1][1][0][2][1] = stored.encode() if stored else other
+    assert typed_texts(path) == ("BIGINT", ["7"])
+
+
+@pytest.mark.parametrize("function", ["metadata", "schema", "file_metadata", "kv_metadata"])
+def test_inspection_agrees_with_duckdb(tmp_path, function):
+    columns = {
+        "n": [3, None, -1],
+        "s": [{"text": "é", "price": Decimal("1.50")}] * 3,
+        "at": pa.array([1, 2, 3], pa.timestamp("us")),
+        "l": [[1.5], [], None],
+    }
+    for name in ("a.parquet", "b.bin"):
+        pq.write_table(pa.table(columns), tmp_path / name, row_group_size=2, write_page_index=name == "b.bin")
+    source = f"parquet_{function}('{tmp_path}/*')"
+    ours = table(f"FROM {source}")
+    shared = [name for name in ours.column_names if name != "sql_type"]
+    listed = ", ".join(f'"{name}"' for name in shared)
+    assert ours.select(shared).to_pylist() == duckdb.sql(f"SELECT {listed} FROM {source}").to_arrow_table().to_pylist()
+
+
+def test_inspection_shows_sql_types(path):
+    write(path, [[1.5]])
+    assert rows(f"SELECT name, sql_type FROM parquet_schema('{path}') WHERE sql_type IS NOT NULL") == [
+        ("element", "DOUBLE")
+    ]
