@@ -119,8 +119,9 @@ ALWAYS_INLINE const uint8_t *gather_steps(const snappy_cursor *c, step_batch *ba
 
 ALWAYS_INLINE bool is_in_bounds(const snappy_cursor *c, const step_batch *batch, const batch_summary *summary) {
     size_t written_bytes = (size_t)(c->out - c->out_start);
-    size_t batch_bytes = (size_t)_mm512_reduce_add_epi32(_mm512_madd_epi16(summary->lengths, words_of(1)));
-    if (batch_bytes > (size_t)(c->out_end - c->out)) return false;
+    ptrdiff_t batch_bytes = _mm512_reduce_add_epi32(_mm512_madd_epi16(summary->lengths, words_of(1)));
+    /* Signed, since the element before may have run on into the padding. */
+    if (batch_bytes > c->out_end - c->out) return false;
     /* Only near the start of a block does it matter where in the batch a copy stands. */
     if (!_mm512_cmpge_epu16_mask(summary->furthest, words_of(MIN(written_bytes, UINT16_MAX)))) return true;
     size_t faults = 0;

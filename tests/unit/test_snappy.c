@@ -136,6 +136,23 @@ static void refuses_wrong_sizes(UNUSED void **state) {
     }
 }
 
+/* The output runs out at each place in turn, such as just where one loop hands over to the next. */
+static void stays_within_any_claimed_size(UNUSED void **state) {
+    enum { CANARY_BYTES = 4096 };
+    buf elements = {scratch.budget};
+    size_t size_bytes = append_literal(8, 0, &elements);
+    while (elements.size < 1500) size_bytes += append_copy(8, 3, false, &elements);
+    for (size_t claim = 0; claim < size_bytes; claim++) {
+        begin_block(claim, buf_slice(&elements));
+        char *out = calloc(claim + PADDING_BYTES + CANARY_BYTES, 1);
+        for (cpu_level level = CPU_PORTABLE; level <= cpu_best_level(); level++)
+            assert_false(SIMD_AT(snappy_decoder, level)->decode(buf_slice(&scratch), out, claim));
+        assert_memory_equal(out + claim + PADDING_BYTES, (char[CANARY_BYTES]){0}, CANARY_BYTES);
+        free(out);
+    }
+    buf_release(&elements);
+}
+
 static void agrees_on_damaged_blocks(UNUSED void **state) {
     for (size_t round = 0; round < round_count(); round++) {
         size_t size_bytes = make_block(random_element_count(), SIZE_MAX);
@@ -195,7 +212,8 @@ static void encodes_long_literals_and_runs(UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(decodes_any_elements),          cmocka_unit_test(refuses_offsets_that_are_just_wrong),
-        cmocka_unit_test(refuses_wrong_sizes),           cmocka_unit_test(agrees_on_damaged_blocks),
-        cmocka_unit_test(encodes_as_small_as_libsnappy), cmocka_unit_test(encodes_long_literals_and_runs)};
+        cmocka_unit_test(refuses_wrong_sizes),           cmocka_unit_test(stays_within_any_claimed_size),
+        cmocka_unit_test(agrees_on_damaged_blocks),      cmocka_unit_test(encodes_as_small_as_libsnappy),
+        cmocka_unit_test(encodes_long_literals_and_runs)};
     return cmocka_run_group_tests(tests, open_scratch, close_scratch);
 }
