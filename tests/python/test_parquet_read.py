@@ -188,6 +188,14 @@ def test_random_tables(tmp_path, seed):
         assert_same(table(sql, **settings), expected, (sql, settings))
 
 
+@pytest.mark.parametrize("compression", ["zstd", "gzip"])
+def test_lengths_from_the_start_of_large_pages(tmp_path, compression):
+    path = tmp_path / "t.parquet"
+    lists = [None if i % 11 == 0 else [i] * (i % 9) for i in range(30_000)]
+    pq.write_table(pa.table({"l": lists}), path, compression=compression, data_page_version="1.0", use_dictionary=False)
+    assert table(f"SELECT len(l) FROM '{path}'")[0].to_pylist() == [None if x is None else len(x) for x in lists]
+
+
 @pytest.mark.parametrize("simd", SIMD_LEVELS)
 def test_long_pages_and_large_dictionaries(tmp_path, simd):
     """Pages of more levels than are decoded at once, and dictionaries too large to be shown."""
@@ -289,6 +297,7 @@ FAULTS = {
     "an empty or NULL list goes on": (NUMBERS, 1, [raw.data_page(2, raw.levels([0, 1], [0, 1]) + raw.integers(1))]),
     "the levels disagree": (PAIR, 1, [ONE], [raw.data_page(1, raw.levels([0]))]),
     "is not UTF-8": (TEXT, 1, [raw.data_page(1, raw.sized(b"\xff"))]),
+    "not UTF-8": (TEXT, 1, [raw.data_page(1, DELTA_HEADER + b"\0" + DELTA_HEADER + b"\2\xff", raw.DELTA_BYTE_ARRAY)]),
     "DELTA_BYTE_ARRAY values are damaged": (
         TEXT,
         1,

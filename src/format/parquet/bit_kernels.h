@@ -30,8 +30,10 @@ typedef struct {
     void (*mark_stretches)(const uint64_t *starts, uint32_t count, bool is_marked, uint64_t *marks);
     /* Marks one entry of each stretch: its first match or, if it has none, its last entry. */
     void (*mark_first_matches)(const uint64_t *starts, const uint64_t *matches, uint32_t count, uint64_t *out);
-    /* For each stretch, which of the set bits of `elements` lie in it. The first of these lies in one. */
-    void (*find_ranges)(const uint64_t *starts, const uint64_t *elements, uint32_t count, list_range *out);
+    /* For each stretch, which of the set bits of `elements` lie in it. `offsets` is room for a number for
+     * each stretch, and 64 more. */
+    void (*find_ranges)(const uint64_t *starts, const uint64_t *elements, uint32_t count, uint32_t *offsets,
+                        list_range *out);
 
     /* Copies those of `count` values whose bit is set. */
     void (*compress)(const void *values, size_t width_bytes, const uint64_t *mask, uint32_t count, void *out);
@@ -39,6 +41,7 @@ typedef struct {
     void (*expand)(const void *values, size_t width_bytes, const uint64_t *mask, uint32_t count, uint32_t filler,
                    void *out);
     uint32_t (*highest_code)(const uint32_t *codes, uint32_t count);
+    bool (*are_ascii)(const str *values, uint32_t count);
     /* BYTE_STREAM_SPLIT: byte k of value i is at `streams[k * stream_bytes + i]`. */
     void (*join_streams)(const char *streams, size_t stream_bytes, size_t width_bytes, uint32_t count, char *out);
 } pq_bit_kernel_table;

@@ -25,17 +25,41 @@ static uint32_t find(const uint64_t *bits, uint32_t first, uint32_t count, uint6
     return count;
 }
 
+/* The 64 bits from bit `shift` of this word on. Whole words are loaded, since they may just have been stored. */
+ALWAYS_INLINE uint64_t shifted_word(const uint64_t *word, unsigned shift) {
+    return word[0] >> shift | word[1] << 1 << (63 - shift);
+}
+
+static void copy(const uint64_t *bits, uint32_t first, uint32_t count, uint64_t *restrict out, uint32_t out_count) {
+    uint32_t head = MIN(-out_count % 64, count);
+    out += out_count / 64;
+    if (head) {
+        uint64_t word = bits ? shifted_word(bits + first / 64, first % 64) : UINT64_MAX;
+        *out = (*out & low_bits(out_count % 64)) | (word & low_bits(head)) << out_count % 64;
+        out++;
+        first += head;
+        count -= head;
+    }
+    size_t word_count = bitmap_words(count);
+    if (!bits) memset(out, 0xFF, word_count * sizeof *out);
+    for (size_t i = 0; bits && i < word_count; i++) out[i] = shifted_word(bits + first / 64 + i, first % 64);
+    if (count % 64) out[count / 64] &= low_bits(count % 64);
+}
+
 static uint32_t extract(const uint64_t *bits, uint32_t first, uint32_t count, const uint64_t *mask, uint64_t *out,
                         uint32_t out_count) {
-    pq_bit_writer writer = pq_bit_writer_at(out, out_count);
-    uint32_t total = 0;
-    for (uint32_t at = 0; at < count; at += 64) {
-        uint64_t picks = mask ? word_at(mask, at, count) : low_bits(count - at);
-        uint64_t picked = bits ? simd_extract(pq_load_bits(bits, first + at), picks) : low_bits(count_bits(picks));
-        pq_put_bits(&writer, picked, count_bits(picks));
-        total += count_bits(picks);
+    if (!bits || !mask) {
+        if (mask) count = count_set(mask, 0, count);
+        copy(bits, first, count, out, out_count);
+        return count;
     }
-    return total;
+    pq_bit_writer writer = pq_bit_writer_at(out, out_count);
+    bits += first / 64;
+    for (size_t i = 0; i < count / 64; i++)
+        pq_put_bits(&writer, simd_extract(shifted_word(bits + i, first % 64), mask[i]), count_bits(mask[i]));
+    uint64_t last = mask[count / 64] & low_bits(count % 64);
+    pq_put_bits(&writer, simd_extract(shifted_word(bits + count / 64, first % 64), last), count_bits(last));
+    return (uint32_t)(writer.word - out) * 64 + writer.held_count - out_count;
 }
 
 static void deposit(const uint64_t *bits, const uint64_t *mask, uint32_t count, uint64_t *out) {
@@ -94,16 +118,19 @@ static void mark_first_matches(const uint64_t *starts, const uint64_t *matches, 
     }
 }
 
-static void find_ranges(const uint64_t *starts, const uint64_t *elements, uint32_t count, list_range *out) {
-    uint32_t total = 0, range_count = 0;
+static void find_ranges(const uint64_t *starts, const uint64_t *elements, uint32_t count, uint32_t *offsets,
+                        list_range *restrict out) {
+    uint32_t total = 0, *end = offsets;
     for (uint32_t at = 0; at < count; at += 64) {
-        uint64_t word = word_at(elements, at, count);
-        for (uint64_t rest = word_at(starts, at, count); rest; rest &= rest - 1)
-            out[range_count++].offset = total + count_bits(word & ~rest & (rest - 1));
+        uint64_t word = word_at(elements, at, count), firsts = word_at(starts, at, count);
+        if (firsts & ~word)
+            for (; firsts; firsts &= firsts - 1) *end++ = total + count_bits(word & ~firsts & (firsts - 1));
+        else
+            end = simd_positions(simd_extract(firsts, word), total, end);
         total += count_bits(word);
     }
-    out[range_count].offset = total;
-    for (size_t i = 0; i < range_count; i++) out[i].count = out[i + 1].offset - out[i].offset;
+    *end = total;
+    for (ptrdiff_t i = 0; i < end - offsets; i++) out[i] = (list_range){offsets[i], offsets[i + 1] - offsets[i]};
 }
 
 ALWAYS_INLINE void compress_singly(const char *values, size_t width, const uint64_t *mask, uint32_t count, char *out) {
@@ -167,6 +194,18 @@ static uint32_t highest_code(const uint32_t *codes, uint32_t count) {
     return highest;
 }
 
+static bool are_ascii(const str *values, uint32_t count) {
+    uint64_t others = 0;
+    for (size_t i = 0; i < count && !others; i++) {
+        slice text = str_slice(&values[i]);
+        for (size_t at = 0; at < text.size; at += 64) {
+            size_t size = MIN(text.size - at, 64);
+            others |= simd_non_ascii(simd_load_first(text.data + at, size)) & low_bits(size);
+        }
+    }
+    return !others;
+}
+
 ALWAYS_INLINE void join_each(const char *streams, size_t stream_bytes, size_t width, size_t count, char *restrict out) {
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < width; k++) out[i * width + k] = streams[k * stream_bytes + i];
@@ -181,5 +220,5 @@ static void join_streams(const char *streams, size_t stream_bytes, size_t width_
 }
 
 const pq_bit_kernel_table SIMD_NAME(pq_bit_kernels) = {
-    count_set,          find,        extract,  deposit, mark_rows,    mark_levels, mark_code, mark_stretches,
-    mark_first_matches, find_ranges, compress, expand,  highest_code, join_streams};
+    count_set,          find,        extract,  deposit, mark_rows,    mark_levels, mark_code,   mark_stretches,
+    mark_first_matches, find_ranges, compress, expand,  highest_code, are_ascii,   join_streams};

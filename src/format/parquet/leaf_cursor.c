@@ -61,7 +61,7 @@ static pq_level_reader level_reader(pq_stored_levels stored, uint8_t max_level) 
 
 static fletch_status open_page(pq_cursor *c, fletch_error *err) {
     pq_stored_levels repetitions, definitions;
-    TRY(pq_pages_levels(&c->decoder.pages, &repetitions, &definitions, err));
+    TRY(pq_pages_levels(&c->decoder.pages, c->use.skips_values, &repetitions, &definitions, err));
     c->repetitions = level_reader(repetitions, c->use.leaf->max_repetition);
     c->definitions = level_reader(definitions, c->use.leaf->max_definition);
     c->is_open = true;

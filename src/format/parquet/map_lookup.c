@@ -90,10 +90,13 @@ static fletch_status place_values(pq_cursor *cursor, const pq_entries *read, con
         TRY(pq_alloc_bits(scratch, count, &share, err));
         TRY(pq_alloc_bits(scratch, count, &picked, err));
         bits->extract(found.entries, 0, entry_count, wanted, share, 0);
-        bits->extract(share, 0, count, defined, picked, 0);
-        TRY(pq_values_keep(&cursor->decoder, &values, picked, err));
-        bits->extract(defined, 0, count, share, picked, 0);
-        bits->deposit(picked, found.rows, row_count, found.rows);
+        if (values.count < count) {
+            bits->extract(defined, 0, count, share, picked, 0);
+            bits->deposit(picked, found.rows, row_count, found.rows);
+            bits->extract(share, 0, count, defined, picked, 0);
+            share = picked;
+        }
+        TRY(pq_values_keep(&cursor->decoder, &values, share, err));
     }
     return pq_values_to_vec(&cursor->decoder, values, found.rows, row_count, false, out, err);
 }

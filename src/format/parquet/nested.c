@@ -17,8 +17,9 @@ static fletch_status find_slots(const pq_node *node, const leaf_data *leaf, uint
     const pq_levels *levels = &leaf->entries.levels;
     const uint64_t *starts = pq_starts(levels, node->repetition_level), *defined = pq_defined(levels, node->slot_level);
     TRY(pq_alloc_bits(leaf->cursor->context->scratch, levels->count, out, err));
-    for (size_t word = 0; word < bitmap_words(levels->count); word++)
-        (*out)[word] = (starts ? starts[word] : UINT64_MAX) & (defined ? defined[word] : UINT64_MAX);
+    uint64_t *slots = *out;
+    for (size_t word = 0, count = bitmap_words(levels->count); word < count; word++)
+        slots[word] = (starts ? starts[word] : UINT64_MAX) & (defined ? defined[word] : UINT64_MAX);
     return FLETCH_OK;
 }
 
@@ -58,7 +59,9 @@ static fletch_status outline_list(const pq_node *node, const leaf_data *leaf, ve
     TRY(outline(node, leaf, &slots, out, err));
     TRY(find_slots(node->children, leaf, &elements, err));
     TRY(pq_alloc_values(context->scratch, out->count, sizeof(list_range), &out->data, err));
-    context->bits->find_ranges(slots, elements, leaf->entries.levels.count, out->data);
+    uint32_t *offsets;
+    TRY(pq_alloc_values(context->scratch, (size_t)out->count + 64, sizeof *offsets, &offsets, err));
+    context->bits->find_ranges(slots, elements, leaf->entries.levels.count, offsets, out->data);
     return FLETCH_OK;
 }
 
@@ -119,8 +122,8 @@ fletch_status pq_read_nested(const pq_node *node, pq_cursor *cursors, pq_rows ro
 
 /* The slots of `lists` become their lengths, in place. */
 static void ranges_to_lengths(vec *lists) {
-    for (size_t slot = 0; slot < lists->count; slot++)
-        VEC_DATA(lists, int64_t)[slot] = VEC_DATA(lists, list_range)[slot].count;
+    uint64_t *slots = lists->data;
+    for (size_t slot = 0, count = lists->count; slot < count; slot++) slots[slot] >>= 8 * offsetof(list_range, count);
     lists->type = type_of(TYPE_BIGINT);
     lists->children = NULL;
 }

@@ -65,8 +65,11 @@ static fletch_status convert_fixed(const pq_decoder *d, const void *stored, want
 
 static fletch_status convert_arrays(const pq_decoder *d, str *arrays, uint32_t count, pq_values *out,
                                     fletch_error *err) {
+    const pq_leaf *leaf = leaf_of(d);
     out->data = arrays;
-    return pq_convert_byte_arrays(leaf_of(d), arrays, count, context_of(d)->scratch, arrays, err);
+    if (leaf->conversion == PQ_AS_TEXT && !leaf->stored_bytes && context_of(d)->bits->are_ascii(arrays, count))
+        return FLETCH_OK;
+    return pq_convert_byte_arrays(leaf, arrays, count, context_of(d)->scratch, arrays, err);
 }
 
 /* PLAIN. */

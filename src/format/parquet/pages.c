@@ -3,7 +3,11 @@
 #include <inttypes.h>
 #include <isa-l/crc.h>
 
+#include "io/decoder.h"
+
 #define USUAL_HEADER_BYTES 512
+/* Zstandard decodes whole blocks of up to 128 KiB, so stopping early in a smaller page saves little. */
+#define MIN_SPARED_BYTES (192 * KIB)
 #define EVICTED_BYTES (64 * KIB)
 
 static fletch_status find_codec(int32_t stored, codec *out, fletch_error *err) {
@@ -128,6 +132,10 @@ static fletch_status load_whole(const pq_pages *pages, const pq_page *page, buf 
     return decompress(pages, stored, (size_t)page->header.uncompressed_page_size, room, out, err);
 }
 
+static fletch_status fail_long_levels(fletch_error *err) {
+    return err_set(err, FLETCH_DATA, "levels run past their page");
+}
+
 static fletch_status take_levels(slice *body, int32_t encoding, uint8_t max_level, uint32_t entry_count,
                                  pq_stored_levels *out, fletch_error *err) {
     *out = (pq_stored_levels){{body->data}, encoding == PQ_BIT_PACKED};
@@ -136,14 +144,62 @@ static fletch_status take_levels(slice *body, int32_t encoding, uint8_t max_leve
         return err_set(err, FLETCH_DATA, "levels cannot have encoding %s (%d)", pq_encoding_name(encoding), encoding);
     if (encoding == PQ_RLE && pq_take_sized(body, &out->bytes)) return FLETCH_OK;
     uint64_t packed_bytes = ((uint64_t)entry_count * pq_level_width(max_level) + 7) / 8;
-    if (encoding == PQ_RLE || packed_bytes > body->size) return err_set(err, FLETCH_DATA, "levels run past their page");
+    if (encoding == PQ_RLE || packed_bytes > body->size) return fail_long_levels(err);
     out->bytes.size = (size_t)packed_bytes;
     *body = slice_after(*body, out->bytes.size);
     return FLETCH_OK;
 }
 
-fletch_status pq_pages_levels(pq_pages *pages, pq_stored_levels *repetitions, pq_stored_levels *definitions,
-                              fletch_error *err) {
+/* Decompresses until `out` has `size_bytes`, or the data ends. */
+static fletch_status decode_up_to(decoder *stream, slice *stored, size_t size_bytes, buf *out, fletch_error *err) {
+    if (!buf_reserve(out, size_bytes - out->size)) return err_nomem(err);
+    decoder_flow flow = {*stored, true, out->data + out->size, out->data + size_bytes};
+    for (const char *before = NULL; flow.out != before && flow.out != flow.out_end;) {
+        before = flow.out;
+        TRY(stream->run(stream, &flow, err));
+    }
+    *stored = flow.in;
+    buf_commit(out, flow.out);
+    return FLETCH_OK;
+}
+
+static fletch_status decode_levels_only(pq_pages *pages, decoder *stream, slice stored, fletch_error *err) {
+    buf *out = &pages->plain_bytes;
+    size_t page_bytes = (size_t)pages->page.header.uncompressed_page_size;
+    buf_clear(out);
+    for (int part = 0; part < 2; part++) {
+        size_t runs_start = out->size + sizeof(uint32_t);
+        TRY(decode_up_to(stream, &stored, runs_start, out, err));
+        if (out->size < runs_start) return fail_long_levels(err);
+        uint64_t runs_end = runs_start + (uint64_t)load_u32(out->data + runs_start - sizeof(uint32_t));
+        if (runs_end > page_bytes) return fail_long_levels(err);
+        TRY(decode_up_to(stream, &stored, (size_t)runs_end, out, err));
+    }
+    pages->values = buf_slice(out);
+    return FLETCH_OK;
+}
+
+/* A version 1 page is compressed as a whole, but its levels come first, and a streaming decoder can stop after them. */
+static fletch_status load_start(pq_pages *pages, bool skips_values, fletch_error *err) {
+    const pq_page *page = &pages->page;
+    const pq_data_page_header *header = &page->header.data_page_header;
+    bool stops_early = skips_values && pages->leaf->max_repetition &&
+                       (pages->codec == CODEC_ZSTD || pages->codec == CODEC_GZIP) &&
+                       (size_t)page->header.uncompressed_page_size >= MIN_SPARED_BYTES &&
+                       header->repetition_level_encoding == PQ_RLE && header->definition_level_encoding == PQ_RLE;
+    if (!stops_early) return load_whole(pages, page, &pages->plain_bytes, &pages->values, err);
+    slice stored;
+    decoder *stream;
+    TRY(fetch_body(pages, page, pages->context->passing_bytes, &stored, err));
+    TRY((pages->codec == CODEC_ZSTD ? zstd_decoder_open : gzip_decoder_open)(pages->context->env->budget, &stream,
+                                                                             err));
+    fletch_status status = decode_levels_only(pages, stream, stored, err);
+    stream->close(stream);
+    return status;
+}
+
+fletch_status pq_pages_levels(pq_pages *pages, bool skips_values, pq_stored_levels *repetitions,
+                              pq_stored_levels *definitions, fletch_error *err) {
     const pq_page *page = &pages->page;
     if (page->header.type == PQ_DATA_PAGE_V2) {
         const pq_data_page_header_v2 *header = &page->header.data_page_header_v2;
@@ -157,7 +213,7 @@ fletch_status pq_pages_levels(pq_pages *pages, pq_stored_levels *repetitions, pq
     const pq_data_page_header *header = &page->header.data_page_header;
     uint32_t count = pq_page_entry_count(page);
     slice *body = &pages->values;
-    TRY(load_whole(pages, page, &pages->plain_bytes, body, err));
+    TRY(load_start(pages, skips_values, err));
     TRY(take_levels(body, header->repetition_level_encoding, pages->leaf->max_repetition, count, repetitions, err));
     return take_levels(body, header->definition_level_encoding, pages->leaf->max_definition, count, definitions, err);
 }

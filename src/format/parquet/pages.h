@@ -66,8 +66,8 @@ static inline unsigned pq_level_width(uint8_t max_level) { return max_level ? hi
 /* These give padded bytes, which last until the next page or, for the dictionary, the next chunk.
  * Each is called at most once for a page, and the levels come before the values. */
 
-fletch_status pq_pages_levels(pq_pages *pages, pq_stored_levels *repetitions, pq_stored_levels *definitions,
-                              fletch_error *err);
+fletch_status pq_pages_levels(pq_pages *pages, bool skips_values, pq_stored_levels *repetitions,
+                              pq_stored_levels *definitions, fletch_error *err);
 fletch_status pq_pages_values(pq_pages *pages, slice *out, fletch_error *err);
 fletch_status pq_pages_dictionary(pq_pages *pages, slice *out, uint32_t *entry_count, fletch_error *err);
 
