@@ -13,7 +13,7 @@ import parquet_pages as raw
 from fletch_cli import error_of, rows, run, simd_levels, table
 
 SIMD_LEVELS = simd_levels()
-KEYS = ["a", "b", "building", "a key that is too long to inline", "ключ", ""]
+KEYS = ["a", "b", "building", "a key too long to inline: 1", "a key too long to inline: 2", "ключ", ""]
 INTEGER_ENCODINGS = ["PLAIN", "DELTA_BINARY_PACKED", "BYTE_STREAM_SPLIT"]
 ENCODINGS = {
     "BOOLEAN": ["PLAIN", "RLE"],

@@ -30,10 +30,14 @@ static fletch_status mark_equal_keys(const pq_cursor *cursor, pq_values keys, pq
     }
     TRY(pq_values_look_up(&cursor->decoder, &keys, err));
     str wanted = str_of(search->text);
+    uint64_t tail_mask = wanted.size <= STR_INLINE_BYTES ? UINT64_MAX : 0;
     for (uint32_t first = 0; first < keys.count; first += 64) {
+        const str *views = (const str *)keys.data + first;
         uint64_t equal = 0;
-        for (uint32_t i = 0; i < MIN(64, keys.count - first); i++)
-            equal |= (uint64_t)str_equal((const str *)keys.data + first + i, &wanted) << i;
+        for (uint32_t i = MIN(64, keys.count - first); i--;) /* With no branch, since matches come at random. */
+            equal = equal << 1 | !((views[i].head ^ wanted.head) | ((views[i].tail ^ wanted.tail) & tail_mask));
+        for (uint64_t rest = equal & ~tail_mask; rest; rest &= rest - 1)
+            equal ^= (uint64_t)!str_equal(&views[lowest_bit(rest)], &wanted) << lowest_bit(rest);
         out[first / 64] = equal;
     }
     return FLETCH_OK;
