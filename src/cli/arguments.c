@@ -47,7 +47,7 @@ static const struct {
     {"ndjson", "jsonl"},
     {"markdown", "markdown"},
     {"md", "markdown"},
-    {"arrow", "arrow"},
+    {"arrow", "feather"},
     {"arrows", "arrow"},
     {"feather", "feather"},
     {"ipc", "feather"},
