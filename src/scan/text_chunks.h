@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     /* Guesses what `index`, coming from the top of the file, would give as its cut if the text ended where `before`
-     * does. `before` is the 16 KiB or so before a block. False if there is no good guess. */
+     * does. `before` is the 16 KiB or so before a block, and more after a failure. False if there is no good guess. */
     bool (*guess_cut)(void *reader, uint32_t file, slice before, text_cut *out);
     /* Finds the whole records of the window, replacing what the reader had indexed. The window may be a wrong guess,
      * so this has no other effect, and a malformed record is not an error yet but `has_failed`. */

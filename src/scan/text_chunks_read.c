@@ -113,14 +113,17 @@ static void set_plain_window(text_cursor *cursor, stretch loaded, uint64_t offse
 static bool speculate(text_cursor *cursor, uint64_t start, uint64_t end, stretch *loaded, text_cut *cut) {
     const text_chunks *chunks = cursor->chunks;
     fletch_error ignored;
-    size_t behind_bytes = (size_t)MIN(start, chunks->behind_bytes);
-    if (load_stretch(cursor, start - behind_bytes, end, loaded, &ignored) != FLETCH_OK || has_turn(cursor))
-        return false;
     text_cut guess = {0};
-    if (!chunks->format->guess_cut(cursor->reader, cursor->file->part, (slice){loaded->text.data, behind_bytes},
-                                   &guess))
-        return false;
-    assert(guess.used_bytes <= behind_bytes);
+    /* Long records need a longer look back. */
+    for (size_t reach = chunks->behind_bytes;; reach *= 8) {
+        size_t behind_bytes = (size_t)MIN(start, reach);
+        if (load_stretch(cursor, start - behind_bytes, end, loaded, &ignored) != FLETCH_OK || has_turn(cursor))
+            return false;
+        if (chunks->format->guess_cut(cursor->reader, cursor->file->part, (slice){loaded->text.data, behind_bytes},
+                                      &guess))
+            break;
+        if (4 * reach > chunks->block_bytes) return false;
+    }
     set_plain_window(cursor, *loaded, loaded->offset + guess.used_bytes, guess.state);
     return index_window(cursor, cut, &ignored) == FLETCH_OK;
 }
