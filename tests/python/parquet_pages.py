@@ -3,6 +3,8 @@
 import struct
 import zlib
 
+from parquet_footer import BINARY, I32, I64, LIST, STRUCT, encode, with_footer
+
 INT32, BYTE_ARRAY = 1, 6
 REQUIRED, OPTIONAL, REPEATED = range(3)
 PLAIN, RLE, BIT_PACKED, DELTA_BINARY_PACKED, DELTA_BYTE_ARRAY, RLE_DICTIONARY = 0, 3, 4, 5, 7, 8
@@ -13,26 +15,19 @@ class Long(int):
     """A Thrift i64. Other integers are written as i32."""
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def thrift(value):
-    """The compact protocol's type code and bytes. A dict is a struct, by field id."""
+def typed(value):
+    """The value with its wire type, as `encode` takes it. A dict is a struct, by field id."""
     if isinstance(value, int):
-        return 6 if isinstance(value, Long) else 5, varint(value << 1 ^ value >> 63)
+        return I64 if isinstance(value, Long) else I32, value
     if isinstance(value, str):
-        return 8, varint(len(value)) + value.encode()
+        return BINARY, value.encode()
     if isinstance(value, list):
-        items = [thrift(item) for item in value]
-        return 9, bytes([len(items) << 4 | items[0][0]]) + b"".join(data for _, data in items)
-    out, last = b"", 0
-    for field, item in sorted(value.items()):
-        if item is not None:
-            code, data = thrift(item)
-            out += bytes([(field - last) << 4 | code]) + data
-            last = field
-    return 12, out + b"\0"
+        return LIST, (typed(value[0])[0], [typed(item)[1] for item in value])
+    return STRUCT, {field: typed(item) for field, item in value.items() if item is not None}
+
+
+def thrift(fields):
+    return encode(typed(fields)[1])
 
 
 def runs(numbers):
@@ -54,7 +49,7 @@ def integers(*numbers):
 
 def page(body, kind, part):
     checksum = struct.unpack("<i", struct.pack("<I", zlib.crc32(body)))[0]
-    return thrift({1: kind, 2: len(body), 3: len(body), 4: checksum} | part)[1] + body
+    return thrift({1: kind, 2: len(body), 3: len(body), 4: checksum} | part) + body
 
 
 def data_page(count, body, encoding=PLAIN, level_encoding=RLE):
@@ -82,5 +77,5 @@ def parquet_bytes(elements, row_count, *chunks):
         columns.append({2: Long(0), 3: {1: element[1], 2: [PLAIN], 3: [element[4]], 4: 0} | sizes})
         out += data
     row_group = {1: columns, 2: Long(len(out)), 3: Long(row_count)}
-    footer = thrift({1: 1, 2: [group("schema", None, 1), *elements], 3: Long(row_count), 4: [row_group]})[1]
-    return out + footer + struct.pack("<I", len(footer)) + b"PAR1"
+    footer = thrift({1: 1, 2: [group("schema", None, 1), *elements], 3: Long(row_count), 4: [row_group]})
+    return with_footer(out, footer)

@@ -278,7 +278,7 @@ def test_the_first_equal_key_counts(tmp_path):
 
 ONE = raw.data_page(1, raw.levels([1]) + raw.integers(7))
 CODE_1 = raw.data_page(1, raw.levels([1]) + b"\1" + raw.runs([1]), raw.RLE_DICTIONARY)
-DELTA_HEADER = raw.varint(128) + b"\4\1"
+DELTA_HEADER = b"\x80\1\4\1"  # Blocks of 128 in 4 miniblocks, and 1 value.
 FAULTS = {
     "code 1 is outside a dictionary of 1 entries": (NUMBER, 1, [raw.dictionary_page(1, raw.integers(5)), CODE_1]),
     "cannot hold 9 entries": (NUMBER, 1, [raw.dictionary_page(9, raw.integers(5)), CODE_1]),

@@ -9,7 +9,8 @@ typedef struct {
 } leaf_data;
 
 static fletch_status fail(const leaf_data *leaf, const char *problem, fletch_error *err) {
-    return pq_cursor_place_error(leaf->cursor, err_set(err, FLETCH_DATA, "%s", problem), err);
+    pq_cursor_place_error(leaf->cursor, err_set(err, FLETCH_DATA, "%s", problem), err);
+    return FLETCH_DATA;
 }
 
 /* The entries that start a slot of the node. */

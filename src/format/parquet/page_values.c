@@ -225,9 +225,11 @@ static fletch_status take_delta_arrays(pq_decoder *d, wanted_values wanted, str 
             d->rest = slice_after(d->rest, array.size);
             if (has_prefixes) {
                 d->previous.size = prefixes[i];
-                buf_append_slice(&d->previous, array);
-                TRY(buf_status(&d->previous, err));
-                array = (slice){d->previous.data, d->previous.size};
+                char *suffix = buf_reserve(&d->previous, array.size);
+                if (!suffix) return err_nomem(err);
+                memcpy(suffix, array.data, array.size);
+                buf_commit(&d->previous, suffix + array.size);
+                array = (slice){suffix - prefixes[i], d->previous.size};
             }
             if (!out || (wanted.picks && !bitmap_get(wanted.picks, first + i))) continue;
             *out = str_of_padded(array.data, array.size);
