@@ -5,7 +5,7 @@
 #define CODE_BITS 18
 #define CODE_MASK ((UINT32_C(1) << CODE_BITS) - 1)
 #define MAX_DICTIONARY_BYTES (4 * MIB) /* A reader takes in all of it, even for one row. */
-enum { SAMPLE_VALUES = 2048, PROBE_COUNT = 512, SLOTS_PER_ENTRY = 3, BLOCK_VALUES = 64, CACHED_ENTRIES = 1024 };
+enum { SAMPLE_VALUES = 2048, PROBE_COUNT = 512, SLOTS_PER_ENTRY = 2, BLOCK_VALUES = 64, CACHED_ENTRIES = 1024 };
 
 /* Values are equal by their bits, so that -0 and each NaN stay what they are. */
 typedef struct {
@@ -56,13 +56,17 @@ ALWAYS_INLINE uint32_t *find(const table *t, slice value, uint64_t hash, size_t 
 }
 
 /* A look-up reads a slot, an entry and its bytes. Taking each step for a whole block lets the cache misses overlap. */
-ALWAYS_INLINE void prefetch_entries(const table *t, const uint64_t *hashes, size_t count) {
+ALWAYS_INLINE void prefetch_entries(const table *t, const uint64_t *hashes, size_t count, size_t step_bytes) {
     uint32_t codes[BLOCK_VALUES];
     for (size_t i = 0; i < count; i++) {
         uint32_t number = t->slots[home_of(t, hashes[i])] & CODE_MASK;
         codes[i] = number - (number > 0);
+        __builtin_prefetch(&t->entries[codes[i]]);
     }
-    for (size_t i = 0; i < count; i++) __builtin_prefetch(t->entries[codes[i]].data);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(t->entries[codes[i]].data);
+        __builtin_prefetch(t->entries[codes[i]].data + step_bytes - 1);
+    }
 }
 
 ALWAYS_INLINE bool add_blocks(table *shared, value_cursor *cursor, size_t count, size_t fixed_bytes, size_t step_bytes,
@@ -75,7 +79,7 @@ ALWAYS_INLINE bool add_blocks(table *shared, value_cursor *cursor, size_t count,
         value_cursor ahead = at;
         for (size_t i = 0; i < block_count; i++)
             hashes[i] = hash_value(leaf_next_value(&ahead, fixed_bytes), step_bytes);
-        if (t.size > CACHED_ENTRIES) prefetch_entries(&t, hashes, block_count);
+        if (t.size > CACHED_ENTRIES) prefetch_entries(&t, hashes, block_count, step_bytes);
         for (size_t i = 0; i < block_count; i++) {
             slice value = leaf_next_value(&at, fixed_bytes);
             uint32_t *slot = find(&t, value, hashes[i], step_bytes);

@@ -76,7 +76,7 @@ static fletch_status in_column(const output_node *node, fletch_status status, fl
 
 static fletch_status shred_leaf(const shredder *s, const output_node *node, const vec *v, const levels *above) {
     const output_leaf *leaf = &s->schema->leaves.items[node->first_leaf];
-    size_t repetition_bytes = leaf->max_repetition ? above->entry_count : 0, header_at = s->out->size;
+    size_t repetition_bytes = above->repetitions ? above->entry_count : 0, header_at = s->out->size;
     char *at = buf_reserve(s->out, sizeof(leaf_header) + repetition_bytes + above->entry_count);
     if (!at) return err_nomem(s->err);
     at += sizeof(leaf_header);
@@ -145,7 +145,7 @@ static bool has_null(const vec *v, uint32_t slot_count) {
 
 static fletch_status shred_list(const shredder *s, const output_node *node, const vec *lists, const levels *own) {
     vec elements;
-    levels below;
+    levels below = {0};
     TRY(line_up(s, node, lists, own, &elements, &below));
     if (lists->type->id == TYPE_MAP && has_null(&elements.children[0], below.slot_count))
         return in_column(node, err_set(s->err, FLETCH_VALUE, "cannot write a map's NULL key as Parquet"), s->err);

@@ -47,11 +47,13 @@ static fletch_status encode_batch(const sink *s, const batch *rows, evaluator *e
 }
 
 static fletch_status end_group(sink *s, fletch_error *err) {
+    static const char only_padding[PADDING_BYTES];
     for (size_t leaf = 0; leaf < s->schema->leaves.count; leaf++) {
         s->outgoing[leaf].row_count = s->row_count;
         for (size_t i = 0; i < STREAM_COUNT; i++) {
-            s->outgoing[leaf].streams[i] = buf_slice(&s->gathered[leaf].streams[i]);
-            buf_clear(&s->gathered[leaf].streams[i]);
+            buf *stream = &s->gathered[leaf].streams[i];
+            s->outgoing[leaf].streams[i] = (slice){stream->data ? stream->data : only_padding, stream->size};
+            buf_clear(stream);
         }
     }
     s->row_count = s->size_bytes = 0;
