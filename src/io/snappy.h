@@ -16,6 +16,8 @@ typedef struct {
     /* False unless `block` is well-formed and gives exactly `size_bytes`. Both it and `out` are padded, and the
      * padding of `out` is written to. */
     bool (*decode)(slice block, char *out, size_t size_bytes);
+    /* The same, but it stops soon after the first `wanted_bytes`. */
+    bool (*decode_start)(slice block, char *out, size_t size_bytes, size_t wanted_bytes);
 } snappy_decoder_table;
 
 SIMD_DECLARE(snappy_decoder_table, snappy_decoder);

@@ -103,4 +103,16 @@ static bool decode(slice block, char *out, size_t size_bytes) {
     return c.in == c.in_end && c.out == c.out_end;
 }
 
-const snappy_decoder_table SIMD_NAME(snappy_decoder) = {decode};
+static bool decode_start(slice block, char *out, size_t size_bytes, size_t wanted_bytes) {
+    const uint8_t *in = (const uint8_t *)block.data;
+    snappy_cursor c = {in, in + block.size, (uint8_t *)out, (uint8_t *)out, (uint8_t *)out + size_bytes};
+    if (!take_size(&c, size_bytes) || wanted_bytes > size_bytes) return false;
+    const uint8_t *wanted_end = c.out + wanted_bytes;
+    while (c.in < c.in_end && c.out < wanted_end) {
+        if (!take_element(&c)) return false;
+        while (c.out < wanted_end && take_span(&c)) continue;
+    }
+    return c.in <= c.in_end && c.out >= wanted_end;
+}
+
+const snappy_decoder_table SIMD_NAME(snappy_decoder) = {decode, decode_start};

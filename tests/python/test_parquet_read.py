@@ -188,7 +188,7 @@ def test_random_tables(tmp_path, seed):
         assert_same(table(sql, **settings), expected, (sql, settings))
 
 
-@pytest.mark.parametrize("compression", ["zstd", "gzip"])
+@pytest.mark.parametrize("compression", ["zstd", "gzip", "snappy"])
 def test_lengths_from_the_start_of_large_pages(tmp_path, compression):
     path = tmp_path / "t.parquet"
     lists = [None if i % 11 == 0 else [i] * (i % 9) for i in range(30_000)]

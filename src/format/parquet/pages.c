@@ -4,6 +4,7 @@
 #include <isa-l/crc.h>
 
 #include "io/decoder.h"
+#include "io/snappy.h"
 
 #define USUAL_HEADER_BYTES 512
 /* Zstandard decodes whole blocks of up to 128 KiB, so stopping early in a smaller page saves little. */
@@ -179,15 +180,38 @@ static fletch_status decode_levels_only(pq_pages *pages, decoder *stream, slice 
     return FLETCH_OK;
 }
 
+/* Each of the two runs of levels starts with its size. Anything odd is left for the whole decoder to report. */
+static fletch_status load_snappy_levels(pq_pages *pages, fletch_error *err) {
+    enum { MAX_SNAPPY_RATIO = 32 };
+    size_t size_bytes = (size_t)pages->page.header.uncompressed_page_size;
+    slice stored;
+    TRY(fetch_body(pages, &pages->page, pages->context->passing_bytes, &stored, err));
+    buf_clear(&pages->plain_bytes);
+    char *plain = size_bytes / MAX_SNAPPY_RATIO <= stored.size ? buf_reserve(&pages->plain_bytes, size_bytes) : NULL;
+    uint64_t end = 0;
+    for (int run = 0; plain && run <= 2; run++) {
+        uint64_t wanted_bytes = end + (run < 2 ? sizeof(uint32_t) : 0);
+        if (wanted_bytes > size_bytes ||
+            !SIMD_PICK(snappy_decoder)->decode_start(stored, plain, size_bytes, (size_t)wanted_bytes))
+            plain = NULL;
+        else if (run < 2)
+            end = wanted_bytes + load_u32(plain + end);
+    }
+    if (!plain) return load_whole(pages, &pages->page, &pages->plain_bytes, &pages->values, err);
+    pages->values = (slice){plain, (size_t)end};
+    return FLETCH_OK;
+}
+
 /* A version 1 page is compressed as a whole, but its levels come first, and a streaming decoder can stop after them. */
 static fletch_status load_start(pq_pages *pages, bool skips_values, fletch_error *err) {
     const pq_page *page = &pages->page;
     const pq_data_page_header *header = &page->header.data_page_header;
     bool stops_early = skips_values && pages->leaf->max_repetition &&
-                       (pages->codec == CODEC_ZSTD || pages->codec == CODEC_GZIP) &&
+                       (pages->codec == CODEC_ZSTD || pages->codec == CODEC_GZIP || pages->codec == CODEC_SNAPPY) &&
                        (size_t)page->header.uncompressed_page_size >= MIN_SPARED_BYTES &&
                        header->repetition_level_encoding == PQ_RLE && header->definition_level_encoding == PQ_RLE;
     if (!stops_early) return load_whole(pages, page, &pages->plain_bytes, &pages->values, err);
+    if (pages->codec == CODEC_SNAPPY) return load_snappy_levels(pages, err);
     slice stored;
     decoder *stream;
     TRY(fetch_body(pages, page, pages->context->passing_bytes, &stored, err));
