@@ -1,10 +1,11 @@
-/* The snappy decoder's loop for AVX-512, whose byte permutes have no counterpart among the primitives of simd.h.
+/* The snappy decoder's loop for AVX-512.
  *
  * Where an element starts depends on the one before, so a scalar loop waits for a load at each. Here every byte of a
  * 64-byte window is read as if it were a tag, which gives a table of jumps; composing that with itself five times
  * finds all the real tags at once. They are gathered into a batch of steps, which a second loop carries out. */
 #pragma once
 
+#include "base/simd_lanes.h"
 #include "io/snappy_cursor.h"
 
 enum { BATCH_STEPS = 256, WINDOW_BYTES = 64, MAX_WINDOW_STEPS = WINDOW_BYTES / 2, PREFETCH_BYTES = 1024 };
@@ -25,74 +26,59 @@ typedef struct {
 
 /* What checking a batch and choosing its loop take. The vectors have a word for each place in a window's steps. */
 typedef struct {
-    __m512i lengths;  /* Their sum. */
-    __m512i furthest; /* The largest offset less one, so that an offset of 0 is the worst. */
+    simd_words lengths;  /* Their sum. */
+    simd_words furthest; /* The largest offset less one, so that an offset of 0 is the worst. */
     size_t near_count, long_count;
 } batch_summary;
-
-ALWAYS_INLINE __m512i bytes_of(size_t value) { return _mm512_set1_epi8((char)value); }
-ALWAYS_INLINE __m512i words_of(size_t value) { return _mm512_set1_epi16((short)value); }
-ALWAYS_INLINE __m512i follow(__m512i places, __m512i jumps) { return _mm512_permutexvar_epi8(places, jumps); }
 
 enum { RARE_JUMP = UINT8_MAX };
 
 /* The places of a window's tags from `entry` on, each in both bytes of a word; the last one fills the rest. Sets
  * `*last` to its place, and `*exit` to the place after that last element, or to RARE_JUMP if it is a rare one. */
-ALWAYS_INLINE __m512i find_tags(__m512i bytes, size_t entry, size_t *last, size_t *exit) {
-    __m512i places = _mm512_loadu_si512(snappy_sources[0]); /* 0 to 63 */
-    __m512i kinds = _mm512_and_si512(bytes, bytes_of(3));
-    __m512i literal_lengths = _mm512_and_si512(_mm512_srli_epi16(bytes, 2), bytes_of(63));
-    __m512i sizes =
-        _mm512_mask_add_epi8(kinds, _mm512_testn_epi8_mask(bytes, bytes_of(3)), literal_lengths, bytes_of(1));
-    __mmask64 is_rare = _mm512_cmpeq_epi8_mask(kinds, bytes_of(SNAPPY_COPY_4)) |
-                        _mm512_cmpgt_epu8_mask(sizes, bytes_of(SNAPPY_MAX_SHORT_LITERAL));
-    __m512i next = _mm512_mask_mov_epi8(_mm512_add_epi8(sizes, _mm512_add_epi8(places, bytes_of(1))), is_rare,
-                                        bytes_of(RARE_JUMP));
+ALWAYS_INLINE simd_words find_tags(simd_bytes bytes, size_t entry, size_t *last, size_t *exit) {
+    simd_bytes places = simd_bytes_at(snappy_sources[0]); /* 0 to 63 */
+    simd_bytes upper = (simd_bytes)((simd_words)bytes >> 2) & 63;
+    simd_bytes sizes = simd_choose_bytes(simd_bytes_lacking(bytes, 3), upper + 1, bytes & 3);
+    uint64_t is_rare =
+        simd_bytes_lacking(~bytes, SNAPPY_COPY_4) | simd_bytes_below(simd_bytes_of(SNAPPY_MAX_SHORT_LITERAL), sizes);
+    simd_bytes next = simd_choose_bytes(is_rare, simd_bytes_of(RARE_JUMP), places + 1 + sizes);
     /* An element that leaves the window jumps to itself. */
-    __m512i by_1 = _mm512_mask_mov_epi8(next, _mm512_cmpge_epu8_mask(next, bytes_of(WINDOW_BYTES)), places);
-    __m512i by_2 = follow(by_1, by_1), by_4 = follow(by_2, by_2), by_8 = follow(by_4, by_4), by_16 = follow(by_8, by_8);
+    simd_bytes by_1 = simd_choose_bytes(simd_bytes_below(next, simd_bytes_of(WINDOW_BYTES)), next, places);
+    simd_bytes by_2 = simd_permute(by_1, by_1), by_4 = simd_permute(by_2, by_2), by_8 = simd_permute(by_4, by_4);
+    simd_bytes by_16 = simd_permute(by_8, by_8), by_32 = simd_permute(by_16, by_16);
     /* These do not depend on `entry`, so one window waits for another only as long as a load takes. */
-    __m512i by_32 = follow(by_16, by_16);
     uint8_t lasts[WINDOW_BYTES], exits[WINDOW_BYTES];
-    _mm512_storeu_si512(lasts, by_32);
-    _mm512_storeu_si512(exits, follow(by_32, next));
+    simd_store_bytes(lasts, by_32);
+    simd_store_bytes(exits, simd_permute(next, by_32));
     *last = lasts[entry];
     *exit = exits[entry];
-    /* Word i makes i jumps: one for each bit of i. */
-    __m512i tags = bytes_of(entry);
-    tags = _mm512_mask_permutexvar_epi8(tags, 0xCCCCCCCCCCCCCCCC, tags, by_1);
-    tags = _mm512_mask_permutexvar_epi8(tags, 0xF0F0F0F0F0F0F0F0, tags, by_2);
-    tags = _mm512_mask_permutexvar_epi8(tags, 0xFF00FF00FF00FF00, tags, by_4);
-    tags = _mm512_mask_permutexvar_epi8(tags, 0xFFFF0000FFFF0000, tags, by_8);
-    return _mm512_mask_permutexvar_epi8(tags, 0xFFFFFFFF00000000, tags, by_16);
+    /* Word i makes i jumps, by the bits of i. */
+    simd_bytes tags = simd_permute_some(0xCCCCCCCCCCCCCCCC, by_1, simd_bytes_of(entry));
+    tags = simd_permute_some(0xF0F0F0F0F0F0F0F0, by_2, tags);
+    tags = simd_permute_some(0xFF00FF00FF00FF00, by_4, tags);
+    tags = simd_permute_some(0xFFFF0000FFFF0000, by_8, tags);
+    return (simd_words)simd_permute_some(0xFFFFFFFF00000000, by_16, tags);
 }
 
-ALWAYS_INLINE void add_steps(step_batch *batch, batch_summary *summary, const uint8_t *window, __m512i places,
-                             __mmask32 is_step) {
-    const __mmask64 low_bytes = 0x5555555555555555;
-    __m512i tags = _mm512_maskz_permutexvar_epi8(low_bytes, places, _mm512_loadu_si512(window));
-    __m512i after = _mm512_permutex2var_epi8(_mm512_loadu_si512(window), _mm512_add_epi8(places, words_of(0x0201)),
-                                             _mm512_loadu_si512(window + WINDOW_BYTES));
-    __mmask32 is_literal = _mm512_testn_epi16_mask(tags, words_of(3));
-    __mmask32 is_copy_1 = _mm512_test_epi16_mask(tags, words_of(SNAPPY_COPY_1));
-    __m512i upper = _mm512_srli_epi16(tags, 2);
-    __m512i lengths = _mm512_mask_add_epi16(_mm512_add_epi16(upper, words_of(1)), is_copy_1,
-                                            _mm512_and_si512(upper, words_of(7)), words_of(4));
-    __m512i short_offsets = _mm512_mask_mov_epi8(_mm512_slli_epi16(tags, 3), low_bytes, after);
-    __m512i distances = _mm512_mask_mov_epi16(after, is_copy_1, short_offsets);
-    distances = _mm512_mask_sub_epi16(distances, is_literal, words_of((size_t)(batch->literal_base - window - 1)),
-                                      _mm512_srli_epi16(places, 8));
-    __mmask32 overlaps = _mm512_cmplt_epu16_mask(distances, lengths);
-    __m512i shapes = _mm512_mask_add_epi16(lengths, overlaps, lengths, words_of(STEP_OVERLAPS));
-    shapes = _mm512_mask_add_epi16(shapes, is_literal, shapes, words_of(STEP_IS_LITERAL));
-    _mm512_storeu_si512(batch->distances + batch->count, distances);
-    _mm512_storeu_si512(batch->shapes + batch->count, shapes);
+ALWAYS_INLINE void add_steps(step_batch *batch, batch_summary *summary, const uint8_t *window, simd_words places,
+                             uint32_t is_step) {
+    simd_bytes bytes = simd_bytes_at(window), following = simd_bytes_at(window + WINDOW_BYTES);
+    simd_words tags = (simd_words)simd_permute(bytes, (simd_bytes)places) >> 8;
+    simd_words after = (simd_words)simd_permute_pair(bytes, following, (simd_bytes)(places + 0x0201));
+    uint32_t is_literal = simd_words_lacking(tags, 3), is_not_copy_1 = simd_words_lacking(tags, SNAPPY_COPY_1);
+    simd_words lengths = simd_choose_words(is_not_copy_1, (tags >> 2) + 1, (tags >> 2 & 7) + 4);
+    simd_words offsets = simd_choose_words(is_not_copy_1, after, (tags << 3 & 0x700) | (after & 0xFF));
+    simd_words literals = simd_words_of((size_t)(batch->literal_base - window - 1)) - (places >> 8);
+    simd_words distances = simd_choose_words(is_literal, literals, offsets);
+    simd_words shapes = simd_choose_words(simd_words_below(offsets, lengths), lengths + STEP_OVERLAPS, lengths);
+    simd_store_words(batch->distances + batch->count, distances);
+    simd_store_words(batch->shapes + batch->count, simd_choose_words(is_literal, lengths + STEP_IS_LITERAL, shapes));
     batch->count += count_bits(is_step);
-    summary->near_count += count_bits(_mm512_mask_cmple_epu16_mask(is_step, distances, words_of(NEAR_BYTES)));
-    summary->long_count += count_bits(_mm512_mask_cmpgt_epu16_mask(is_step, lengths, words_of(NARROW_MOVE_BYTES)));
-    summary->lengths = _mm512_mask_add_epi16(summary->lengths, is_step, summary->lengths, lengths);
-    summary->furthest = _mm512_mask_max_epu16(summary->furthest, is_step & ~is_literal, summary->furthest,
-                                              _mm512_sub_epi16(distances, words_of(1)));
+    summary->near_count += count_bits(is_step & simd_words_below(distances, simd_words_of(NEAR_BYTES + 1)));
+    summary->long_count += count_bits(is_step & simd_words_below(simd_words_of(NARROW_MOVE_BYTES), lengths));
+    summary->lengths = simd_choose_words(is_step, summary->lengths + lengths, summary->lengths);
+    summary->furthest =
+        simd_choose_words(is_step & ~is_literal, simd_larger_words(summary->furthest, offsets - 1), summary->furthest);
 }
 
 /* Returns where it stopped: with a full batch, before a rare element, or near the end. */
@@ -104,8 +90,8 @@ ALWAYS_INLINE const uint8_t *gather_steps(const snappy_cursor *c, step_batch *ba
     while (batch->count < BATCH_STEPS && c->in_end - window >= 2 * WINDOW_BYTES) {
         size_t last, exit;
         __builtin_prefetch(window + PREFETCH_BYTES);
-        __m512i places = find_tags(_mm512_loadu_si512(window), entry, &last, &exit);
-        __mmask32 is_before_last = _mm512_cmpneq_epi16_mask(places, bytes_of(last));
+        simd_words places = find_tags(simd_bytes_at(window), entry, &last, &exit);
+        uint32_t is_before_last = simd_words_below(places, (simd_words)simd_bytes_of(last));
         if (UNLIKELY(exit == RARE_JUMP)) {
             add_steps(batch, summary, window, places, is_before_last);
             return window + last;
@@ -119,11 +105,10 @@ ALWAYS_INLINE const uint8_t *gather_steps(const snappy_cursor *c, step_batch *ba
 
 ALWAYS_INLINE bool is_in_bounds(const snappy_cursor *c, const step_batch *batch, const batch_summary *summary) {
     size_t written_bytes = (size_t)(c->out - c->out_start);
-    ptrdiff_t batch_bytes = _mm512_reduce_add_epi32(_mm512_madd_epi16(summary->lengths, words_of(1)));
     /* Signed, since the element before may have run on into the padding. */
-    if (batch_bytes > c->out_end - c->out) return false;
+    if (simd_sum_words(summary->lengths) > c->out_end - c->out) return false;
     /* Only near the start of a block does it matter where in the batch a copy stands. */
-    if (!_mm512_cmpge_epu16_mask(summary->furthest, words_of(MIN(written_bytes, UINT16_MAX)))) return true;
+    if (simd_words_below(summary->furthest, simd_words_of(MIN(written_bytes, UINT16_MAX))) == UINT32_MAX) return true;
     size_t faults = 0;
     for (size_t i = 0; i < batch->count; i++) {
         faults |= (batch->distances[i] - (size_t)1 >= written_bytes) & (batch->shapes[i] < STEP_IS_LITERAL);
@@ -164,29 +149,28 @@ ALWAYS_INLINE uint8_t *run_through_memory(const snappy_cursor *c, const step_bat
 /* A load of bytes that were just stored waits until they reach the cache, and sorted numbers are all such copies. So
  * this keeps the last 64 bytes of output in a register. One shuffle carries out any step, with no branch. */
 ALWAYS_INLINE uint8_t *run_through_register(const snappy_cursor *c, step_batch *batch) {
-    uint16_t shuffles[COUNT_OF(batch->shapes)];
+    uint16_t shuffles[COUNT_OF(batch->shapes)] = {0};
     size_t count = batch->count;
-    for (size_t i = 0; i < round_up(count, MAX_WINDOW_STEPS); i += MAX_WINDOW_STEPS) {
-        __m512i distances = _mm512_loadu_si512(batch->distances + i), shapes = _mm512_loadu_si512(batch->shapes + i);
-        __mmask32 is_near = _mm512_cmple_epu16_mask(distances, words_of(SNAPPY_MAX_COPY));
-        __m512i rows = _mm512_maskz_mullo_epi16(is_near, distances, words_of(sizeof snappy_sources[0]));
-        _mm512_storeu_si512(shuffles + i,
-                            _mm512_add_epi16(rows, _mm512_and_si512(shapes, words_of(STEP_OVERLAPS - 1))));
+    for (size_t i = 0; i < count; i += MAX_WINDOW_STEPS) {
+        simd_words distances = simd_words_at(batch->distances + i), shapes = simd_words_at(batch->shapes + i);
+        uint32_t is_near = simd_words_below(distances, simd_words_of(SNAPPY_MAX_COPY + 1));
+        simd_words lengths = shapes & (STEP_OVERLAPS - 1), rows = distances * (uint16_t)sizeof snappy_sources[0];
+        simd_store_words(shuffles + i, simd_choose_words(is_near, rows + lengths, lengths));
         /* A near copy needs nothing from memory, so it loads the batch's first bytes of input. */
-        _mm512_storeu_si512(batch->distances + i, _mm512_mask_mov_epi16(distances, is_near, words_of(UINT16_MAX)));
-        _mm512_storeu_si512(batch->shapes + i, _mm512_mask_mov_epi16(shapes, is_near, words_of(STEP_IS_LITERAL)));
+        simd_store_words(batch->distances + i, simd_choose_words(is_near, simd_words_of(UINT16_MAX), distances));
+        simd_store_words(batch->shapes + i, simd_choose_words(is_near, simd_words_of(STEP_IS_LITERAL), shapes));
     }
     uint8_t *out = c->out;
     const uint8_t *literal_base = batch->literal_base;
-    __m512i recent = _mm512_loadu_si512(out - sizeof recent);
+    simd_bytes recent = simd_bytes_at(out - sizeof recent);
 #pragma GCC unroll 2
     for (size_t i = 0; i < count; i++) {
         const uint8_t *from = choose(batch->shapes[i] & STEP_IS_LITERAL, literal_base, out) - batch->distances[i];
         size_t shuffle = shuffles[i];
-        recent = _mm512_permutex2var_epi8(recent, _mm512_loadu_si512((const uint8_t *)snappy_sources + shuffle),
-                                          _mm512_loadu_si512(from));
+        recent =
+            simd_permute_pair(recent, simd_bytes_at(from), simd_bytes_at((const uint8_t *)snappy_sources + shuffle));
         out += shuffle % sizeof snappy_sources[0];
-        _mm512_storeu_si512(out - sizeof recent, recent);
+        simd_store_bytes(out - sizeof recent, recent);
     }
     return out;
 }

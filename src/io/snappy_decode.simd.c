@@ -49,7 +49,7 @@ ALWAYS_INLINE bool take_span(snappy_cursor *c) {
     uint8_t *out = c->out;
     /* Worked out for every byte, in vectors, so that one load leads from a tag to the next. */
     uint8_t next[SPAN_BYTES];
-    for (uint8_t i = 0; i < SPAN_BYTES; i++) {
+    for (uint8_t i = 0; i < (uint8_t)SPAN_BYTES; i++) {
         uint8_t kind = in[i] % 4, literal_length = (uint8_t)(in[i] / 4 + 1);
         next[i] = (uint8_t)(i + 1 + (kind == SNAPPY_LITERAL ? literal_length : kind));
     }

@@ -339,6 +339,7 @@ static fletch_status wrongly_shredded(reader *r, const char *fault) {
 }
 
 static fletch_status append_shredded_list(reader *r, const shredding *s, uint32_t slot, unsigned depth) {
+    assert(s->children);
     list_range range = VEC_DATA(s->typed, list_range)[slot];
     buf_append_char(&r->text, '[');
     for (uint32_t i = 0; i < range.count; i++) {
