@@ -11,7 +11,7 @@
 /* Compacting pays if there are this many rows for each key, and either the groups are few or the rows take room. */
 #define ROWS_PER_KEY_TO_COMPACT 3
 #define FEW_GROUPS (128 * KIB)
-#define SPARE_BYTES (64 * MIB)
+#define SPARE_BYTES (128 * MIB)
 #define BYPASSED_ROWS (256 * KIB)
 #define PREFETCH_DISTANCE ((size_t)16)
 
@@ -64,6 +64,7 @@ group_shape group_shape_of(builder *b, const type *const *key_types, size_t key_
     shape.key.size_bytes = MAX(shape.key.size_bytes, 8);
     shape.states_offset = shape.key.size_bytes + (shape.key.string_count ? sizeof(uint64_t) : 0);
     shape.row_bytes = shape.states_offset + state_bytes;
+    shape.spare_bytes = MIN(SPARE_BYTES, mem_limit_bytes(b->env->budget) / 32 / b->env->settings.thread_count);
     return shape;
 }
 
@@ -139,10 +140,10 @@ static void count_repeats(group_table *t) {
         }
     }
     t->sampled_count = t->row_count;
-    size_t spare_bytes = MIN(SPARE_BYTES, mem_limit_bytes(t->rows.budget) / 64);
+
     bool has_few_groups = (uint64_t)t->row_count * key_count <= (uint64_t)FEW_GROUPS * row_count;
     t->wants_compaction = key_count && row_count >= ROWS_PER_KEY_TO_COMPACT * key_count &&
-                          (has_few_groups || t->rows.size_bytes + t->heap.size_bytes >= spare_bytes);
+                          (has_few_groups || t->rows.size_bytes + t->heap.size_bytes >= t->shape->spare_bytes);
 }
 
 /* Small indexes stay sparse, since a collision there is a mispredicted branch and memory is no concern. */

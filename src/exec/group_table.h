@@ -16,6 +16,7 @@
 typedef struct {
     row_layout key;
     size_t states_offset, row_bytes;
+    size_t spare_bytes; /* Below this, a table's repeated keys are not worth compacting. */
 } group_shape;
 
 /* Rows fill it from the front, and their keys' strings from the back, so that a merge finds both in one place. */
