@@ -21,7 +21,7 @@
  *   uint64_t simd_at_most(simd_block, uint8_t byte)        bytes up to `byte`, unsigned
  *   uint64_t simd_non_ascii(simd_block)                    bytes from 0x80
  *   uint64_t simd_nonzero(simd_block)
- *   simd_block simd_and(simd_block, simd_block), simd_set_bits(simd_block, uint8_t bits)
+ *   simd_block simd_and(simd_block, simd_block), simd_or(...), simd_set_bits(simd_block, uint8_t bits)
  *   simd_table simd_table_of(const uint8_t entries[16])
  *   simd_block simd_lookup_low(simd_table, simd_block)     each byte's entry, by its low four bits
  *   simd_block simd_lookup_high(simd_table, simd_block)    ... by its high four bits

@@ -46,6 +46,9 @@ ALWAYS_INLINE uint64_t simd_nonzero(simd_block b) { return ~simd_equal(b, 0); }
 ALWAYS_INLINE simd_block simd_and(simd_block a, simd_block b) {
     return (simd_block){_mm256_and_si256(a.low, b.low), _mm256_and_si256(a.high, b.high)};
 }
+ALWAYS_INLINE simd_block simd_or(simd_block a, simd_block b) {
+    return (simd_block){_mm256_or_si256(a.low, b.low), _mm256_or_si256(a.high, b.high)};
+}
 ALWAYS_INLINE simd_block simd_set_bits(simd_block b, uint8_t bits) {
     __m256i set = _mm256_set1_epi8((char)bits);
     return (simd_block){_mm256_or_si256(b.low, set), _mm256_or_si256(b.high, set)};

@@ -19,6 +19,7 @@ ALWAYS_INLINE uint64_t simd_at_most(simd_block b, uint8_t byte) {
 ALWAYS_INLINE uint64_t simd_non_ascii(simd_block b) { return _mm512_movepi8_mask(b); }
 ALWAYS_INLINE uint64_t simd_nonzero(simd_block b) { return _mm512_test_epi8_mask(b, b); }
 ALWAYS_INLINE simd_block simd_and(simd_block a, simd_block b) { return _mm512_and_si512(a, b); }
+ALWAYS_INLINE simd_block simd_or(simd_block a, simd_block b) { return _mm512_or_si512(a, b); }
 ALWAYS_INLINE simd_block simd_set_bits(simd_block b, uint8_t bits) {
     return _mm512_or_si512(b, _mm512_set1_epi8((char)bits));
 }

@@ -41,6 +41,10 @@ ALWAYS_INLINE simd_block simd_and(simd_block a, simd_block b) {
     for (size_t i = 0; i < 64; i++) a.bytes[i] &= b.bytes[i];
     return a;
 }
+ALWAYS_INLINE simd_block simd_or(simd_block a, simd_block b) {
+    for (size_t i = 0; i < 64; i++) a.bytes[i] |= b.bytes[i];
+    return a;
+}
 ALWAYS_INLINE simd_block simd_set_bits(simd_block b, uint8_t bits) {
     for (size_t i = 0; i < 64; i++) b.bytes[i] |= bits;
     return b;

@@ -47,6 +47,8 @@ fletch_status text_chunks_open(query_env *env, const text_files *input, const te
         chunks->input.max_record_bytes = TEXT_MAX_RECORD_BYTES;
     chunks->format = format;
     chunks->block_bytes = MIN(MAX(env->settings.chunk_bytes, 1), TEXT_MAX_RECORD_BYTES / 2);
+    /* Workers that fault in one stretch of a mapping queue for its page table, which covers eight usual blocks. */
+    if (input->is_only_counted && env->settings.maps_files) chunks->block_bytes *= 8;
     chunks->behind_bytes = MIN(MAX(chunks->block_bytes, MIN_BEHIND_BYTES), MAX_BEHIND_BYTES);
     pthread_mutex_init(&chunks->lock, NULL);
     if (!arena_own(mem, release_chunks, chunks)) return err_nomem(err);

@@ -44,10 +44,12 @@ typedef struct {
     const char *encoding;      /* Or NULL. */
     size_t max_record_bytes;   /* 0 for TEXT_MAX_RECORD_BYTES, which is also the most. */
     const bool *skipped_files; /* Optional, by file: those that a pass takes to be empty, unopened. */
+    bool is_only_counted;      /* No value is read after indexing, so a block need not stay in the cache. */
 } text_files;
 
 static inline text_files text_files_for(text_files all, const scan_request *request) {
     all.skipped_files = request->skipped_files;
+    all.is_only_counted = request->field_count == 0 && !request->wants_whole_records;
     return all;
 }
 

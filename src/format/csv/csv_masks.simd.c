@@ -7,15 +7,17 @@ _Static_assert(CSV_STRIP_BLOCKS == STRIP_BLOCKS, "a strip of CSV is a strip of b
 typedef struct {
     size_t block_count;
     strip_masks quotes, separators, feeds, returns;
-    strip_masks non_ascii;
+
     strip_masks inside; /* With the opening quote. */
     strip_masks text;   /* Outside quotes, and neither a quote nor an edge. */
     strip_masks edges;  /* Separators and line ends, outside quotes. */
     strip_masks record_ends, field_ends;
 } strip;
 
-/* `listed` has a bit for each block that is not all ASCII. */
-static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t block_count, uint64_t listed) {
+/* The blocks that are not all ASCII are listed first, since a branch on each would be mispredicted in accented text. */
+static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t block_count) {
+    uint64_t listed = 0;
+    for (size_t i = 0; i < block_count; i++) listed |= (uint64_t)(simd_non_ascii(simd_load(blocks + 64 * i)) != 0) << i;
     simd_utf8_state state = {pass->utf8_continuations, pass->utf8_last_byte};
     uint64_t errors = 0;
     size_t checked_count = 0;
@@ -30,14 +32,16 @@ static bool check_utf8(csv_mask_pass *pass, const char *blocks, size_t block_cou
     return !errors && (checked_count == block_count || !state.continuations);
 }
 
-/* Half of the next strip is prefetched here and half while fields are counted, to keep the memory busy. */
-ALWAYS_INLINE void find_characters(csv_mask_pass *pass, const char *blocks, strip *restrict s) {
+/* Half of the next strip is prefetched here and half while fields are counted, to keep the memory busy.
+ * Returns whether the text is UTF-8. */
+ALWAYS_INLINE bool find_characters(csv_mask_pass *pass, const char *blocks, strip *restrict s) {
     const char separator = pass->separator, quote = pass->quote;
-#pragma GCC unroll 2
+    simd_block all = simd_load(blocks);
+#pragma GCC unroll 4
     for (size_t i = 0; i < s->block_count; i++) {
-        if (i % 2 == 0) __builtin_prefetch(blocks + STRIP_BYTES + 32 * i);
+        __builtin_prefetch(blocks + STRIP_BYTES + 32 * i);
         simd_block block = simd_load(blocks + i * 64);
-        s->non_ascii[i + 1] = simd_non_ascii(block);
+        all = simd_or(all, block);
         s->quotes[i + 1] = simd_equal(block, quote);
         s->separators[i + 1] = simd_equal(block, separator);
         s->feeds[i + 1] = simd_equal(block, '\n');
@@ -46,6 +50,7 @@ ALWAYS_INLINE void find_characters(csv_mask_pass *pass, const char *blocks, stri
     s->inside[0] = 0 - (uint64_t)pass->is_in_quotes;
     strip_prefix_xor(s->quotes + 1, s->block_count, s->inside + 1);
     pass->is_in_quotes = s->inside[s->block_count] >> 63;
+    return !(simd_non_ascii(all) | pass->utf8_continuations) || check_utf8(pass, blocks, s->block_count);
 }
 
 ALWAYS_INLINE void find_edges(csv_mask_pass *pass, strip *restrict s) {
@@ -98,9 +103,9 @@ ALWAYS_INLINE bool has_empty_record(csv_mask_pass *pass, const strip *s) {
 ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const char *blocks, const strip *s, bool is_wide) {
     const uint64_t field_count = pass->field_count, record_pattern = pass->record_pattern;
     uint64_t faults = 0, separators_due = pass->separators_due, record_count = 0;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (size_t i = 1; i <= s->block_count; i++) {
-        if (i % 2) __builtin_prefetch(blocks + STRIP_BYTES * 3 / 2 + 32 * i);
+        __builtin_prefetch(blocks + STRIP_BYTES * 3 / 2 + 32 * (i - 1));
         uint64_t due = record_pattern << (separators_due & 63);
         if (is_wide) due &= 0 - (uint64_t)(separators_due < 64);
         faults |= simd_deposit(due, s->field_ends[i]) ^ s->record_ends[i];
@@ -119,8 +124,7 @@ ALWAYS_INLINE bool split_blocks(csv_mask_pass *pass, const char *blocks, size_t 
     s.quotes[0] = pass->last_quotes;
     s.returns[0] = pass->last_returns;
     s.text[0] = pass->last_text;
-    find_characters(pass, blocks, &s);
-    if (!check_utf8(pass, blocks, block_count, strip_nonempty(s.non_ascii + 1, block_count))) return false;
+    if (!find_characters(pass, blocks, &s)) return false;
     find_edges(pass, &s);
     pass->last_quotes = s.quotes[block_count];
     pass->last_returns = s.returns[block_count];
