@@ -213,9 +213,8 @@ static fletch_status run_slabs(partitioned_copy *copy, fletch_error *err) {
 }
 
 static fletch_status write_waiting_rows(partitioned_copy *copy, fletch_error *err) {
-    size_t slab_bytes = MIN(SLAB_BYTES, copy->limit_bytes / 4);
-    size_t slab_rows = (size_t)((uint64_t)slab_bytes * copy->kept_rows / MAX(copy->kept_bytes, 1)) + 1;
-    if (slab_rows > DEFAULT_BATCH_ROWS) slab_rows -= slab_rows % DEFAULT_BATCH_ROWS;
+    uint64_t fitting_rows = (uint64_t)SLAB_BYTES * copy->kept_rows / MAX(copy->kept_bytes, 1);
+    size_t slab_rows = (size_t)MAX(fitting_rows / DEFAULT_BATCH_ROWS, 1) * DEFAULT_BATCH_ROWS;
     for (size_t i = 0; i < ITEM_COUNT(copy->waiting, partition *); i++) {
         partition *p = ITEMS(copy->waiting, partition *)[i];
         for (size_t first = 0, count = ITEM_COUNT(p->rows, char *); first < count; first += slab_rows) {

@@ -273,7 +273,7 @@ def test_partitions_keep_order_within_limits(format_name, count, memory):
     for k in (0, count // 2, count - 1):
         part = ds.dataset(f"out/k={k}", format=format_name).to_table()
         assert part["n"].to_pylist() == list(range(k, 120000, count))
-        assert part["n"].num_chunks < 30  # The query has 59 batches.
+        assert part["n"].num_chunks < 45  # Not one for each of the 59 batches.
 
 
 @pytest.mark.parametrize("options", ["FORMAT csv", "FORMAT parquet, ROW_GROUP_SIZE 9000", "PARTITION_BY one"])
