@@ -7,7 +7,6 @@
 #include "base/utf8.h"
 
 #define REPLACEMENT_CHARACTER 0xFFFD
-#define MAX_ESCAPE_BYTES 6 /* \u001F */
 
 /* Each character that has a short escape, and the letter that stands for it. */
 static const char escape_letters[0x60] = {
@@ -54,9 +53,9 @@ const char *json_find_string_end(const char *at, const char *end, bool *has_esca
 
 /* The value of the \uXXXX at `at`, or -1. */
 static int32_t code_unit_at(const char *at, const char *end) {
-    if (end - at < MAX_ESCAPE_BYTES || at[0] != '\\' || at[1] != 'u') return -1;
+    if (end - at < JSON_MAX_ESCAPE_BYTES || at[0] != '\\' || at[1] != 'u') return -1;
     int32_t unit = 0;
-    for (int i = 2; i < MAX_ESCAPE_BYTES; i++) {
+    for (int i = 2; i < JSON_MAX_ESCAPE_BYTES; i++) {
         int digit = hex_digit_value(at[i]);
         if (digit < 0) return -1;
         unit = unit << 4 | digit;
@@ -71,13 +70,13 @@ static const char *read_escape(const char *at, const char *end, uint32_t *code) 
     if (*code) return at + 2;
     int32_t unit = code_unit_at(at, end);
     if (unit < 0) return NULL;
-    at += MAX_ESCAPE_BYTES;
+    at += JSON_MAX_ESCAPE_BYTES;
     *code = (uint32_t)unit;
     if (unit < 0xD800 || unit > 0xDFFF) return at;
     int32_t low = unit < 0xDC00 ? code_unit_at(at, end) : -1;
     bool is_pair = low >= 0xDC00 && low <= 0xDFFF;
     *code = is_pair ? (uint32_t)(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00)) : REPLACEMENT_CHARACTER;
-    return is_pair ? at + MAX_ESCAPE_BYTES : at;
+    return is_pair ? at + JSON_MAX_ESCAPE_BYTES : at;
 }
 
 char *json_unescape(slice escaped, char *out) {
@@ -251,7 +250,9 @@ const char *json_check_value(const char *at, const char *end, const char **fault
     return NULL;
 }
 
-static size_t escape_size(char c) { return !is_special(c) ? 1 : escape_letters[(uint8_t)c] ? 2 : MAX_ESCAPE_BYTES; }
+static size_t escape_size(char c) {
+    return !is_special(c) ? 1 : escape_letters[(uint8_t)c] ? 2 : JSON_MAX_ESCAPE_BYTES;
+}
 
 static char *put_escape(char *out, char c) {
     if (!escape_letters[(uint8_t)c]) return format_hex(mempcpy(out, "\\u00", 4), (slice){&c, 1}, true);
@@ -276,6 +277,19 @@ ALWAYS_INLINE size_t copy_plain_prefix(slice text, char *out) {
     }
 }
 
+char *json_put_string(char *out, slice text) {
+    *out++ = '"';
+    for (;;) {
+        size_t plain_count = copy_plain_prefix(text, out);
+        out += plain_count;
+        if (plain_count == text.size) break;
+        out = put_escape(out, text.data[plain_count]);
+        text = slice_after(text, plain_count + 1);
+    }
+    *out++ = '"';
+    return out;
+}
+
 void json_append_string(buf *out, slice text) {
     char *at = buf_reserve(out, text.size + 2);
     if (!at) return;
@@ -286,7 +300,7 @@ void json_append_string(buf *out, slice text) {
         if (LIKELY(plain_count == text.size)) break;
         text = slice_after(text, plain_count);
         buf_commit(out, at);
-        at = buf_reserve(out, text.size + MAX_ESCAPE_BYTES);
+        at = buf_reserve(out, text.size + JSON_MAX_ESCAPE_BYTES);
         if (!at) return;
         at = put_escape(at, text.data[0]);
         text = slice_after(text, 1);
@@ -324,7 +338,7 @@ static void append_respelled(buf *out, slice escaped) {
         bool is_kept = code == REPLACEMENT_CHARACTER;
         buf_append_slice(out, slice_between(at, is_kept ? after : escape));
         at = after;
-        char *room = is_kept ? NULL : buf_reserve(out, MAX_ESCAPE_BYTES);
+        char *room = is_kept ? NULL : buf_reserve(out, JSON_MAX_ESCAPE_BYTES);
         if (room)
             buf_commit(out,
                        code < 0x80 && is_special((char)code) ? put_escape(room, (char)code) : utf8_encode(room, code));

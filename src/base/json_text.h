@@ -34,6 +34,9 @@ const char *json_check_value(const char *at, const char *end, const char **fault
 
 /* Appends `text` as a string, in quotes. */
 void json_append_string(buf *out, slice text);
+#define JSON_MAX_ESCAPE_BYTES 6
+/* The same, where there is room for the quotes and for an escape of each byte. Returns the end. */
+char *json_put_string(char *out, slice text);
 /* Makes the same of the text that `out` holds from `start` on. */
 void json_quote_from(buf *out, size_t start);
 /* Appends well-formed JSON without its spaces, line breaks and needless escapes, so that equal strings have one

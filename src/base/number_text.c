@@ -2,10 +2,11 @@
 
 #include <math.h>
 
-#include "base/digits.h"
 #include "base/float_shim.h"
 #include "base/words.h"
 
+#define E8 UINT64_C(100000000)
+#define E16 (E8 * E8)
 /* An exponent is cut off here, so that adding a count of digits to it cannot overflow. */
 #define MAX_EXPONENT (INT64_C(1) << 59)
 
@@ -144,13 +145,43 @@ bool parse_decimal(slice text, unsigned scale, i128 *out, bool *is_exact) {
     return magnitude < powers_of_ten[MAX_DECIMAL_DIGITS];
 }
 
+ALWAYS_INLINE char *put_eight_digits(char *out, uint64_t value) {
+    store_u64(out, eight_digits((uint32_t)value) + ASCII_ZEROS);
+    return out + 8;
+}
+
+ALWAYS_INLINE char *put_sixteen_digits(char *out, uint64_t value) {
+    return put_eight_digits(put_eight_digits(out, value / E8), value % E8);
+}
+
+/* Up to eight digits, with no leading zeros and no branch. */
+ALWAYS_INLINE char *put_leading_digits(char *out, uint64_t value) {
+    uint64_t digits = eight_digits((uint32_t)value);
+    unsigned zero_count = lowest_bit(digits | UINT64_C(1) << 56) / 8;
+    store_u64(out, (digits + ASCII_ZEROS) >> 8 * zero_count);
+    return out + 8 - zero_count;
+}
+
+ALWAYS_INLINE char *put_uint64(char *out, uint64_t value) {
+    if (value < E8) return put_leading_digits(out, value);
+    if (value < E16) return put_eight_digits(put_leading_digits(out, value / E8), value % E8);
+    return put_sixteen_digits(put_leading_digits(out, value / E16), value % E16);
+}
+
+ALWAYS_INLINE char *put_sign(char *out, bool is_negative) {
+    *out = '-';
+    return out + is_negative;
+}
+
 char *format_uint64(char *out, uint64_t value) { return put_uint64(out, value); }
 
-char *format_int64(char *out, int64_t value) { return put_int64(out, value); }
+char *format_int64(char *out, int64_t value) {
+    return put_uint64(put_sign(out, value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
+}
 
 static char *put_magnitude(char *out, u128 magnitude) {
     if (magnitude <= UINT64_MAX) return format_uint64(out, (uint64_t)magnitude);
-    return put_sixteen_digits(put_magnitude(out, magnitude / TEN_TO_16), (uint64_t)(magnitude % TEN_TO_16));
+    return put_sixteen_digits(put_magnitude(out, magnitude / E16), (uint64_t)(magnitude % E16));
 }
 
 ALWAYS_INLINE u128 magnitude_of(i128 value) { return value < 0 ? 0 - (u128)value : (u128)value; }

@@ -96,9 +96,11 @@ static void write_variant(const vec *v, uint32_t slot, buf *out) { variant_appen
 /* Whether text inside a list, a struct or a map would read back as something else. */
 static bool needs_quotes(slice text) {
     if (text.size == 0 || slice_trim(text).size != text.size || slice_is(text, "null")) return true;
-    for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] && strchr("\"'\\(),:=[]{}", text.data[i])) return true;
-    return false;
+    static const bool is_special[256] = {['"'] = 1, ['\''] = 1, ['\\'] = 1, ['('] = 1, [')'] = 1, [','] = 1,
+                                         [':'] = 1, ['='] = 1,  ['['] = 1,  [']'] = 1, ['{'] = 1, ['}'] = 1};
+    bool has_special = false;
+    for (size_t i = 0; i < text.size; i++) has_special |= is_special[(uint8_t)text.data[i]];
+    return has_special;
 }
 
 /* Puts what `out` holds from `start` on in single quotes. */
@@ -127,7 +129,7 @@ static bool is_container(const vec *v, uint32_t slot) {
 static void append_member(const vec *v, uint32_t slot, buf *out) {
     size_t start = out->size;
     value_append_text(v, slot, out);
-    if (vec_slot_is_null(v, slot) || is_container(v, slot)) return;
+    if (vec_slot_is_null(v, slot) || type_is_number(v->type) || is_container(v, slot)) return;
     if (needs_quotes(slice_after(buf_slice(out), start))) quote_from(out, start);
 }
 

@@ -17,7 +17,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from fletch_cli import FLETCH, error_of, output_of, records, rows, run
+from fletch_cli import FLETCH, error_of, output_of, records, rows, run, simd_levels
 
 MIXED = """SELECT range AS n, range::SMALLINT - 9 AS small, range / 8 AS eighth, range / 7 AS seventh,
     CASE WHEN range % 5 > 0 THEN 'a,"b" ' || range END AS s, DATE '2025-12-30' + (range // 900)::INT AS day,
@@ -125,6 +125,25 @@ def test_csv_options_as_duckdb(options):
     copy(AWKWARD, f"'ours.csv' ({options})")
     duck(f"COPY ({AWKWARD}) TO 'theirs.csv' ({options})")
     assert Path("ours.csv").read_bytes() == Path("theirs.csv").read_bytes()
+
+
+@pytest.mark.parametrize("simd", simd_levels())
+def test_values_of_every_length(simd):
+    """The writer picks a loop by the largest of 64 values, so each magnitude gets that many rows."""
+    magnitude = "pow(10, range // 64 % 20)::HUGEINT + range % 3 - 1"
+    widths = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT", "HUGEINT"]
+    casts = ", ".join(f"TRY_CAST(({magnitude}) * (1 - range // 1280 * 2) AS {width}) AS c{width}" for width in widths)
+    query = f"""SELECT {casts}, (-9223372036854775807 - range % 2)::BIGINT AS lowest,
+        18446744073709551615::UBIGINT AS top,
+        repeat('x', range % 200) || ['', '"', ','][range % 3 + 1] || repeat('y', range % 7) AS s,
+        ['infinity', '0044-03-15 (BC) 12:00:00.5', '294000-01-01', NULL][range % 4 + 1]::TIMESTAMP AS ts,
+        ['-infinity', '0044-03-15 (BC)', '2026-01-02'][range % 3 + 1]::DATE AS d FROM range(2555)"""
+    for extension in ("csv", "json"):
+        copy(query, f"'ours.{extension}'", simd=simd)
+        duck(f"COPY ({query}) TO 'theirs.{extension}'")
+        assert (
+            Path(f"ours.{extension}").read_text().splitlines() == Path(f"theirs.{extension}").read_text().splitlines()
+        )
 
 
 def test_doubles_are_shortest():
