@@ -5,6 +5,8 @@
 /* To stay busy, a worker that is not on the morsel that is due must be able to put most of its own aside. */
 #define MAX_WAITING_BYTES_PER_WORKER (48 * MIB)
 #define PIECE_BYTES MIB
+/* Each lane has batches and a piece in hand, so a small budget is better served by fewer of them. */
+#define BUDGET_BYTES_PER_LANE (3 * MIB)
 
 /* A lane, and how far it has come. */
 typedef struct morsel_run {
@@ -73,7 +75,8 @@ static bool has_due_piece(const ordered_output *o) {
 }
 
 static bool has_free_lane(const ordered_output *o) {
-    return o->idle || o->opened_count < pipeline_worker_count(o->pipeline);
+    size_t fitting_count = MAX(mem_limit_bytes(o->pipeline->env->budget) / BUDGET_BYTES_PER_LANE, 1);
+    return o->idle || o->opened_count < MIN(pipeline_worker_count(o->pipeline), fitting_count);
 }
 
 /* With the queue full, the earliest paused morsel goes on only if the reader would otherwise wait for ever: it is due,

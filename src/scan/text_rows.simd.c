@@ -30,15 +30,17 @@ ALWAYS_INLINE char *put_quote(bool is_json, char *at) {
 
 /* Halves the digits that a lane holds three times, in loops that the compiler vectorizes. */
 static void spell_groups(const uint32_t *restrict groups, size_t count, uint16_t *restrict digits) {
-    uint32_t eights[MAX_GROUPS * STRIP_ROWS];
-    uint16_t fours[2 * MAX_GROUPS * STRIP_ROWS];
-    for (size_t i = 0; i < count; i++) eights[i] = groups[i] / 10000 | groups[i] % 10000 << 16;
-    const uint16_t *halves = (const uint16_t *)eights;
-    for (size_t i = 0; i < 2 * count; i++) fours[i] = (uint16_t)(halves[i] / 100 | halves[i] % 100 << 8);
-    const uint8_t *pairs = (const uint8_t *)fours;
+    union {
+        uint32_t wholes[MAX_GROUPS * STRIP_ROWS];
+        uint16_t halves[2 * MAX_GROUPS * STRIP_ROWS];
+        uint8_t quarters[4 * MAX_GROUPS * STRIP_ROWS];
+    } lanes;
+    for (size_t i = 0; i < count; i++) lanes.wholes[i] = groups[i] / 10000 | groups[i] % 10000 << 16;
+    for (size_t i = 0; i < 2 * count; i++)
+        lanes.halves[i] = (uint16_t)(lanes.halves[i] / 100 | lanes.halves[i] % 100 << 8);
     for (size_t i = 0; i < 4 * count; i++) {
-        uint16_t tens = (uint16_t)(pairs[i] * 103) >> 10;
-        digits[i] = (uint16_t)(tens | (pairs[i] - 10 * tens) << 8 | 0x3030);
+        uint16_t tens = (uint16_t)(lanes.quarters[i] * 103) >> 10;
+        digits[i] = (uint16_t)(tens | (lanes.quarters[i] - 10 * tens) << 8 | 0x3030);
     }
 }
 

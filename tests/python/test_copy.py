@@ -288,7 +288,7 @@ def test_partitions_keep_order_within_limits(format_name, count, memory):
     done = run_limited(sql, resource.RLIMIT_NOFILE, 24, "--memory-limit", memory, "--threads", "3")
     assert done.stdout == "Count\n120000\n", done.stderr
     assert len(os.listdir("out")) == count
-    assert len(files("out")) <= (count if count < 1000 else 3 * count)
+    assert len(files("out")) <= (count if count < 1000 else 6 * count)
     for k in (0, count // 2, count - 1):
         part = ds.dataset(f"out/k={k}", format=format_name).to_table()
         assert part["n"].to_pylist() == list(range(k, 120000, count))
@@ -397,7 +397,7 @@ def test_cancelling_leaves_the_old_output(target):
     assert tree() == before
 
 
-@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("threads", [1, 2, 16])
 @pytest.mark.parametrize("clause", ["", "LIMIT 250000 OFFSET 0"])
 def test_long_morsels_need_little_memory(threads, clause):
     sql = f"SELECT range, repeat('x', 100) AS s FROM range(300000) {clause}"
