@@ -75,7 +75,7 @@ WRITERS = {"duckdb": with_duckdb, "clickhouse": with_clickhouse, "polars": with_
 
 def count_rows(path: str) -> int:
     with engines.connect_duckdb() as db:
-        return int(db.sql(f"SELECT count(*) FROM '{path}'").fetchone()[0])
+        return int(db.sql(f"SELECT count(*) FROM '{path}'").fetchall()[0][0])
 
 
 @contextlib.contextmanager

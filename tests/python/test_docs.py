@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from fletch_cli import FLETCH, ROOT, records, rows
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -155,8 +155,8 @@ ALWAYS_INLINE value_outcome walk_brackets(indexer *x, size_t *at, uint32_t *row)
                 return fail(x, JSON_FAULT_BYTE, position);
             if (here.node) match_key(x, here, position, row, &next);
         } else if (c == here.closer) {
- char before = text[previous_nonspace(text, position)];
- if (UNLIKELY((before == ',') | (before == ':'))) return fail(x, JSON_FAULT_BYTE, position);
+            char before = text[previous_nonspace(text, position)];
+            if (UNLIKELY((before == ',') | (before == ':'))) return fail(x, JSON_FAULT_BYTE, position);
             if (depth == 0) {
                 x->token = token;
                 *at = position + 1;
