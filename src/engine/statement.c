@@ -171,7 +171,10 @@ static fletch_status attempt(statement *st, bool *must_retry, fletch_error *err)
     if (blames_sql && !st->query.has_final_error) return discover(st, DISCOVER_NAMED, status, must_retry, err);
     TRY(status);
 
-    TRY(bld_run(&st->mem, st->env, plan_execution, st, err));
+    status = bld_run(&st->mem, st->env, plan_execution, st, err);
+    /* A target may name a column that the sample lacks, or refuse a guessed type. */
+    if (status == FLETCH_SQL || status == FLETCH_VALUE) return discover(st, DISCOVER_READ, status, must_retry, err);
+    TRY(status);
     if (!st->execution) return FLETCH_OK;
     bool holds_output = gives_rows(st) || st->target.is_irrevocable;
     status = holds_output ? hold_output(st, err) : fill_target(st, err);

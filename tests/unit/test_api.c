@@ -1,4 +1,5 @@
 /* The public API: streams, notices, cancellation, threads, and a failure of each allocation in turn. */
+#include <ftw.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -45,11 +46,15 @@ static int set_up(void **state) {
     return 0;
 }
 
+static int remove_entry(const char *path, const struct stat *info UNUSED, int kind UNUSED, struct FTW *walk UNUSED) {
+    return remove(path);
+}
+
 static int tear_down(void **state) {
     fixture *f = *state;
     fletch_disconnect(f->conn);
     fletch_close(f->db);
-    int failed = unlink("a.jsonl") | unlink("a.csv") | chdir("/") | rmdir(f->folder);
+    int failed = chdir("/") | nftw(f->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     free(f);
     return failed;
 }
@@ -143,7 +148,19 @@ static const char *const statements[][2] = {
     {"FROM 'a.jsonl' WHERE k = 'a'", "k,n,l,z\na,1.0,[{'x': 1}],\na,0.5,,1\n"},
     {"SELECT e.x FROM 'a.jsonl', unnest(l) AS e", "x\n1\n"},
     {"SELECT upper(k) AS k, list(n) AS l FROM 'a.csv' WHERE k LIKE '_' GROUP BY ALL", "k,l\nA,\"[1.0, 0.5]\"\n"},
+    {"SELECT k, sum(n) AS n, count(l[1].x) AS x FROM 'parts' WHERE k = 'a' GROUP BY k", "k,n,x\na,1.5,1\n"},
+    {"SELECT n FROM 'a.arrow' ORDER BY n DESC LIMIT 1", "n\n2.0\n"},
 };
+
+static const char *const copies[][2] = {
+    {"COPY 'a.jsonl' TO 'parts' (FORMAT parquet, PARTITION_BY k, OVERWRITE)", "Count\n3\n"},
+    {"COPY 'a.jsonl' TO 'a.arrow' (COMPRESSION zstd)", "Count\n3\n"},
+};
+
+static void write_copies(fixture *f) {
+    fletch_error err;
+    for (size_t i = 0; i < COUNT_OF(copies); i++) assert_int_equal(run(f, copies[i][0], &err), FLETCH_OK);
+}
 
 static void *run_statements(void *db) {
     fixture own = {db};
@@ -160,6 +177,7 @@ static void *run_statements(void *db) {
 static void connections_run_at_once(void **state) {
     fixture *f = *state;
     pthread_t threads[4];
+    write_copies(f);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, run_statements, f->db), 0);
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
@@ -169,27 +187,28 @@ static void connections_run_at_once(void **state) {
     }
 }
 
+static void fail_each_allocation(fixture *f, const char *sql, const char *expected) {
+    fletch_error err;
+    size_t idle_bytes = mem_used_bytes(f->db->budget);
+    for (uint64_t nth = 1, successes = 0; successes < 10; nth++) {
+        assert_int_equal(fletch_connect(f->db, &f->conn, &err), FLETCH_OK);
+        mem_fail_allocation(f->db->budget, nth);
+        fletch_status status = run(f, sql, &err);
+        mem_fail_allocation(f->db->budget, 0);
+        if (status == FLETCH_OK) assert_string_equal(f->text, expected);
+        if (status != FLETCH_OK && status != FLETCH_NOMEM) fail_msg("%s: %s", sql, err.message);
+        successes = status == FLETCH_OK ? successes + 1 : 0;
+        fletch_disconnect(f->conn);
+        f->conn = NULL;
+        assert_int_equal(mem_used_bytes(f->db->budget), idle_bytes);
+    }
+}
+
 static void any_allocation_can_fail(void **state) {
     fixture *f = *state;
-    fletch_error err;
     fletch_disconnect(f->conn);
-    size_t idle_bytes = mem_used_bytes(f->db->budget);
-    for (size_t i = 0; i < COUNT_OF(statements); i++) {
-        for (uint64_t nth = 1, successes = 0; successes < 10; nth++) {
-            assert_int_equal(fletch_connect(f->db, &f->conn, &err), FLETCH_OK);
-            mem_fail_allocation(f->db->budget, nth);
-            fletch_status status = run(f, statements[i][0], &err);
-            mem_fail_allocation(f->db->budget, 0);
-            if (status == FLETCH_OK)
-                assert_string_equal(f->text, statements[i][1]);
-            else
-                assert_int_equal(status, FLETCH_NOMEM);
-            successes = status == FLETCH_OK ? successes + 1 : 0;
-            fletch_disconnect(f->conn);
-            assert_int_equal(mem_used_bytes(f->db->budget), idle_bytes);
-        }
-    }
-    f->conn = NULL;
+    for (size_t i = 0; i < COUNT_OF(copies); i++) fail_each_allocation(f, copies[i][0], copies[i][1]);
+    for (size_t i = 0; i < COUNT_OF(statements); i++) fail_each_allocation(f, statements[i][0], statements[i][1]);
 }
 
 int main(void) {

@@ -216,6 +216,13 @@ static bool has_like_value(const survey *s, size_t table, size_t index) {
     return fit_any_types(fit);
 }
 
+/* Whether the separator in this row parts two words. In one column it would be a decimal comma, or have a space after
+ * it. */
+static bool splits_text(const survey *s, size_t index) {
+    return index < s->row_count && s->rows[index].width == 2 && !s->dialect.skips_spaces &&
+           count_kind(s, &s->rows[index], CELL_TEXT) == 2;
+}
+
 /* Whether the row is no data. `is_set_apart` says that a blank row lies between it and the table. */
 static bool is_title(const survey *s, const preamble *above, size_t index, bool is_set_apart) {
     studied_row *row = &s->rows[index], *first = &s->rows[above->table];
@@ -226,7 +233,7 @@ static bool is_title(const survey *s, const preamble *above, size_t index, bool 
     if (filled == 1 && value_count == 0) {
         if (above->is_plain_header || is_set_apart) return true;
         /* A lone word may be a header that lacks names, or that of one column of phrases. */
-        if (first->width <= 2) return false;
+        if (first->width <= 2 && !(memchr(label.data, ' ', label.size) && splits_text(s, above->table))) return false;
         return row->width == 1 ? !s->dialect.skips_spaces
                                : memchr(label.data, ' ', label.size) && is_header(s, above->table);
     }
@@ -369,7 +376,11 @@ static score score_of(const survey *s) {
     if (s->row_count == 0) return (score){0};
     size_t width = s->rows[table].width ? s->rows[table].width : commonest_width(s);
     /* A table under rows that cannot be skipped should fail, and not pass as one column of long lines. */
-    if (width < 2) return (score){commonest_width(s) > 2 && !s->dialect.skips_spaces ? DBL_MIN : 0};
+    if (width < 2)
+        return (score){(commonest_width(s) > 2 && !s->dialect.skips_spaces) ||
+                               (commonest_width(s) == 2 && splits_text(s, 1))
+                           ? DBL_MIN
+                           : 0};
     size_t regular_count = 0, clean_count = 0, seen_count = 1;
     for (size_t i = table; i < s->row_count; i++) {
         const studied_row *row = &s->rows[i];
