@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that includes point down the layers of docs/architecture.md, and that intrinsics keep to their headers."""
+"""Checks that includes point down the layers of docs/architecture.md, and that intrinsics stay in src/base/simd*.h."""
 
 import os
 import re
@@ -60,14 +60,14 @@ def file_faults(src: Path, path: Path) -> Iterator[str]:
     if path.parts[0] not in ROW_OF:
         yield f"src/{path}: its folder has no layer; add it to ROWS in tools/check_layers.py"
         return
-    may_have_intrinsics = path.match("*_avx2.h") or path.match("*_avx512.h")
+    may_have_intrinsics = path.parent == Path("base") and path.match("simd*.h")
     for number, line in enumerate((src / path).read_text(encoding="utf-8").splitlines(), 1):
         include = INCLUDE.match(line)
         included = resolve(src, path, include[1]) if include else None
         if included and (fault := include_fault(path, included)):
             yield f"src/{path}:{number}: {fault}"
         if not may_have_intrinsics and (intrinsic := INTRINSIC.search(line)):
-            yield f"src/{path}:{number}: {intrinsic[0]} belongs in a header named for its instruction set"
+            yield f"src/{path}:{number}: {intrinsic[0]} belongs in src/base/simd*.h"
 
 
 def main() -> int:

@@ -104,7 +104,7 @@ static void zstd_has_frames_and_long_windows(UNUSED void **state) {
 }
 
 static void every_cut_is_an_error_after_good_text(UNUSED void **state) {
-    slice whole = random_text(200), text;
+    slice whole = random_text(200), text = {0};
     slice forms[] = {gzipped(whole), zstd_compressed(whole)};
     const char *messages[] = {"gzip data is cut off in \"input\"", "zstd data is cut off in \"input\""};
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
@@ -118,7 +118,7 @@ static void every_cut_is_an_error_after_good_text(UNUSED void **state) {
 }
 
 static void damage_never_passes_for_text(UNUSED void **state) {
-    slice whole = concat(random_text(150), random_text(150)), text;
+    slice whole = concat(random_text(150), random_text(150)), text = {0};
     slice forms[] = {gzipped(whole), zstd_compressed(whole)};
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         for (size_t at = 4; at < forms[i].size; at++) {
