@@ -67,11 +67,10 @@ ALWAYS_INLINE simd_unpacker simd_word_unpacker(unsigned width) {
                            _mm512_and_si512(bits, _mm512_set1_epi32(7)), _mm512_set1_epi32((int)low_bits(width))};
 }
 ALWAYS_INLINE simd_unpacker simd_byte_unpacker(unsigned width) {
-    const uint64_t ascending = 0x0706050403020100, ones = 0x0101010101010101;
-    __m512i first_bytes =
-        _mm512_mullo_epi64(_mm512_set_epi64(7, 6, 5, 4, 3, 2, 1, 0), _mm512_set1_epi64((long long)(ones * width)));
-    return (simd_unpacker){_mm512_add_epi8(first_bytes, _mm512_set1_epi64((long long)ascending)),
-                           _mm512_set1_epi64((long long)(ascending * width)), _mm512_set1_epi8((char)low_bits(width))};
+    const long long ascending = 0x0706050403020100, ones = 0x0101010101010101;
+    __m512i first_bytes = _mm512_mullo_epi64(_mm512_set_epi64(7, 6, 5, 4, 3, 2, 1, 0), _mm512_set1_epi64(ones * width));
+    return (simd_unpacker){_mm512_add_epi8(first_bytes, _mm512_set1_epi64(ascending)),
+                           _mm512_set1_epi64(ascending * width), _mm512_set1_epi8((char)low_bits(width))};
 }
 ALWAYS_INLINE void simd_unpack_words(simd_unpacker u, const void *packed, uint32_t *out) {
     __m512i words = _mm512_permutexvar_epi8(u.sources, simd_load(packed));

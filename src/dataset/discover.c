@@ -25,6 +25,7 @@ static void unite_files(builder *b, void *context) {
     field *fields = BLD_NEW(b, field, matching.count);
     dataset_column *columns = BLD_NEW(b, dataset_column, matching.count);
     for (size_t i = 0; i < matching.count; i++) {
+        assert(sets[i].items);
         const type *safe = unite_types(b, sets[i].items, sets[i].count, false);
         const type *t =
             is_disproven(set, matching.names[i]) ? safe : unite_types(b, sets[i].items, sets[i].count, true);

@@ -315,6 +315,7 @@ ALWAYS_INLINE size_t step_seekers(key_size size, group_merger *m, uint32_t slot_
         left_count += (may_match ^ 1) & ~is_free;
     }
     for (size_t i = 0; i < matched_count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): each step added 0 or 1. */
         char **own = &m->groups[(matched[i].entry & number_mask) - 1],
              *first = m->groups[(slots[matched[i].at] & number_mask) - 1];
         if (UNLIKELY(!row_equal(first, *own, size.strings, size.words))) {

@@ -40,6 +40,7 @@ void relation_close(binder *bd, relation *r) {
 static relation constant_relation(binder *bd, const slice *names, size_t column_count, expr_list cells) {
     builder *b = bd->b;
     relation r = {plan_new(b, PLAN_VALUES, NULL), .is_ordered = true};
+    assert(column_count > 0);
     size_t row_count = r.root->row_count = cells.count / column_count;
     expr **values = BLD_NEW(b, expr *, row_count);
     for (size_t column = 0; column < column_count; column++) {

@@ -11,6 +11,7 @@ expr *plan_new_column(builder *b, query_plan *query, const type *t, slice name) 
 }
 
 void plan_constant_table(builder *b, query_plan *query, const type *columns, expr_list cells) {
+    assert(columns->field_count > 0);
     *query = (query_plan){plan_new(b, PLAN_VALUES, NULL), .columns = columns};
     for (size_t i = 0; i < columns->field_count; i++)
         LIST_PUSH(b, &query->outputs, plan_new_column(b, query, columns->fields[i].type, columns->fields[i].name));

@@ -93,6 +93,7 @@ static fletch_status find_slots(const vec *v, slots *rows, uint32_t count, arena
         *rows = (slots){v->codes + rows->start};
         return FLETCH_OK;
     }
+    assert(v->form == VEC_CONSTANT || rows->list);
     uint32_t *list = arena_alloc(mem, count * sizeof *list);
     if (!list) return err_nomem(err);
     if (v->form == VEC_CONSTANT)

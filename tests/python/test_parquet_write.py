@@ -197,7 +197,9 @@ def test_types_and_bounds_are_as_duckdb_writes_them(path, repeats):
         values = pq.read_table(path, columns=[name])[name]
         assert chunk.statistics.null_count == values.null_count
         ours, expected = chunk.statistics, chunks_of(pq.read_metadata(theirs))[name].statistics
-        if expected.has_min_max:
+        if "nanoseconds" in str(expected.logical_type):  # Python's own times cannot hold them.
+            assert (ours.min_raw, ours.max_raw) == (expected.min_raw, expected.max_raw), name
+        elif expected.has_min_max:
             assert (ours.min, ours.max) == (expected.min, expected.max), name
         else:
             assert (ours.min, ours.max) == (float(SQL_VALUES[name][0]), float(SQL_VALUES[name][-1]))

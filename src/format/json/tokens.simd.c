@@ -130,6 +130,7 @@ ALWAYS_INLINE uint32_t *tokenize_blocks(const char *text, size_t start, size_t s
     strip s;
     s.text = text + start;
     s.count = (size + 63) / 64;
+    assert(s.count > 0);
     s.last_within = low_bits(size - 64 * (s.count - 1));
     quotes[0] = state->quotes;
     s.quotes = quotes + 1;

@@ -154,7 +154,7 @@ ALWAYS_INLINE uint32_t read_rows(type_id id, const value_batch *b, value_reader 
         present_count += positions[rows[i] * stride] != 0;
     }
     for (size_t k = 0; k < present_count; k++) {
-        uint32_t i = present[k];
+        uint32_t i = present[k]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): each row added 0 or 1. */
         const char *at = text + (positions[rows[i] * stride] / 2 - 1),
                    *end = read_value(&c, id, reader, at, &target, i);
         if (UNLIKELY(!end || (((*end != ',') & (*end != '}') & (id != TYPE_STRUCT)) && !ends_well(b, at, end))))
