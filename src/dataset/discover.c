@@ -25,13 +25,14 @@ static void unite_files(builder *b, void *context) {
     field *fields = BLD_NEW(b, field, matching.count);
     dataset_column *columns = BLD_NEW(b, dataset_column, matching.count);
     for (size_t i = 0; i < matching.count; i++) {
-        assert(sets[i].items);
+
         const type *safe = unite_types(b, sets[i].items, sets[i].count, false);
         const type *t =
             is_disproven(set, matching.names[i]) ? safe : unite_types(b, sets[i].items, sets[i].count, true);
         fields[i] = (field){matching.names[i], type_without_origin(b, t)};
         if (!type_equal(t, safe)) columns[i].is_proven = BLD_NEW(b, bool, file_count);
     }
+    assert(records.count || file_count != 1);
     set->row_type = file_count == 1 ? records.items[0] : type_struct(b, fields, matching.count);
     set->columns = columns;
 }
