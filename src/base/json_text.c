@@ -86,14 +86,13 @@ char *json_unescape(slice escaped, char *out) {
             at = read_escape(at, end, &code);
             if (!at) return NULL;
             out = utf8_encode(out, code);
-        } else if (end - at >= 8 && !special_bytes(load_u64(at))) {
-            store_u64(out, load_u64(at));
-            at += 8;
-            out += 8;
-        } else {
-            do *out++ = *at++;
-            while (at < end && !is_special(*at));
+            continue;
         }
+        const char *backslash = memchr(at, '\\', (size_t)(end - at));
+        size_t plain_bytes = (size_t)((backslash ? backslash : end) - at);
+        memmove(out, at, plain_bytes);
+        at += plain_bytes;
+        out += plain_bytes;
     }
     return out;
 }

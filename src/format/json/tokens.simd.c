@@ -49,12 +49,14 @@ ALWAYS_INLINE uint64_t find_escaped(uint64_t backslashes, uint64_t *carry) {
 /* Takes out the escaped quotes and checks the UTF-8. Leaves only backslashes in `unusual`. */
 ALWAYS_INLINE void examine_unusual_blocks(strip *s, size_t start, token_state *state) {
     simd_utf8_state utf8 = {state->utf8_continuations, state->utf8_last_byte};
-    uint64_t blocks = strip_nonempty(s->unusual, s->count) | ((state->is_escaped | utf8.continuations) != 0);
-    while (blocks) {
+    uint64_t is_escaped = state->is_escaped, blocks = strip_nonempty(s->unusual, s->count);
+    /* An escape or a character may run into the next block. */
+    blocks = (blocks | blocks << 1 | ((is_escaped | utf8.continuations) != 0)) & low_bits(s->count);
+    for (; blocks; blocks &= blocks - 1) {
         size_t i = lowest_bit(blocks);
         simd_block block = simd_load(s->text + 64 * i);
         s->unusual[i] = simd_equal(block, '\\');
-        s->quotes[i] &= ~find_escaped(s->unusual[i], &state->is_escaped);
+        s->quotes[i] &= ~find_escaped(s->unusual[i], &is_escaped);
         uint64_t errors = 0;
         if (simd_non_ascii(block) | utf8.continuations)
             errors = simd_utf8_errors(block, (uint8_t)s->text[64 * i + 63], &utf8);
@@ -63,9 +65,8 @@ ALWAYS_INLINE void examine_unusual_blocks(strip *s, size_t start, token_state *s
             state->has_bad_utf8 = true;
             state->bad_utf8_at = (uint32_t)(start + 64 * i + lowest_bit(errors));
         }
-        blocks = ((blocks & (blocks - 1)) | (uint64_t)((state->is_escaped | utf8.continuations) != 0) << i << 1) &
-                 low_bits(s->count);
     }
+    state->is_escaped = is_escaped;
     state->utf8_continuations = utf8.continuations;
     state->utf8_last_byte = utf8.last_byte;
 }
@@ -109,19 +110,20 @@ ALWAYS_INLINE void find_tokens(strip *s) {
 
 /* A key with an escape could spell any name. Adding a backslash's bit to its string's run carries it to the quote. */
 ALWAYS_INLINE void add_escaped_keys(strip *s, token_state *state) {
-    uint64_t blocks = strip_nonempty(s->unusual, s->count) | state->in_escaped_string | state->ended_escaped_string;
-    while (blocks) {
-        size_t i = lowest_bit(blocks);
-        uint64_t inside = s->inside[i], marks = (s->unusual[i] & inside) | state->in_escaped_string;
+    uint64_t continues = state->in_escaped_string, has_ended = state->ended_escaped_string, all_keys = 0;
+    if (!(strip_nonempty(s->unusual, s->count) | continues | has_ended)) return;
+    for (size_t i = 0; i < s->count; i++) {
+        uint64_t inside = s->inside[i], marks = (s->unusual[i] & inside) | continues;
         uint64_t ends = (inside + marks) & s->quotes[i] & ~inside;
-        uint64_t keys = s->colons[i] & (ends << 1 | state->ended_escaped_string);
-        state->in_escaped_string = carry_of_sum(inside, marks);
-        state->ended_escaped_string = ends >> 63;
-        state->has_escaped_keys |= keys != 0;
+        uint64_t keys = s->colons[i] & (ends << 1 | has_ended);
+        continues = carry_of_sum(inside, marks);
+        has_ended = ends >> 63;
+        all_keys |= keys;
         s->tokens[i] |= keys;
-        blocks = ((blocks & (blocks - 1)) | (state->in_escaped_string | state->ended_escaped_string) << i << 1) &
-                 low_bits(s->count);
     }
+    state->in_escaped_string = continues;
+    state->ended_escaped_string = has_ended;
+    state->has_escaped_keys = all_keys != 0;
 }
 
 ALWAYS_INLINE uint32_t *tokenize_blocks(const char *text, size_t start, size_t size, const key_sieve *sieve,

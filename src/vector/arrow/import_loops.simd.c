@@ -7,13 +7,18 @@ ALWAYS_INLINE uint64_t unsigned_at(const void *integers, size_t width, size_t i)
                         : ((const uint64_t *)integers)[i];
 }
 
-static void widen(const void *integers, size_t width, size_t count, uint64_t *restrict out) {
-    if (width == 4) {
-        for (size_t i = 0; i < count; i++) out[i] = (uint64_t)((const int32_t *)integers)[i];
-        return;
-    }
+ALWAYS_INLINE void widen_as(const void *integers, size_t width, size_t count, uint64_t *restrict out) {
     uint64_t sign = UINT64_C(1) << (8 * width - 1);
     for (size_t i = 0; i < count; i++) out[i] = (unsigned_at(integers, width, i) ^ sign) - sign;
+}
+
+static void widen(const void *integers, size_t width, size_t count, uint64_t *out) {
+    switch (width) {
+    case 1: widen_as(integers, 1, count, out); break;
+    case 2: widen_as(integers, 2, count, out); break;
+    case 4: widen_as(integers, 4, count, out); break;
+    default: widen_as(integers, 8, count, out);
+    }
 }
 
 static range_summary summarize_ranges(const uint64_t *starts, const uint64_t *ends, size_t count) {
