@@ -95,16 +95,6 @@ static bool multiply_long_decimals(const void *left, const void *right, size_t c
 }
 
 const arithmetic_loop_table SIMD_NAME(arithmetic_loops) = {
-    {[LAYOUT_I8] = &loops_i8,
-     [LAYOUT_I16] = &loops_i16,
-     [LAYOUT_I32] = &loops_i32,
-     [LAYOUT_I64] = &loops_i64,
-     [LAYOUT_I128] = &loops_i128,
-     [LAYOUT_U8] = &loops_u8,
-     [LAYOUT_U16] = &loops_u16,
-     [LAYOUT_U32] = &loops_u32,
-     [LAYOUT_U64] = &loops_u64,
-     [LAYOUT_F32] = &loops_f32,
-     [LAYOUT_F64] = &loops_f64},
+    LOOPS_BY_NUMBER_LAYOUT,
     multiply_short_decimals,
     {add_long_decimals, subtract_long_decimals, multiply_long_decimals}};
