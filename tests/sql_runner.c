@@ -372,7 +372,7 @@ static void run_records(script_run *run, tally *total) {
 static fletch_database *open_database(const configuration *config) {
     fletch_database *db = NULL;
     fletch_error err;
-    if (fletch_open(&db, &err) != FLETCH_OK) {
+    if (fletch_open(NULL, &db, &err) != FLETCH_OK) {
         if (!strstr(err.message, "FLETCH_SIMD")) die("%s", err.message);
         printf("skipped: %s\n", err.message);
         fflush(stdout);

@@ -4,8 +4,9 @@
 
 const char *fletch_version(void) { return FLETCH_VERSION; }
 
-fletch_status fletch_open(fletch_database **out, fletch_error *err) {
+fletch_status fletch_open(const char *path, fletch_database **out, fletch_error *err) {
     *out = NULL;
+    if (path) return err_set(err, FLETCH_MISUSE, "a database on disk is not supported yet");
     return database_open(out, err);
 }
 

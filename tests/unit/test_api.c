@@ -34,7 +34,7 @@ static int set_up(void **state) {
     fixture *f = *state = calloc(1, sizeof *f);
     fletch_error err;
     snprintf(f->folder, sizeof f->folder, "/tmp/fletch-api-XXXXXX");
-    if (!mkdtemp(f->folder) || chdir(f->folder) != 0 || fletch_open(&f->db, &err) != FLETCH_OK) return -1;
+    if (!mkdtemp(f->folder) || chdir(f->folder) != 0 || fletch_open(NULL, &f->db, &err) != FLETCH_OK) return -1;
     write_file("a.jsonl",
                "{\"k\":\"a\",\"n\":1,\"l\":[{\"x\":1}]}\n{\"k\":\"b\\n\",\"n\":2}\n{\"k\":\"a\",\"n\":0.5,\"z\":1}\n");
     write_file("a.csv", "k,n\na,1\n\"b\"\"\",2\na,0.5\n");
