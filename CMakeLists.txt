@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(fletchdb VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FLETCH_TESTS "Build the C tests" OFF)
+option(FLETCH_PYTHON "Build the Python package" OFF)
 option(FLETCH_WERROR "Treat warnings as errors" OFF)
 set(FLETCH_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 if(NOT CMAKE_BUILD_TYPE)
@@ -93,6 +94,10 @@ if(cli_sources)
     add_executable(fletch ${cli_sources})
     target_link_libraries(fletch PRIVATE fletch_static)
     set_target_properties(fletch PROPERTIES LINKER_LANGUAGE C)
+endif()
+
+if(FLETCH_PYTHON)
+    add_subdirectory(python)
 endif()
 
 if(FLETCH_TESTS)
