@@ -1,8 +1,12 @@
-/* The public API's handles. Results are in write.c and stream.c. */
+/* The public API's databases and connections. */
 #include "engine/connection.h"
 #include "sql/parser.h"
 
 const char *fletch_version(void) { return FLETCH_VERSION; }
+
+static fletch_status check_database(const fletch_database *db, fletch_error *err) {
+    return db ? FLETCH_OK : err_set(err, FLETCH_MISUSE, "the database is closed");
+}
 
 fletch_status fletch_open(const char *path, fletch_database **out, fletch_error *err) {
     *out = NULL;
@@ -11,14 +15,17 @@ fletch_status fletch_open(const char *path, fletch_database **out, fletch_error 
 }
 
 fletch_status fletch_set(fletch_database *db, const char *name, const char *value, fletch_error *err) {
+    TRY(check_database(db, err));
     return database_set(db, slice_of(name), slice_of(value), err);
 }
 
 void fletch_close(fletch_database *db) {
-    if (db) database_close(db);
+    if (db) database_release(db);
 }
 
 fletch_status fletch_connect(fletch_database *db, fletch_connection **out, fletch_error *err) {
+    *out = NULL;
+    TRY(check_database(db, err));
     return connection_open(db, out, err);
 }
 
@@ -27,15 +34,17 @@ void fletch_disconnect(fletch_connection *conn) {
 }
 
 void fletch_on_notice(fletch_connection *conn, fletch_notice_handler handler, void *context) {
-    conn->notice_handler = handler;
-    conn->notice_context = context;
+    if (conn) connection_on_notice(conn, (notice_target){handler, context});
 }
 
-void fletch_cancel(fletch_connection *conn) { conn->env.is_cancelled = true; }
+void fletch_cancel(fletch_connection *conn) {
+    if (conn) conn->host.cancel_count++;
+}
 
-double fletch_progress(const fletch_connection *conn) {
-    uint64_t total = conn->env.work_total, done = conn->env.work_done;
-    return total ? (double)MIN(done, total) / (double)total : -1;
+double fletch_progress(const fletch_connection *conn) { return conn ? conn->host.progress : -1; }
+
+void fletch_on_progress(fletch_connection *conn, fletch_progress_handler handler, void *context) {
+    if (conn) connection_on_progress(conn, handler, context);
 }
 
 fletch_statement_span fletch_split(const char *script, size_t size_bytes) {

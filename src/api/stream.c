@@ -87,16 +87,40 @@ static void release_stream(struct ArrowArrayStream *stream) {
     stream->release = NULL;
 }
 
-fletch_status fletch_query(fletch_connection *conn, const char *sql, struct ArrowArrayStream *out, fletch_error *err) {
+const fletch_error *fletch_result_error(const struct ArrowArrayStream *stream) {
+    if (!stream || stream->release != release_stream) return NULL;
+    const result_stream *result = stream->private_data;
+    return result->error.status == FLETCH_OK ? NULL : &result->error;
+}
+
+static fletch_status open_stream(fletch_statement *p, bool wants_only_columns, struct ArrowArrayStream *out,
+                                 fletch_error *err) {
+    static const type no_columns = {TYPE_STRUCT, LAYOUT_STRUCT};
     out->release = NULL;
-    result_stream *result = mem_alloc_zeroed(conn->env.budget, sizeof *result);
+    TRY(prepared_check(p, false, err));
+    result_stream *result = mem_alloc_zeroed(p->conn->db->budget, sizeof *result);
     if (!result) return err_nomem(err);
-    result->budget = conn->env.budget;
+    result->budget = p->conn->db->budget;
+    result->columns = &no_columns;
     fletch_status status =
-        statement_open(conn, slice_of(sql), (result_target){open_export, result}, &result->statement, err);
+        statement_open(p, (result_target){open_export, result, wants_only_columns}, &result->statement, err);
     if (status == FLETCH_OK)
         *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, result};
     else
         mem_free(result);
+    return status;
+}
+
+fletch_status fletch_execute(fletch_statement *p, struct ArrowArrayStream *out, fletch_error *err) {
+    return out ? open_stream(p, false, out, err) : statement_run(p, err);
+}
+
+fletch_status fletch_describe(fletch_statement *p, struct ArrowSchema *out, fletch_error *err) {
+    struct ArrowArrayStream stream;
+    out->release = NULL;
+    TRY(open_stream(p, true, &stream, err));
+    const result_stream *result = stream.private_data;
+    fletch_status status = arrow_export_schema(result->columns, result->budget, out, err);
+    release_stream(&stream);
     return status;
 }

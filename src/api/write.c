@@ -30,14 +30,13 @@ static fletch_status write_pieces(statement *st, const writer *w, fletch_error *
     }
 }
 
-fletch_status fletch_query_write(fletch_connection *conn, const char *sql, const fletch_output *output,
-                                 fletch_error *err) {
+fletch_status fletch_execute_write(fletch_statement *p, const fletch_output *output, fletch_error *err) {
     writer w = {.output = output};
     statement *st;
     TRY(format_of_output(output->format, &w.class, err));
-    TRY(statement_open(conn, slice_of(sql), (result_target){open_writer, &w}, &st, err));
+    TRY(statement_open(p, (result_target){open_writer, &w}, &st, err));
     /* The output most likely goes there too, where a count would become a part of the data. */
-    fletch_status status = statement_has_used_standard_output(st) ? FLETCH_OK : write_pieces(st, &w, err);
+    fletch_status status = !w.sink || statement_has_used_standard_output(st) ? FLETCH_OK : write_pieces(st, &w, err);
     if (status == FLETCH_OK) statement_deliver_notices(st);
     statement_close(st);
     return status;

@@ -1,6 +1,7 @@
 /* What every part of a running statement shares. Any thread may use it. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/error.h"
@@ -17,26 +18,50 @@ typedef struct {
     bool optimizes;
 } settings;
 
+/* How a connection's statements and its user reach each other. */
+typedef struct {
+    _Atomic uint64_t cancel_count;
+    _Atomic double progress;
+    atomic_bool has_progress_handler;
+    fletch_progress_handler progress_handler; /* These two change under process_lock. */
+    void *progress_context;
+} query_host;
+
 typedef struct {
     mem_budget *budget;
     struct pool *pool;
     struct notices *notices;
     settings settings;
-    int64_t started_us; /* What now() returns. */
+    int64_t started_us;             /* What now() returns. */
+    const struct batch *parameters; /* One row, or NULL. Only while the statement is bound. */
+    query_host *host;               /* Optional. */
+    uint64_t cancel_count;          /* The host's, when the statement began. */
     atomic_bool is_cancelled;
+    _Atomic pthread_t caller; /* The thread that is in the API. */
+    _Atomic uint64_t next_report_ns;
     _Atomic uint64_t work_done, work_total; /* Of the current pass over the input, in any one unit. */
 } query_env;
 
+/* Makes this thread the one that reports progress. */
+void env_enter_call(query_env *env);
+void env_report_progress(query_env *env);
+
 static inline fletch_status env_check_cancel(const query_env *env, fletch_error *err) {
-    bool is_cancelled = atomic_load_explicit(&env->is_cancelled, memory_order_relaxed);
+    const query_host *host = env->host;
+    if (host && host->has_progress_handler) env_report_progress((query_env *)env);
+    bool is_cancelled = env->is_cancelled || (host && host->cancel_count != env->cancel_count);
     return is_cancelled ? err_set(err, FLETCH_CANCELLED, "cancelled") : FLETCH_OK;
 }
 
 static inline void env_begin_work(query_env *env, uint64_t total) {
     env->work_done = 0;
     env->work_total = total;
+    if (env->host) env->host->progress = total ? 0 : -1;
 }
 
 static inline void env_add_work(query_env *env, uint64_t amount) {
-    atomic_fetch_add_explicit(&env->work_done, amount, memory_order_relaxed);
+    uint64_t done = atomic_fetch_add_explicit(&env->work_done, amount, memory_order_relaxed) + amount,
+             total = env->work_total;
+    if (env->host && total)
+        atomic_store_explicit(&env->host->progress, (double)MIN(done, total) / (double)total, memory_order_relaxed);
 }

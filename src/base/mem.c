@@ -33,11 +33,13 @@ typedef struct {
 #define ALIGNMENT 64
 #define OVERHEAD_BYTES (sizeof(header) + ALIGNMENT - 1 + PADDING_BYTES)
 
+size_t mem_default_limit_bytes(void) { return (size_t)MIN(machine_memory_bytes() / 4 * 3, SIZE_MAX); }
+
 mem_budget *mem_budget_new(void) {
     mem_budget *budget = calloc(1, sizeof *budget);
     if (!budget) return NULL;
     budget->used_bytes = 1;
-    budget->limit_bytes = (size_t)MIN(machine_memory_bytes() / 4 * 3, SIZE_MAX);
+    budget->limit_bytes = mem_default_limit_bytes();
     return budget;
 }
 

@@ -9,6 +9,7 @@ typedef struct mem_budget mem_budget;
 mem_budget *mem_budget_new(void);
 /* Blocks may outlive this call: the budget goes with the last of them. */
 void mem_budget_close(mem_budget *budget);
+size_t mem_default_limit_bytes(void);
 void mem_set_limit(mem_budget *budget, size_t limit_bytes);
 size_t mem_limit_bytes(const mem_budget *budget);
 size_t mem_used_bytes(const mem_budget *budget);

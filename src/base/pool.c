@@ -1,5 +1,7 @@
 #include "base/pool.h"
 
+#include "base/process.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -17,22 +19,41 @@ struct pool {
     pthread_cond_t has_work, job_left;
     pool_job *jobs;
     bool is_closing;
-    unsigned thread_count, started_count;
-    helper helpers[]; /* Worker i + 1 is helpers[i]. */
+    _Atomic uint64_t generation;
+    unsigned started_count;
+    helper helpers[POOL_MAX_THREADS - 1]; /* Worker i + 1 is helpers[i]. */
 };
 
-pool *pool_new(mem_budget *budget, unsigned thread_count) {
-    pool *p = mem_alloc_zeroed(budget, sizeof *p + thread_count * sizeof(helper));
-    if (!p) return NULL;
+static void start_empty(pool *p) {
     pthread_mutex_init(&p->lock, NULL);
     pthread_cond_init(&p->has_work, NULL);
     pthread_cond_init(&p->job_left, NULL);
-    p->thread_count = thread_count;
+    p->jobs = NULL;
+
+    p->is_closing = false;
+    p->started_count = 0;
+    p->generation = process_generation();
+}
+
+pool *pool_new(mem_budget *budget) {
+    pool *p = mem_alloc(budget, sizeof *p);
+    if (!p) return NULL;
+
+    start_empty(p);
     return p;
+}
+
+/* A forked child has none of the threads, and one of them may have held the lock. */
+static void forget_parent(pool *p) {
+    if (p->generation == process_generation()) return;
+    process_lock();
+    if (p->generation != process_generation()) start_empty(p);
+    process_unlock();
 }
 
 void pool_free(pool *p) {
     if (!p) return;
+    forget_parent(p);
     pthread_mutex_lock(&p->lock);
     p->is_closing = true;
     pthread_cond_broadcast(&p->has_work);
@@ -98,13 +119,14 @@ static void start_helpers(pool *p, unsigned wanted) {
 }
 
 void pool_start(pool *p, pool_job *job) {
+    forget_parent(p);
     pthread_mutex_lock(&p->lock);
     job->active_count = 0;
     job->is_blocked = job->is_finished = false;
     job->next = p->jobs;
     p->jobs = job;
     if (job->worker_count > 1) {
-        start_helpers(p, MIN(job->worker_count, p->thread_count) - 1);
+        start_helpers(p, job->worker_count - 1);
         pthread_cond_broadcast(&p->has_work);
     }
     pthread_mutex_unlock(&p->lock);

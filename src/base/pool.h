@@ -1,10 +1,12 @@
 /* The worker threads, shared by all statements of a database.
  *
  * The thread that starts a job is its worker 0 and does the work itself; pool threads only help, as workers 1 and up.
- * So a pool of one has no thread at all, and a thread that cannot be started costs only speed. */
+ * So a job for one worker starts no thread, and a thread that cannot be started costs only speed. */
 #pragma once
 
 #include "base/env.h"
+
+#define POOL_MAX_THREADS 1024
 
 typedef struct pool pool;
 
@@ -26,7 +28,7 @@ typedef struct pool_job {
 } pool_job;
 
 /* Threads start when a job first needs them. NULL if out of memory. */
-pool *pool_new(mem_budget *budget, unsigned thread_count);
+pool *pool_new(mem_budget *budget);
 void pool_free(pool *p);
 
 /* Lets pool threads step the job, until pool_stop, which waits for those that are in a step. */

@@ -15,7 +15,7 @@ static fletch_status open_engine(const arguments *args, fletch_database **db, fl
                                  fletch_error *err) {
     signals_guard_mapped_files();
     signal(SIGXFSZ, SIG_IGN); /* So that a file that grows past its limit is an error, as on a full disk. */
-    fletch_status status = fletch_open(db, err);
+    fletch_status status = fletch_open(NULL, db, err);
     if (status == FLETCH_OK) status = fletch_set(*db, "map_files", "true", err);
     for (size_t i = 0; i < args->setting_count && status == FLETCH_OK; i++)
         status = fletch_set(*db, args->settings[i].name, args->settings[i].value, err);

@@ -1,63 +1,123 @@
 #include "engine/connection.h"
 
 #include "base/cpu.h"
+#include "base/machine.h"
 #include "base/pool.h"
+#include "base/process.h"
 #include "engine/settings.h"
+#include "vector/value_text.h"
 
 fletch_status database_open(fletch_database **out, fletch_error *err) {
     TRY(cpu_check_setting(err));
     mem_budget *budget = mem_budget_new();
-    fletch_database *db = *out = budget ? mem_alloc_zeroed(budget, sizeof *db) : NULL;
+    fletch_database *db = budget ? mem_alloc(budget, sizeof *db) : NULL;
     if (!db) {
         mem_budget_close(budget);
         return err_nomem(err);
     }
-    db->budget = budget;
-    db->settings = settings_default();
-    pthread_mutex_init(&db->lock, NULL);
+    *db = (fletch_database){1, budget, pool_new(budget), settings_default()};
+    if (!db->pool) {
+        database_release(db);
+        return err_nomem(err);
+    }
+    *out = db;
     return FLETCH_OK;
 }
 
 fletch_status database_set(fletch_database *db, slice name, slice value, fletch_error *err) {
-    pthread_mutex_lock(&db->lock);
-    fletch_status status = db->connection_count
-                               ? err_set(err, FLETCH_MISUSE, "cannot change a setting while connections are open")
-                               : settings_change(&db->settings, db->budget, name, value, err);
-    if (status == FLETCH_OK) {
-        pool_free(db->pool);
-        db->pool = NULL;
-    }
-    pthread_mutex_unlock(&db->lock);
+    process_lock();
+    fletch_status status = settings_change(&db->settings, db->budget, name, value, err);
+    process_unlock();
     return status;
 }
 
-void database_close(fletch_database *db) {
+static settings database_settings(const fletch_database *db) {
+    process_lock();
+    settings current = db->settings;
+    process_unlock();
+    return current;
+}
+
+void database_release(fletch_database *db) {
+    if (--db->reference_count) return;
     mem_budget *budget = db->budget;
     pool_free(db->pool);
-    pthread_mutex_destroy(&db->lock);
     mem_free(db);
     mem_budget_close(budget);
 }
 
 fletch_status connection_open(fletch_database *db, fletch_connection **out, fletch_error *err) {
-    pthread_mutex_lock(&db->lock);
-    if (!db->pool) db->pool = pool_new(db->budget, db->settings.thread_count);
-    fletch_connection *conn = *out = db->pool ? mem_alloc_zeroed(db->budget, sizeof *conn) : NULL;
-    if (conn) {
-        *conn = (fletch_connection){db, {db->budget, db->pool, &conn->notices, db->settings}};
-        notices_init(&conn->notices, db->budget);
-        db->connection_count++;
-    }
-    pthread_mutex_unlock(&db->lock);
-    return conn ? FLETCH_OK : err_nomem(err);
+    fletch_connection *conn = *out = mem_alloc(db->budget, sizeof *conn);
+    if (!conn) return err_nomem(err);
+    db->reference_count++;
+    *conn = (fletch_connection){1, db, database_settings(db), {.progress = -1}};
+    source_cache_init(&conn->sources);
+    return FLETCH_OK;
+}
+
+fletch_connection *connection_retain(fletch_connection *conn) {
+    conn->reference_count++;
+    return conn;
+}
+
+void connection_release(fletch_connection *conn) {
+    if (--conn->reference_count) return;
+    fletch_database *db = conn->db;
+    source_cache_release(&conn->sources);
+    mem_free(conn);
+    database_release(db);
 }
 
 void connection_close(fletch_connection *conn) {
-    fletch_database *db = conn->db;
-    source_cache_release(&conn->sources);
-    notices_release(&conn->notices);
-    mem_free(conn);
-    pthread_mutex_lock(&db->lock);
-    db->connection_count--;
-    pthread_mutex_unlock(&db->lock);
+    conn->is_closed = true;
+    connection_on_notice(conn, (notice_target){0});
+    connection_on_progress(conn, NULL, NULL);
+    connection_release(conn);
+}
+
+fletch_status connection_check(const fletch_connection *conn, fletch_error *err) {
+    return conn && !conn->is_closed ? FLETCH_OK : err_set(err, FLETCH_MISUSE, "the connection is closed");
+}
+
+void connection_on_notice(fletch_connection *conn, notice_target target) {
+    process_lock();
+    conn->notices = target;
+    process_unlock();
+}
+
+notice_target connection_notice_target(fletch_connection *conn) {
+    process_lock();
+    notice_target target = conn->notices;
+    process_unlock();
+    return target;
+}
+
+void connection_on_progress(fletch_connection *conn, fletch_progress_handler handler, void *context) {
+    process_lock();
+    conn->host.progress_handler = handler;
+    conn->host.progress_context = context;
+    conn->host.has_progress_handler = handler != NULL;
+    process_unlock();
+}
+
+query_env connection_env(fletch_connection *conn) {
+    return (query_env){conn->db->budget,           conn->db->pool,
+                       .settings = conn->settings, .started_us = machine_time_us(),
+                       .host = &conn->host,        .cancel_count = conn->host.cancel_count};
+}
+
+void connection_set(builder *b, fletch_connection *conn, slice name, const ast_expr *value) {
+    /* A mapped file that shrinks raises a signal, which only the host can be ready for. */
+    if (slice_is(name, "map_files")) bld_fail(b, "map_files can be set only by the program that opens the database");
+    settings defaults = database_settings(conn->db);
+    buf *text = bld_buf(b);
+    if (value) {
+        const source_option *bound = bind_options(b, &(ast_expr_list){(ast_expr **)&value, 1}, "a setting");
+        value_append_text(expr_require_constant(b, bound->value, "a setting"), 0, text);
+        bld_check(b, buf_status(text, b->err));
+    }
+    fletch_status status = value ? settings_change(&conn->settings, conn->db->budget, name, buf_slice(text), b->err)
+                                 : settings_reset(&conn->settings, &defaults, conn->db->budget, name, b->err);
+    if (status != FLETCH_OK) b->err->status = FLETCH_SQL;
+    bld_check(b, status);
 }

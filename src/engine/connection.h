@@ -1,30 +1,48 @@
-/* Databases and connections. */
+/* Databases and connections. Each is counted by what needs it: a database by its connections, a connection by its
+ * prepared statements, and those by their results. So the user may close them in any order. */
 #pragma once
 
 #include "base/notices.h"
 #include "engine/source_cache.h"
 
 struct fletch_database {
+    atomic_size_t reference_count;
     mem_budget *budget;
-    settings settings;
-    pthread_mutex_t lock;
-    struct pool *pool; /* Made for the first connection. */
-    size_t connection_count;
+    struct pool *pool;
+    settings settings; /* Under process_lock. */
 };
 
+typedef struct {
+    fletch_notice_handler handler;
+    void *context;
+} notice_target;
+
 struct fletch_connection {
+    atomic_size_t reference_count;
     fletch_database *db;
-    query_env env;
-    notices notices;
+    settings settings;
+    query_host host;
     source_cache sources;
-    fletch_notice_handler notice_handler;
-    void *notice_context;
-    bool is_busy;
+    notice_target notices; /* Under process_lock. */
+    bool is_closed;
 };
 
 fletch_status database_open(fletch_database **out, fletch_error *err);
 fletch_status database_set(fletch_database *db, slice name, slice value, fletch_error *err);
-void database_close(fletch_database *db);
+void database_release(fletch_database *db);
 
 fletch_status connection_open(fletch_database *db, fletch_connection **out, fletch_error *err);
+fletch_connection *connection_retain(fletch_connection *conn);
+void connection_release(fletch_connection *conn);
+/* Ends the user's hold on it. */
 void connection_close(fletch_connection *conn);
+/* Fails for NULL and for a closed one. */
+fletch_status connection_check(const fletch_connection *conn, fletch_error *err);
+
+void connection_on_notice(fletch_connection *conn, notice_target target);
+notice_target connection_notice_target(fletch_connection *conn);
+void connection_on_progress(fletch_connection *conn, fletch_progress_handler handler, void *context);
+/* For a statement that starts now. It has no notices yet. */
+query_env connection_env(fletch_connection *conn);
+/* SET; or RESET, if there is no value. */
+void connection_set(builder *b, fletch_connection *conn, slice name, const ast_expr *value);

@@ -2,14 +2,13 @@
 
 #include "base/machine.h"
 #include "base/number_text.h"
+#include "base/pool.h"
 #include "base/suggest.h"
 #include "base/words.h"
 
-#define MAX_THREADS 1024
-
 settings settings_default(void) {
     unsigned cpu_count = machine_cpu_count();
-    return (settings){MIN(cpu_count, MAX_THREADS), DEFAULT_BATCH_ROWS, .chunk_bytes = 256 * KIB,
+    return (settings){MIN(cpu_count, POOL_MAX_THREADS), DEFAULT_BATCH_ROWS, .chunk_bytes = 256 * KIB,
                       .sample_bytes = 512 * KIB, .optimizes = true};
 }
 
@@ -18,45 +17,54 @@ static bool parse_switch(slice text, int64_t *out) {
     return *out || words_contain("false off 0", text);
 }
 
-enum { THREADS, MEMORY_LIMIT, MAP_FILES, OPTIMIZER, BATCH_ROWS, CHUNK_BYTES, SAMPLE_BYTES };
-
-static const struct {
-    const char *name;
+typedef struct {
+    const char *names;
     bool (*parse)(slice text, int64_t *out);
     int64_t lowest, highest;
     const char *expected;
-} definitions[] = {
-    [THREADS] = {"threads", parse_int64, 1, MAX_THREADS, "a number from 1 to 1024"},
-    [MEMORY_LIMIT] = {"memory_limit", parse_size, 1000000, INT64_MAX, "a size of 1MB or more, such as 4GB"},
-    [MAP_FILES] = {"map_files", parse_switch, 0, 1, "true or false"},
-    [OPTIMIZER] = {"optimizer", parse_switch, 0, 1, "true or false"},
-    [BATCH_ROWS] = {"batch_rows", parse_int64, 1, DEFAULT_BATCH_ROWS, "a number from 1 to 2048"},
-    [CHUNK_BYTES] = {"chunk_bytes", parse_size, 1, 64 * MIB, "a size from 1 byte to 64MiB"},
-    [SAMPLE_BYTES] = {"sample_bytes", parse_size, 1, 1024 * MIB, "a size from 1 byte to 1GiB"},
+    size_t offset, size_bytes; /* Of its member of `settings`, which is an integer. */
+} definition;
+
+#define MEMBER(name) offsetof(settings, name), sizeof((settings){0}.name)
+#define SWITCH parse_switch, 0, 1, "true or false"
+
+static const definition definitions[] = {
+    {"threads worker_threads", parse_int64, 1, POOL_MAX_THREADS, "a number from 1 to 1024", MEMBER(thread_count)},
+    {"memory_limit max_memory", parse_size, 1000000, INT64_MAX, "a size of 1MB or more, such as 4GB"},
+    {"map_files", SWITCH, MEMBER(maps_files)},
+    {"optimizer", SWITCH, MEMBER(optimizes)},
+    {"batch_rows", parse_int64, 1, DEFAULT_BATCH_ROWS, "a number from 1 to 2048", MEMBER(batch_rows)},
+    {"chunk_bytes", parse_size, 1, 64 * MIB, "a size from 1 byte to 64MiB", MEMBER(chunk_bytes)},
+    {"sample_bytes", parse_size, 1, 1024 * MIB, "a size from 1 byte to 1GiB", MEMBER(sample_bytes)},
 };
 
-fletch_status settings_change(settings *s, mem_budget *budget, slice name, slice value, fletch_error *err) {
+static fletch_status find_definition(slice name, const definition **out, fletch_error *err) {
     suggestion nearest = {name};
-    size_t which = 0;
-    for (; which < COUNT_OF(definitions) && !slice_is(name, definitions[which].name); which++)
-        suggestion_offer(&nearest, slice_of(definitions[which].name));
-    if (which == COUNT_OF(definitions)) {
-        err_fill(err, FLETCH_MISUSE, "there is no setting named \"%s\"", EXCERPT(name));
-        return err_hint(err, "%s", suggestion_advice(&nearest).text);
+    for (*out = definitions; *out < definitions + COUNT_OF(definitions); ++*out) {
+        if (words_contain((*out)->names, name)) return FLETCH_OK;
+        suggestion_offer(&nearest, words_first((*out)->names));
     }
+    err_fill(err, FLETCH_MISUSE, "there is no setting named \"%s\"", EXCERPT(name));
+    err_hint(err, "%s", suggestion_advice(&nearest).text);
+    return FLETCH_MISUSE;
+}
+
+fletch_status settings_reset(settings *s, const settings *defaults, mem_budget *budget, slice name, fletch_error *err) {
+    const definition *d;
+    TRY(find_definition(name, &d, err));
+    if (!d->size_bytes) mem_set_limit(budget, mem_default_limit_bytes());
+    memcpy((char *)s + d->offset, (const char *)defaults + d->offset, d->size_bytes);
+    return FLETCH_OK;
+}
+
+fletch_status settings_change(settings *s, mem_budget *budget, slice name, slice value, fletch_error *err) {
+    const definition *d;
     int64_t number;
-    if (!definitions[which].parse(slice_trim(value), &number) || number < definitions[which].lowest ||
-        number > definitions[which].highest)
-        return err_set(err, FLETCH_MISUSE, "%s must be %s, not \"%s\"", definitions[which].name,
-                       definitions[which].expected, EXCERPT(value));
-    switch (which) {
-    case THREADS: s->thread_count = (unsigned)number; break;
-    case MEMORY_LIMIT: mem_set_limit(budget, (size_t)MIN((uint64_t)number, SIZE_MAX)); break;
-    case MAP_FILES: s->maps_files = number; break;
-    case OPTIMIZER: s->optimizes = number; break;
-    case BATCH_ROWS: s->batch_rows = (uint32_t)number; break;
-    case CHUNK_BYTES: s->chunk_bytes = (size_t)number; break;
-    default: s->sample_bytes = (size_t)number;
-    }
+    TRY(find_definition(name, &d, err));
+    if (!d->parse(slice_trim(value), &number) || number < d->lowest || number > d->highest)
+        return err_set(err, FLETCH_MISUSE, "%s must be %s, not \"%s\"", EXCERPT(words_first(d->names)), d->expected,
+                       EXCERPT(value));
+    if (!d->size_bytes) mem_set_limit(budget, (size_t)MIN((uint64_t)number, SIZE_MAX));
+    memcpy((char *)s + d->offset, &number, d->size_bytes);
     return FLETCH_OK;
 }

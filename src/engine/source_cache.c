@@ -5,7 +5,7 @@
 #include "engine/formats.h"
 #include "scan/options.h"
 
-#define KEPT_SOURCE_COUNT 8
+#define KEPT_SOURCE_COUNT 16
 
 typedef struct cached_source {
     struct cached_source *older;
@@ -20,7 +20,7 @@ typedef struct cached_source {
 } cached_source;
 
 typedef struct {
-    source_cache *cache;
+    statement_sources *sources;
     cached_source *entry;
     slice function;
     source_args args;
@@ -73,12 +73,20 @@ static void list_files(builder *b, opening *o) {
     for (size_t i = 0; i < entry->files.count; i++) entry->is_reusable &= !entry->files.entries[i].is_pipe;
 }
 
-static cached_source *find_twin(const source_cache *cache, const cached_source *wanted) {
-    for (cached_source *entry = cache->newest; wanted->is_reusable && entry; entry = entry->older)
-        if (entry->source && entry->is_reusable && !entry->table && slice_equal(entry->options, wanted->options) &&
-            same_files(entry->files, wanted->files))
-            return entry;
-    return NULL;
+static cached_source *take_twin(statement_sources *sources, const cached_source *wanted) {
+    if (!wanted->is_reusable) return NULL;
+    pthread_mutex_lock(&sources->cache->lock);
+    cached_source **link = &sources->cache->newest;
+    while (*link && !(slice_equal((*link)->options, wanted->options) && same_files((*link)->files, wanted->files)))
+        link = &(*link)->older;
+    cached_source *twin = *link;
+    if (twin) {
+        *link = twin->older;
+        twin->older = sources->newest;
+        sources->newest = twin;
+    }
+    pthread_mutex_unlock(&sources->cache->lock);
+    return twin;
 }
 
 static void open_entry(builder *b, void *context) {
@@ -90,7 +98,7 @@ static void open_entry(builder *b, void *context) {
         entry->label = words_first(format_names(format));
     } else {
         list_files(b, o);
-        cached_source *twin = find_twin(o->cache, entry);
+        cached_source *twin = take_twin(o->sources, entry);
         if (twin) {
             o->entry = twin;
             return;
@@ -103,17 +111,16 @@ static void open_entry(builder *b, void *context) {
     entry->source = format_open(b, format, &o->args);
 }
 
-static source *open_source(void *context, builder *b, const ast_table *table, slice function,
-                           const source_option *options, size_t option_count, slice *label) {
-    source_cache *cache = context;
-    cached_source *entry = cache->newest;
+source *sources_open(statement_sources *sources, builder *b, const ast_table *table, slice function,
+                     const source_option *options, size_t option_count, slice *label) {
+    cached_source *entry = sources->newest;
     while (entry && !(entry->table == table && entry->source)) entry = entry->older;
     if (!entry) {
         entry = bld_need(b, mem_alloc_zeroed(b->env->budget, sizeof *entry));
-        *entry = (cached_source){cache->newest, .mem = {b->env->budget}};
+        *entry = (cached_source){sources->newest, .mem = {b->env->budget}};
         notices_init(&entry->notices, b->env->budget);
-        cache->newest = entry;
-        opening o = {cache, entry, function, {options, option_count, .parse_type = bind_type_text}, b->sql_offset};
+        sources->newest = entry;
+        opening o = {sources, entry, function, {options, option_count, .parse_type = bind_type_text}, b->sql_offset};
         /* The source keeps its own notices, since it is opened once but they hold for every statement that uses it. */
         notices *statement_notices = b->env->notices;
         b->env->notices = &entry->notices;
@@ -127,31 +134,47 @@ static source *open_source(void *context, builder *b, const ast_table *table, sl
     return entry->source;
 }
 
-catalog source_cache_catalog(source_cache *cache) { return (catalog){open_source, cache}; }
-
-void source_cache_deliver_notices(const source_cache *cache, fletch_notice_handler handler, void *context) {
-    for (cached_source *entry = cache->newest; entry; entry = entry->older)
+void sources_deliver_notices(const statement_sources *sources, fletch_notice_handler handler, void *context) {
+    for (cached_source *entry = sources->newest; entry; entry = entry->older)
         if (entry->table) notices_deliver(&entry->notices, handler, context);
 }
 
-void source_cache_end_statement(source_cache *cache) {
-    size_t kept_count = 0;
-    for (cached_source **link = &cache->newest; *link;) {
-        cached_source *entry = *link;
-        entry->table = NULL;
-        if (entry->source && entry->is_reusable && kept_count++ < KEPT_SOURCE_COUNT) {
-            link = &entry->older;
-        } else {
-            *link = entry->older;
-            close_source(entry);
-        }
+static void close_sources(cached_source *entry) {
+    while (entry) {
+        cached_source *older = entry->older;
+        close_source(entry);
+        entry = older;
     }
 }
 
-void source_cache_release(source_cache *cache) {
-    while (cache->newest) {
-        cached_source *entry = cache->newest;
-        cache->newest = entry->older;
-        close_source(entry);
+void sources_give_back(statement_sources *sources) {
+    if (!sources->newest) return;
+    source_cache *cache = sources->cache;
+    pthread_mutex_lock(&cache->lock);
+    for (cached_source **link = &sources->newest; *link;) {
+        cached_source *entry = *link;
+        if (!entry->source || !entry->is_reusable) {
+            link = &entry->older;
+            continue;
+        }
+        *link = entry->older;
+        entry->table = NULL;
+        entry->older = cache->newest;
+        cache->newest = entry;
     }
+    cached_source **end = &cache->newest;
+    for (size_t i = 0; *end && i < KEPT_SOURCE_COUNT; i++) end = &(*end)->older;
+    cached_source *oldest = *end;
+    *end = NULL;
+    pthread_mutex_unlock(&cache->lock);
+    close_sources(oldest);
+    close_sources(sources->newest);
+    sources->newest = NULL;
+}
+
+void source_cache_init(source_cache *cache) { pthread_mutex_init(&cache->lock, NULL); }
+
+void source_cache_release(source_cache *cache) {
+    close_sources(cache->newest);
+    pthread_mutex_destroy(&cache->lock);
 }

@@ -5,13 +5,23 @@
 #include "plan/binder.h"
 
 typedef struct {
+    pthread_mutex_t lock;
     struct cached_source *newest;
 } source_cache;
 
-/* Opens sources in this cache. */
-catalog source_cache_catalog(source_cache *cache);
-/* Delivers what opening the current statement's sources gave notice of. */
-void source_cache_deliver_notices(const source_cache *cache, fletch_notice_handler handler, void *context);
-/* Closes the sources that no later statement can use, and the oldest of the others. */
-void source_cache_end_statement(source_cache *cache);
+/* Those that one statement has opened, or taken out of the cache for as long as it runs. */
+typedef struct {
+    source_cache *cache;
+    struct cached_source *newest;
+} statement_sources;
+
+void source_cache_init(source_cache *cache);
 void source_cache_release(source_cache *cache);
+
+/* As `catalog.open_source`. */
+source *sources_open(statement_sources *sources, builder *b, const ast_table *table, slice function,
+                     const source_option *options, size_t option_count, slice *label);
+/* Delivers what opening them gave notice of. */
+void sources_deliver_notices(const statement_sources *sources, fletch_notice_handler handler, void *context);
+/* Gives the cache those that a later statement can use, and closes the others. */
+void sources_give_back(statement_sources *sources);

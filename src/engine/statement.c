@@ -1,9 +1,11 @@
 #include "engine/statement.h"
 
 #include "base/machine.h"
+#include "base/process.h"
 #include "engine/discovery.h"
 #include "engine/row_target.h"
-#include "sql/parser.h"
+#include "engine/settings.h"
+#include "engine/tables.h"
 
 /* A result up to this size waits for the end of its input, where it needs no discovery and cannot be half an answer. */
 #define MAX_HELD_BYTES (16 * MIB)
@@ -11,12 +13,13 @@
 #define MAX_ATTEMPTS 100
 
 struct statement {
-    fletch_connection *conn;
-    query_env *env;
-    result_target result;
-    arena syntax_mem;
-    slice sql;
+    prepared *prepared;
     const ast_statement *ast;
+    query_env own_env, *env;
+    notices notices;
+    table_resolver tables;
+    result_target result;
+    uint64_t generation; /* Of the process that it began in. */
     uint64_t started_ns;
     unsigned attempt_count;
     uint64_t taken_rows; /* By the target. */
@@ -30,15 +33,12 @@ struct statement {
     bool has_ended;
 };
 
-static void parse(builder *b, void *context) {
-    statement *st = context;
-    st->ast = sql_parse_statement(b, bld_copy(b, st->sql));
-}
-
 static void bind(builder *b, void *context) {
     statement *st = context;
-    catalog tables = source_cache_catalog(&st->conn->sources);
+    catalog tables = tables_catalog(&st->tables);
     bind_statement_query(b, &tables, st->ast->query, &st->query);
+    if (!st->result.wants_only_columns) return;
+    for (size_t i = 0; i < st->query.scans.count; i++) st->query.scans.items[i]->must_be_certain = true;
 }
 
 static const row_target_opener target_openers[] = {[AST_TARGET_FILES] = copy_target_open};
@@ -125,6 +125,7 @@ static fletch_status hold_output(statement *st, fletch_error *err) {
 }
 
 static fletch_status next_piece(statement *st, fletch_error *err) {
+    if (!st->execution) return FLETCH_OK;
     execution_recycle(st->execution, st->given);
     st->given = st->held;
     if (st->held)
@@ -170,7 +171,7 @@ static fletch_status attempt(statement *st, bool *must_retry, fletch_error *err)
     if (*must_retry) return FLETCH_OK;
     if (blames_sql && !st->query.has_final_error) return discover(st, DISCOVER_NAMED, status, must_retry, err);
     TRY(status);
-
+    if (st->result.wants_only_columns) return FLETCH_OK;
     status = bld_run(&st->mem, st->env, plan_execution, st, err);
     /* A target may name a column that the sample lacks, or refuse a guessed type. */
     if (status == FLETCH_SQL || status == FLETCH_VALUE) return discover(st, DISCOVER_READ, status, must_retry, err);
@@ -198,62 +199,113 @@ static fletch_status explain_failure(const statement *st, fletch_status status, 
     return status;
 }
 
+static void open_result(builder *b, void *context) {
+    statement *st = context;
+    st->result.open(st->result.context, b, st->query.columns);
+}
+
+static void run_set(builder *b, void *context) {
+    const statement *st = context;
+    connection_set(b, st->prepared->conn, st->ast->setting, st->ast->setting_value);
+}
+
 static fletch_status settle(statement *st, fletch_error *err) {
-    TRY(bld_run(&st->syntax_mem, st->env, parse, st, err));
+    bool only_describes = st->result.wants_only_columns;
+    if (st->ast->kind == AST_STATEMENT_SET)
+        return only_describes ? FLETCH_OK : bld_run(&st->mem, st->env, run_set, st, err);
     for (bool must_retry = true; must_retry;) {
         if (++st->attempt_count > MAX_ATTEMPTS)
             return err_set(err, FLETCH_DATA, "the types of the input do not settle");
         must_retry = false;
         TRY(attempt(st, &must_retry, err));
     }
-    if (gives_rows(st)) return FLETCH_OK;
+    if (gives_rows(st)) return only_describes ? bld_run(&st->mem, st->env, open_result, st, err) : FLETCH_OK;
     if (st->ast->kind != AST_STATEMENT_QUERY) return bld_run(&st->mem, st->env, plan_explanation, st, err);
     end_attempt(st);
-    st->env->is_cancelled =
-        false; /* The work is done and cannot be taken back, so it must not be reported as failed. */
+    if (!only_describes) st->prepared->changed_rows = (int64_t)st->taken_rows;
+    /* The work is done and cannot be taken back, so it must not be reported as failed. */
+    st->env->is_cancelled = false;
+    env_begin_work(st->env, 0);
+    st->env->host = NULL;
     return bld_run(&st->mem, st->env, plan_count, st, err);
 }
 
-fletch_status statement_open(fletch_connection *conn, slice sql, result_target result, statement **out,
-                             fletch_error *err) {
-    if (conn->is_busy) return err_set(err, FLETCH_MISUSE, "the connection's last result has not been released");
-    query_env *env = &conn->env;
-    statement *st = *out = mem_alloc_zeroed(env->budget, sizeof *st);
+fletch_status statement_open(prepared *p, result_target result, statement **out, fletch_error *err) {
+    *out = NULL;
+    TRY(prepared_check(p, !result.wants_only_columns, err));
+    fletch_connection *conn = p->conn;
+    mem_budget *budget = conn->db->budget;
+    statement *st = mem_alloc(budget, sizeof *st);
     if (!st) return err_nomem(err);
-    *st =
-        (statement){conn, env, result, {env->budget}, sql, .started_ns = machine_monotonic_ns(), .mem = {env->budget}};
-    conn->is_busy = true;
-    env->is_cancelled = false;
-    env->started_us = machine_time_us();
-    env_begin_work(env, 0);
-    mem_reset_peak(env->budget);
+    *st = (statement){prepared_retain(p),
+                      p->ast,
+                      connection_env(conn),
+                      &st->own_env,
+                      .result = result,
+                      .generation = process_generation(),
+                      .started_ns = machine_monotonic_ns(),
+                      .mem = {budget}};
+    notices_init(&st->notices, budget);
+    st->env->notices = &st->notices;
+    st->env->parameters = p->values;
+    st->tables = tables_start(conn);
+    p->changed_rows = -1;
+    env_enter_call(st->env);
+    env_begin_work(st->env, 0);
+    if (st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE) mem_reset_peak(budget);
+
     fletch_status status = explain_failure(st, settle(st, err), err);
-    if (status != FLETCH_OK) {
+    if (status == FLETCH_OK)
+        *out = st;
+    else
         statement_close(st);
-        *out = NULL;
-    }
     return status;
 }
 
 fletch_status statement_next(statement *st, piece **out, fletch_error *err) {
+    *out = NULL;
+    if (st->generation != process_generation())
+        return err_set(err, FLETCH_MISUSE, "a result cannot be read in a process that was forked while it was open");
+    env_enter_call(st->env);
     fletch_status status = explain_failure(st, next_piece(st, err), err);
     *out = st->given;
+    return status;
+}
+
+static collector open_discard(void *context UNUSED, builder *b UNUSED, const type *columns UNUSED) {
+    return (collector){discard};
+}
+
+fletch_status statement_run(prepared *p, fletch_error *err) {
+    statement *st;
+    TRY(statement_open(p, (result_target){open_discard}, &st, err));
+    fletch_status status;
+    piece *next;
+    do {
+        status = statement_next(st, &next, err);
+    } while (status == FLETCH_OK && next);
+    if (status == FLETCH_OK) statement_deliver_notices(st);
+    statement_close(st);
     return status;
 }
 
 bool statement_has_used_standard_output(const statement *st) { return st->has_used_standard_output; }
 
 void statement_deliver_notices(statement *st) {
-    execution_pause(st->execution);
-    source_cache_deliver_notices(&st->conn->sources, st->conn->notice_handler, st->conn->notice_context);
-    notices_deliver(st->env->notices, st->conn->notice_handler, st->conn->notice_context);
+    if (st->execution) execution_pause(st->execution);
+    notice_target target = connection_notice_target(st->prepared->conn);
+    sources_deliver_notices(&st->tables.sources, target.handler, target.context);
+    notices_deliver(&st->notices, target.handler, target.context);
 }
 
 void statement_close(statement *st) {
+    /* Its workers did not come along, and may have left anything half done. */
+    if (st->generation != process_generation()) return;
     end_attempt(st);
-    arena_release(&st->syntax_mem);
-    source_cache_end_statement(&st->conn->sources);
+    tables_release(&st->tables);
     env_begin_work(st->env, 0);
-    st->conn->is_busy = false;
+    notices_release(&st->notices);
+    prepared *p = st->prepared;
     mem_free(st);
+    prepared_release(p);
 }

@@ -6,22 +6,26 @@
  * as COPY, holds nothing back if the target can undo what it took: see row_target.h. */
 #pragma once
 
-#include "engine/connection.h"
+#include "engine/prepared.h"
 #include "exec/execution.h"
 
 typedef struct statement statement;
 
 typedef struct {
-    /* Prepares for a result with these columns (a STRUCT), in `b->mem`. Called for each attempt; the last one holds. */
+    /* Prepares for a result with these columns (a STRUCT), in `b->mem`. Called for each attempt; the last one holds.
+     * It is not called for a statement that gives no column. */
     collector (*open)(void *context, builder *b, const type *columns);
     void *context;
+    bool wants_only_columns; /* The statement is not run. */
 } result_target;
 
-/* Runs the statement until its result's types are final. The connection is busy until statement_close. */
-fletch_status statement_open(fletch_connection *conn, slice sql, result_target result, statement **out,
-                             fletch_error *err);
+/* Runs the statement until its result's types are final. It keeps `p` alive, and from then on
+ * depends on nothing that the connection does. */
+fletch_status statement_open(prepared *p, result_target result, statement **out, fletch_error *err);
 /* The next piece of the result, valid until the next call; or NULL at its end. */
 fletch_status statement_next(statement *st, piece **out, fletch_error *err);
+/* Runs it to its end, and drops its rows. */
+fletch_status statement_run(prepared *p, fletch_error *err);
 /* Whether the statement itself wrote there, as COPY can. */
 bool statement_has_used_standard_output(const statement *st);
 /* For when the result has ended. */

@@ -39,6 +39,13 @@ expr *expr_constant(builder *b, const type *t) {
     return e;
 }
 
+expr *expr_constant_at(builder *b, const vec *from, uint32_t row) {
+    expr *e = expr_constant(b, type_plain_copy(b, from->type));
+    bld_check(b, vec_copy(from, &row, 1, &e->value, NULL, 0, b->mem, b->err));
+    bld_check(b, vec_keep_strings(&e->value, b->mem, b->err));
+    return e;
+}
+
 expr *expr_null(builder *b, const type *t) {
     expr *e = expr_constant(b, t);
     memset(e->value.data, 0, t->width_bytes);

@@ -50,6 +50,8 @@ expr *expr_new(builder *b, expr_kind kind, const type *t, expr *const *args, siz
 expr *expr_column(builder *b, uint32_t column, const type *t, slice name);
 /* A constant whose slot 0 the caller fills. */
 expr *expr_constant(builder *b, const type *t);
+/* A copy of one row, its type included, so that it does not depend on `from`. */
+expr *expr_constant_at(builder *b, const vec *from, uint32_t row);
 expr *expr_null(builder *b, const type *t);
 expr *expr_boolean(builder *b, bool value);
 /* For any type whose layout is an integer. */

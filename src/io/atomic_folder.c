@@ -70,7 +70,7 @@ static int remove_entry(int folder_fd, const char *name, unsigned depth, void *d
 }
 
 static int sync_entry(int folder_fd, const char *name, unsigned depth, void *env) {
-    if (((const query_env *)env)->is_cancelled) return ECANCELED;
+    if (env_check_cancel(env, &(fletch_error){0}) != FLETCH_OK) return ECANCELED;
     int code = visit_entries(folder_fd, name, depth, sync_entry, env);
     if (code && code != ENOTDIR) return code;
     int fd = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);

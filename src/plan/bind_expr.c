@@ -31,6 +31,18 @@ static expr *as_literal(expr *constant) {
     return constant;
 }
 
+static expr *bind_parameter(builder *b, const ast_expr *ast) {
+    const batch *values = b->env->parameters;
+    if (!values || ast->parameter >= values->column_count) return expr_null(b, type_of(TYPE_NULL));
+    expr *value = expr_constant_at(b, &values->columns[ast->parameter], 0);
+    if (expr_is_null(value)) return value;
+    if (value->type->id == TYPE_BIGINT &&
+        VEC_AT(&value->value, int64_t, 0) == (int32_t)VEC_AT(&value->value, int64_t, 0))
+        value = expr_integer(b, type_of(TYPE_INTEGER), VEC_AT(&value->value, int64_t, 0));
+    value->is_literal = value->type->id == TYPE_VARCHAR || type_is_signed_integer(value->type);
+    return value;
+}
+
 static expr **bind_args(const expr_scope *scope, const ast_expr *ast) {
     builder *b = scope->select->binder->b;
     expr **args = BLD_NEW(b, expr *, ast->args.count);
@@ -145,6 +157,7 @@ static expr *bind_node(const expr_scope *scope, const ast_expr *ast) {
     case AST_BOOLEAN: return expr_boolean(b, slice_is(ast->text, "true"));
     case AST_NUMBER: return as_literal(bind_number(b, ast->text));
     case AST_STRING: return as_literal(expr_text(b, ast->text));
+    case AST_PARAMETER: return bind_parameter(b, ast);
     case AST_NAME:
         if (scope->names_are_text) return as_literal(expr_text(b, join_names(b, ast->names.items, ast->names.count)));
         return bind_name(scope, ast->names.items, ast->names.count, &found_name);

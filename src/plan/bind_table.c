@@ -38,16 +38,12 @@ expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *
     return column->column;
 }
 
-static relation scan_relation(binder *bd, const ast_table *table, slice function, const source_option *options,
-                              size_t option_count) {
+static relation source_relation(binder *bd, source *src, slice label) {
     builder *b = bd->b;
     relation r = {plan_new(b, PLAN_SCAN, NULL), .is_ordered = true};
     plan_scan *table_scan = r.root->scan = BLD_NEW(b, plan_scan, 1);
-    b->sql_offset = table->sql_offset;
-    table_scan->source =
-        bd->tables->open_source(bd->tables->context, b, table, function, options, option_count, &table_scan->label);
+    *table_scan = (plan_scan){src, label};
     LIST_PUSH(b, &bd->query->scans, table_scan);
-    source *src = table_scan->source;
     const type *columns = src->class->columns(src, b);
     for (size_t i = 0; i < columns->field_count; i++) {
         /* Names that are looked up never repeat, and can be too many to compare. */
@@ -61,6 +57,14 @@ static relation scan_relation(binder *bd, const ast_table *table, slice function
     }
     if (src->is_open || src->guesses_columns) LIST_PUSH(b, &r.open_scans, (open_scan){.scan = table_scan});
     return r;
+}
+
+static relation scan_relation(binder *bd, const ast_table *table, slice function, const source_option *options,
+                              size_t option_count) {
+    slice label;
+    bd->b->sql_offset = table->sql_offset;
+    source *src = bd->tables->open_source(bd->tables->context, bd->b, table, function, options, option_count, &label);
+    return source_relation(bd, src, label);
 }
 
 static void name_relation(binder *bd, relation *r, slice table, ast_name_list column_aliases, int32_t sql_offset) {
@@ -105,6 +109,16 @@ static relation bind_paths(binder *bd, const ast_table *table, expr *paths, slic
     return r;
 }
 
+/* A view sees none of the names around the place where it is used. */
+static relation bind_view(binder *bd, const named_table *found, slice name, int32_t sql_offset) {
+    const with_scope *withs = bd->withs;
+    bd->withs = NULL;
+    relation r = bind_query(bd, found->view);
+    bd->withs = withs;
+    name_relation(bd, &r, name, found->column_aliases, sql_offset);
+    return r;
+}
+
 static relation bind_named_table(binder *bd, const ast_table *table, slice *name) {
     builder *b = bd->b;
     *name = field_path_text(b, (field_path){table->names.items, table->names.count});
@@ -112,6 +126,12 @@ static relation bind_named_table(binder *bd, const ast_table *table, slice *name
     for (const with_scope *scope = bd->withs; scope; scope = scope->outer) {
         if (slice_equal_nocase(scope->with->name, *name)) return bind_with_query(bd, scope);
         suggestion_offer(&nearest, scope->with->name);
+    }
+    named_table found = {0};
+    b->sql_offset = table->sql_offset;
+    if (bd->tables->find_table(bd->tables->context, b, table, &found, &nearest)) {
+        *name = table->names.items[table->names.count - 1];
+        return found.view ? bind_view(bd, &found, *name, table->sql_offset) : source_relation(bd, found.source, *name);
     }
     if (!memchr(name->data, '.', name->size) && !memchr(name->data, '/', name->size))
         bind_fail(bd, table->sql_offset,

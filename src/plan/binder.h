@@ -1,15 +1,24 @@
 /* From a syntax tree to a typed, logical plan. */
 #pragma once
 
+#include "base/suggest.h"
 #include "plan/plan.h"
 #include "sql/ast.h"
 
-/* How the binder reaches tables. */
+/* A table that has a name: a source, or the query of a view. */
 typedef struct {
-    /* The source for a table function, or for bare paths if `function` is empty; the same one each time that the same
-     * `table` is bound. `*label` is for EXPLAIN. */
+    source *source;
+    const ast_query *view;
+    ast_name_list column_aliases;
+} named_table;
+
+/* How the binder reaches tables. Each gives the same source each time that the same `table` is bound. */
+typedef struct {
+    /* For a table function, or for bare paths if `function` is empty. `*label` is for EXPLAIN. */
     source *(*open_source)(void *context, builder *b, const ast_table *table, slice function,
                            const source_option *options, size_t option_count, slice *label);
+    /* If there is no table with `table->names`, offers `nearest` those that there are. */
+    bool (*find_table)(void *context, builder *b, const ast_table *table, named_table *out, suggestion *nearest);
     void *context;
 } catalog;
 

@@ -96,6 +96,13 @@ typedef enum {
     CLAIM_NONE_LEFT
 } claim_outcome;
 
+/* What the optimizer may assume. It decides only how fast a plan is, never what it answers. */
+typedef struct {
+    double distinct_count; /* 0 if unknown. */
+    bool has_range;        /* For numbers and times: their integers in a vector, or their doubles. */
+    double lowest, highest;
+} field_estimate;
+
 struct source_class {
     const char *names; /* Of its table function, as in `fn_def`. */
     /* Of the files that it reads, in lower case and separated by spaces. NULL if it reads no files, and empty if it
@@ -121,6 +128,11 @@ struct source_class {
 
     /* Optional: the request's `skipped_files`, by its filters; NULL for none. */
     const bool *(*skip_files)(source *src, builder *b, const scan_request *request);
+    /* Optional, and cheap: about how many rows it has before any filter. Fills in what it knows of `estimates`, which
+     * come zeroed and are by field. */
+    double (*estimate)(source *src, builder *b, const scan_field *fields, size_t field_count,
+                       field_estimate *estimates);
+
     /* `b->mem` lives as long as the scan, and releases it (bld_own). */
     scan *(*start)(source *src, builder *b, const scan_request *request);
     /* The reader lives in, and is released by, `ev->lasting`. */

@@ -29,15 +29,16 @@ typedef LIST_OF(ast_order) ast_order_list;
 
 typedef enum {
     AST_NULL,
-    AST_BOOLEAN, /* `text` is "true" or "false". */
-    AST_NUMBER,  /* `text` is in decimal, without underscores, and has the minus of a negated literal. */
-    AST_STRING,  /* `text`, unescaped. */
-    AST_NAME,    /* `names`: a.b.c */
-    AST_STAR,    /* `names` before the star, `excluded`, and in `args` the REPLACE list, each with its `alias`. */
-    AST_FIELD,   /* (args[0]).text, where args[0] is not a plain name */
-    AST_INDEX,   /* args[0][args[1]] */
-    AST_CALL,    /* text(args). Operators and special syntax are calls too: see parser.h. */
-    AST_AND,     /* Two or more args. */
+    AST_BOOLEAN,   /* `text` is "true" or "false". */
+    AST_NUMBER,    /* `text` is in decimal, without underscores, and has the minus of a negated literal. */
+    AST_STRING,    /* `text`, unescaped. */
+    AST_PARAMETER, /* `parameter` */
+    AST_NAME,      /* `names`: a.b.c */
+    AST_STAR,      /* `names` before the star, `excluded`, and in `args` the REPLACE list, each with its `alias`. */
+    AST_FIELD,     /* (args[0]).text, where args[0] is not a plain name */
+    AST_INDEX,     /* args[0][args[1]] */
+    AST_CALL,      /* text(args). Operators and special syntax are calls too: see parser.h. */
+    AST_AND,       /* Two or more args. */
     AST_OR,
     AST_CASE,   /* Condition, result, ..., and the ELSE result, which is an AST_NULL if not written. */
     AST_CAST,   /* args[0] to `type`; also DATE '...' and the like. */
@@ -54,6 +55,7 @@ struct ast_expr {
     ast_name_list names, excluded;
     ast_expr_list args;
     ast_type *type;
+    uint32_t parameter;   /* From 0. */
     bool is_try;          /* TRY_CAST */
     bool is_distinct;     /* f(DISTINCT x) */
     ast_order_list order; /* f(x ORDER BY y) */
@@ -108,7 +110,12 @@ struct ast_query {
     ast_query *described;
 };
 
-typedef enum { AST_STATEMENT_QUERY, AST_STATEMENT_EXPLAIN, AST_STATEMENT_EXPLAIN_ANALYZE } ast_statement_kind;
+typedef enum {
+    AST_STATEMENT_QUERY,
+    AST_STATEMENT_EXPLAIN,
+    AST_STATEMENT_EXPLAIN_ANALYZE,
+    AST_STATEMENT_SET
+} ast_statement_kind;
 
 typedef enum { AST_TARGET_FILES /* COPY ... TO */ } ast_target_kind;
 
@@ -123,4 +130,7 @@ typedef struct {
     ast_statement_kind kind;
     ast_query *query;
     ast_target *target; /* NULL if the rows are the result. */
+    slice setting;      /* SET, and RESET, which has no value. */
+    ast_expr *setting_value;
+    ast_name_list parameters; /* By number. One that has no name is absent. */
 } ast_statement;

@@ -44,6 +44,7 @@ static ast_expr_list parse_options(parser *p) {
 static ast_expr *parse_path(parser *p) {
     const token *start = p->next;
     if (syn_take(p, "STDOUT")) return syn_literal(p, AST_STRING, start, "-");
+    if (start->kind == TOKEN_PARAMETER) return syn_parameter(p);
     if (syn_take(p, "(")) {
         ast_expr *computed = syn_expression(p);
         syn_expect(p, ")");

@@ -232,7 +232,7 @@ static ast_expr *parse_unparenthesized(parser *p) {
     case TOKEN_STRING: return parse_string(p);
     case TOKEN_WORD: return parse_word(p);
     case TOKEN_QUOTED_NAME: return syn_matches(start + 1, "(") ? syn_function_call(p, NULL) : parse_name(p);
-    case TOKEN_PARAMETER: syn_fail_unsupported(p, "a parameter");
+    case TOKEN_PARAMETER: return syn_parameter(p);
     default: break;
     }
     if (syn_take(p, "[")) return parse_list(p, start);

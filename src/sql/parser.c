@@ -18,13 +18,16 @@ ast_statement *sql_parse_statement(builder *b, slice sql) {
     ast_statement *statement = BLD_NEW(b, ast_statement, 1);
     statement->kind = parse_explain(&p);
     syn_refuse(&p,
-               "CREATE|DROP|ALTER|TRUNCATE|SET|RESET|PRAGMA|CALL|BEGIN|START|COMMIT|ROLLBACK|ABORT|ATTACH|DETACH|"
+               "CREATE|DROP|ALTER|TRUNCATE|CALL|BEGIN|START|COMMIT|ROLLBACK|ABORT|ATTACH|DETACH|"
                "USE|PREPARE|EXECUTE|DEALLOCATE|INSTALL|LOAD|EXPORT|IMPORT|CHECKPOINT|VACUUM|ANALYZE|COMMENT",
                NULL);
     if (syn_take(&p, "COPY"))
         syn_copy(&p, statement);
+    else if (statement->kind == AST_STATEMENT_QUERY && syn_take(&p, "SET|RESET|PRAGMA"))
+        syn_set(&p, statement);
     else
         statement->query = syn_query(&p);
+    statement->parameters = p.parameters;
     bool is_closed = false;
     while (syn_take(&p, ";")) is_closed = true;
     if (p.next->kind != TOKEN_END)

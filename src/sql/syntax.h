@@ -13,6 +13,7 @@ typedef struct {
     const token *bare_alias; /* The latest alias without AS, which may really be a misspelled keyword. */
     uint32_t depth;          /* Of the rules that are running. */
     uint32_t join_count;
+    ast_name_list parameters;
     size_t node_count;     /* As the binder will visit them: a node with two parents counts twice. */
     size_t repeated_count; /* The part of that which comes from having several parents. */
 } parser;
@@ -94,6 +95,12 @@ ast_expr *syn_operand(parser *p);
 /* parse_call.c. The next tokens are a name and an opening parenthesis. `receiver` is the a of a.f(b), or NULL. */
 ast_expr *syn_function_call(parser *p, ast_expr *receiver);
 ast_expr *syn_table_function_call(parser *p);
+
+/* parse_parameter.c */
+ast_expr *syn_parameter(parser *p);
+
+/* parse_set.c: what follows SET, RESET or PRAGMA, which has been taken. */
+void syn_set(parser *p, ast_statement *statement);
 
 /* parse_type.c */
 ast_type *syn_type(parser *p);

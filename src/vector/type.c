@@ -260,3 +260,18 @@ type_label type_label_of(const type *t) {
     snprintf(label.text, sizeof label.text, "%s", EXCERPT(slice_of(whole.text)));
     return label;
 }
+
+const type *type_plain_copy(builder *b, const type *t) {
+    if (t->id == TYPE_DECIMAL) return type_decimal(t->precision, t->scale);
+    if (!type_is_nested(t) && t->id != TYPE_WIDE_DECIMAL && t->id != TYPE_OPAQUE) return type_of(t->id);
+    type *copy = BLD_NEW(b, type, 1);
+    field *fields = BLD_NEW(b, field, t->field_count);
+    for (size_t i = 0; i < t->field_count; i++)
+        fields[i] = (field){bld_copy(b, t->fields[i].name), type_plain_copy(b, t->fields[i].type)};
+    *copy = *t;
+    copy->fields = fields;
+    copy->element = t->element ? type_plain_copy(b, t->element) : NULL;
+    copy->members = t->members ? type_plain_copy(b, t->members) : NULL;
+    copy->origin = NULL;
+    return copy;
+}

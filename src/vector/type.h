@@ -103,6 +103,9 @@ const type *type_with_origin(builder *b, const type *t, const struct ArrowSchema
 /* With no origin at any depth, as values need that were computed, or that come from files of unlike origins. */
 const type *type_without_origin(builder *b, const type *t);
 
+/* The same, and with nothing left in the arena of `t`. */
+const type *type_plain_copy(builder *b, const type *t);
+
 static inline bool type_is_signed_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_HUGEINT; }
 static inline bool type_is_integer(const type *t) { return t->id >= TYPE_TINYINT && t->id <= TYPE_UBIGINT; }
 static inline bool type_is_float(const type *t) { return t->id == TYPE_FLOAT || t->id == TYPE_DOUBLE; }

@@ -49,7 +49,7 @@ static inline bool morsel_comes_before(morsel_id a, morsel_id b) {
     return a.part != b.part ? a.part < b.part : a.index < b.index;
 }
 
-typedef struct {
+typedef struct batch {
     uint32_t row_count; /* At most DEFAULT_BATCH_ROWS. */
     size_t column_count;
     vec *columns;

@@ -80,7 +80,8 @@ static void a_batch_outlives_its_stream_connection_and_database(void **state) {
     struct ArrowArray array, end;
     assert_int_equal(fletch_query(f->conn, "SELECT sum(n) AS total, count(zz) FROM 'a.jsonl'", &stream, &err),
                      FLETCH_OK);
-    assert_int_equal(fletch_query(f->conn, "SELECT 1", &second, &err), FLETCH_MISUSE);
+    assert_int_equal(fletch_query(f->conn, "SELECT 1", &second, &err), FLETCH_OK);
+    second.release(&second);
     assert_int_equal(stream.get_schema(&stream, &schema), 0);
     assert_int_equal(stream.get_next(&stream, &array), 0);
     assert_int_equal(stream.get_next(&stream, &end), 0);
@@ -204,6 +205,79 @@ static void fail_each_allocation(fixture *f, const char *sql, const char *expect
     }
 }
 
+static void expect_output(fixture *f, fletch_statement *statement, const char *expected) {
+    fletch_error err;
+    f->size = 0;
+    assert_int_equal(fletch_execute_write(statement, &(fletch_output){"csv", keep_output, f}, &err), FLETCH_OK);
+    assert_string_equal(f->text, expected);
+}
+
+static void parameters_are_bound_again_and_again(void **state) {
+    fixture *f = *state;
+    fletch_error err;
+    fletch_statement *statement;
+    const char *sql = "SELECT count(*) + $more AS n, DATE '2026-01-02' > $day AS b FROM $path WHERE n > $more";
+    assert_int_equal(fletch_prepare(f->conn, sql, &statement, &err), FLETCH_OK);
+    assert_int_equal(fletch_parameter_count(statement), 3);
+    assert_string_equal(fletch_parameter_name(statement, 1), "day");
+    assert_int_equal(fletch_execute(statement, NULL, &err), FLETCH_MISUSE);
+    fletch_value values[] = {{FLETCH_INTEGER, 1},
+                             {FLETCH_TEXT, .bytes = "2026-01-01", .size_bytes = 10},
+                             {FLETCH_TEXT, .bytes = "a.csv", .size_bytes = 5}};
+    assert_int_equal(fletch_bind(statement, values, 2, &err), FLETCH_MISUSE);
+    assert_string_equal(err.message, "the statement has 3 parameters, but was given 2");
+    assert_int_equal(fletch_bind(statement, values, 3, &err), FLETCH_OK);
+    expect_output(f, statement, "n,b\n2,true\n");
+    values[0] = (fletch_value){FLETCH_DOUBLE, .real = 0.25};
+    values[1] = (fletch_value){FLETCH_NULL};
+    assert_int_equal(fletch_bind(statement, values, 3, &err), FLETCH_OK);
+    expect_output(f, statement, "n,b\n3.25,\n");
+    fletch_disconnect(f->conn);
+    f->conn = NULL;
+    assert_int_equal(fletch_execute(statement, NULL, &err), FLETCH_MISUSE);
+    fletch_finalize(statement);
+}
+
+static int64_t count_rows(struct ArrowArrayStream *stream) {
+    int64_t count = 0;
+    struct ArrowArray array;
+    while (stream->get_next(stream, &array) == 0 && array.release) {
+        count += array.length;
+        array.release(&array);
+    }
+    count = fletch_result_error(stream) ? -1 : count;
+    stream->release(stream);
+    return count;
+}
+
+static void results_outlive_their_connection_and_database(void **state) {
+    fixture *f = *state;
+    fletch_error err;
+    struct ArrowArrayStream first, second;
+    assert_int_equal(fletch_query(f->conn, "SELECT range + 1 FROM range(5000000)", &first, &err), FLETCH_OK);
+    assert_int_equal(fletch_query(f->conn, "FROM 'a.jsonl'", &second, &err), FLETCH_OK);
+    fletch_close(f->db);
+    fletch_disconnect(f->conn);
+    f->conn = NULL;
+    f->db = NULL;
+    assert_int_equal(count_rows(&second), 3);
+    assert_int_equal(count_rows(&first), 5000000);
+}
+
+static bool refuse_to_go_on(void *context, double share) {
+    *(double *)context = share;
+    return false;
+}
+
+static void a_progress_handler_can_cancel(void **state) {
+    fixture *f = *state;
+    fletch_error err;
+    double share = -1;
+    fletch_on_progress(f->conn, refuse_to_go_on, &share);
+    assert_int_equal(run(f, "SELECT sum(range) FROM range(10000000000000)", &err), FLETCH_CANCELLED);
+    assert_true(share > 0 && share < 1);
+}
+
 static void any_allocation_can_fail(void **state) {
     fixture *f = *state;
     fletch_disconnect(f->conn);
@@ -219,6 +293,9 @@ int main(void) {
         TEST(a_cancelled_statement_leaves_the_connection_usable),
         TEST(a_connection_remembers_what_it_discovered_until_the_file_changes),
         TEST(connections_run_at_once),
+        TEST(parameters_are_bound_again_and_again),
+        TEST(results_outlive_their_connection_and_database),
+        TEST(a_progress_handler_can_cancel),
         TEST(any_allocation_can_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -328,8 +328,6 @@ static const example unsupported[] = {
     {"SELECT f(lambda x: x)", "a lambda"},
     {"SELECT [x FOR x IN a]", "a list comprehension"},
     {"SELECT COLUMNS('a')", "COLUMNS"},
-    {"SELECT ?", "a parameter"},
-    {"SELECT $1", "a parameter"},
     {"PIVOT t ON a", "PIVOT"},
     {"FROM t USING SAMPLE 1", "USING SAMPLE"},
     {"FROM t LIMIT 10%", "a percentage in LIMIT"},
@@ -337,7 +335,6 @@ static const example unsupported[] = {
     {"create table t (a INT)", "CREATE"},
     {"INSERT INTO t VALUES (1)", "INSERT"},
     {"COPY t FROM 'a'", "COPY ... FROM"},
-    {"SET a = 1", "SET"},
 };
 
 static void test_literals(UNUSED void **state) { check_expressions(literals, COUNT_OF(literals)); }

@@ -1,0 +1,22 @@
+#include "base/env.h"
+
+#include "base/machine.h"
+#include "base/process.h"
+
+#define PROGRESS_PERIOD_NS 100000000
+
+void env_enter_call(query_env *env) {
+    if (!env->host || !env->host->has_progress_handler) return;
+    if (env->caller != pthread_self()) env->next_report_ns = machine_monotonic_ns() + PROGRESS_PERIOD_NS;
+    env->caller = pthread_self();
+}
+
+void env_report_progress(query_env *env) {
+    if (env->caller != pthread_self() || machine_monotonic_ns() < env->next_report_ns) return;
+    process_lock();
+    fletch_progress_handler handler = env->host->progress_handler;
+    void *context = env->host->progress_context;
+    process_unlock();
+    if (handler && !handler(context, env->host->progress)) env->is_cancelled = true;
+    env->next_report_ns = machine_monotonic_ns() + PROGRESS_PERIOD_NS;
+}
