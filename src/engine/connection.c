@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "base/process.h"
 #include "engine/settings.h"
+#include "function/user/user_function.h"
 #include "vector/value_text.h"
 
 fletch_status database_open(fletch_database **out, fletch_error *err) {
@@ -42,6 +43,7 @@ void database_release(fletch_database *db) {
     if (--db->reference_count) return;
     mem_budget *budget = db->budget;
     pool_free(db->pool);
+    function_set_release(db->functions);
     mem_free(db);
     mem_budget_close(budget);
 }

@@ -9,7 +9,8 @@ struct fletch_database {
     atomic_size_t reference_count;
     mem_budget *budget;
     struct pool *pool;
-    settings settings; /* Under process_lock. */
+    settings settings;                      /* Under process_lock. */
+    struct function_set *_Atomic functions; /* See user_functions.h. */
 };
 
 typedef struct {

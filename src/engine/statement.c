@@ -6,6 +6,7 @@
 #include "engine/row_target.h"
 #include "engine/settings.h"
 #include "engine/tables.h"
+#include "engine/user_functions.h"
 
 /* A result up to this size waits for the end of its input, where it needs no discovery and cannot be half an answer. */
 #define MAX_HELD_BYTES (16 * MIB)
@@ -177,6 +178,8 @@ static fletch_status attempt(statement *st, bool *must_retry, fletch_error *err)
     if (status == FLETCH_SQL || status == FLETCH_VALUE) return discover(st, DISCOVER_READ, status, must_retry, err);
     TRY(status);
     if (!st->execution) return FLETCH_OK;
+    if (st->env->cannot_run_twice && !types_are_certain(&st->query))
+        return discover(st, DISCOVER_READ, status, must_retry, err);
     bool holds_output = gives_rows(st) || st->target.is_irrevocable;
     status = holds_output ? hold_output(st, err) : fill_target(st, err);
     bool streams = status == FLETCH_OK && !st->has_ended && execution_streams_tables(st->execution);
@@ -248,6 +251,7 @@ fletch_status statement_open(prepared *p, result_target result, statement **out,
     notices_init(&st->notices, budget);
     st->env->notices = &st->notices;
     st->env->parameters = p->values;
+    st->env->functions = database_pin_functions(conn->db);
     st->tables = tables_start(conn);
     p->changed_rows = -1;
     env_enter_call(st->env);
@@ -305,6 +309,7 @@ void statement_close(statement *st) {
     tables_release(&st->tables);
     env_begin_work(st->env, 0);
     notices_release(&st->notices);
+    function_set_release(st->env->functions);
     prepared *p = st->prepared;
     mem_free(st);
     prepared_release(p);

@@ -59,6 +59,8 @@ static fletch_status merge_states(void *context, char *const *into, char *const 
     for (size_t i = 0; i < user->shared->grouping->measures.count; i++) {
         agg_states states = states_of(user, i, into, count, err);
         TRY(states.call->class->merge(&states, from));
+        states.rows = from;
+        if (states.call->class->discard) states.call->class->discard(&states);
     }
     return FLETCH_OK;
 }

@@ -32,6 +32,8 @@ typedef struct {
     fletch_status (*merge)(const agg_states *s, char *const *from);
     /* Fills `out`, which comes from vec_alloc. Strings may point into the heap. */
     fletch_status (*emit)(const agg_states *s, vec *out);
+    /* Optional: these states are not used again, so what they hold outside the heap can go before the heap does. */
+    void (*discard)(const agg_states *s);
 } agg_class;
 
 typedef struct agg_def agg_def;
@@ -53,7 +55,8 @@ typedef enum {
      * never NULL, and is a HUGEINT or a BLOB. `bind` sees it too. */
     AGG_ORDERED = 1,
     AGG_IGNORES_DISTINCT = 2, /* As min does. */
-    AGG_INTERNAL = 4
+    AGG_INTERNAL = 4,
+    AGG_USER = 8 /* The host's code, which may depend on an order that it cannot be given. */
 } agg_flag;
 
 /* Overloads are chosen, and documented, as those of `fn_def` are. An example is a whole query with one value. */
@@ -78,6 +81,6 @@ extern const agg_family *const agg_families[];
 extern const size_t agg_family_count;
 
 /* The first overload with this name, or NULL if it names no aggregate. */
-const agg_def *agg_find(slice name);
+const agg_def *agg_find(const builder *b, slice name);
 /* `order` is the extra argument, should the function be AGG_ORDERED. count(*) is `count` with no argument. */
 agg_call *agg_bind(builder *b, slice name, expr *const *args, size_t arg_count, expr *order);

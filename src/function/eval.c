@@ -153,7 +153,7 @@ static fletch_status evaluate_call(evaluator *ev, const expr *e, selection rows,
     }
     bool is_coded = varying_count == 1 && varying->form == VEC_DICTIONARY && varying->dictionary_id &&
                     varying->type->id != TYPE_STRUCT;
-    if (is_coded && !needs_each_row) {
+    if (is_coded && !needs_each_row && !(e->function->flags & FN_USER)) {
         bool is_done = false;
         TRY(call_on_dictionary(ev, e, args, varying, rows.count, out, &is_done, err));
         if (is_done) return FLETCH_OK;

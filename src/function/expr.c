@@ -124,7 +124,7 @@ static fletch_status compute_constant(evaluator *ev, const expr *e, arena *mem, 
 }
 
 expr *expr_fold(builder *b, expr *e) {
-    if (e->kind < EXPR_CALL || (e->kind == EXPR_CALL && e->function->flags & FN_VOLATILE)) return e;
+    if (e->kind < EXPR_CALL || (e->kind == EXPR_CALL && e->function->flags & (FN_VOLATILE | FN_USER))) return e;
     for (size_t i = 0; i < e->arg_count; i++)
         if (!expr_is_constant(e->args[i])) return e;
     expr *folded = expr_new(b, EXPR_CONSTANT, e->type, NULL, 0);
@@ -147,7 +147,7 @@ static bool reads_rows(const expr *e) {
 const vec *expr_require_constant(builder *b, expr *e, const char *what) {
     vec *value = &e->value;
     if (!expr_is_constant(e)) {
-        if (reads_rows(e) || expr_is_volatile(e)) bld_fail(b, "%s must be a constant", what);
+        if (reads_rows(e) || expr_has_effects(e)) bld_fail(b, "%s must be a constant", what);
         value = BLD_NEW(b, vec, 1);
         evaluator ev = eval_start(b->env);
         fletch_status status = compute_constant(&ev, e, b->mem, value, b->err);
@@ -206,12 +206,15 @@ void expr_visit_columns(const expr *e, void (*visit)(const expr *column, void *)
     for (size_t i = 0; i < e->arg_count; i++) expr_visit_columns(e->args[i], visit, context);
 }
 
-bool expr_is_volatile(const expr *e) {
-    if (e->kind == EXPR_CALL && e->function->flags & FN_VOLATILE) return true;
+static bool calls_any(const expr *e, unsigned flags) {
+    if (e->kind == EXPR_CALL && e->function->flags & flags) return true;
     for (size_t i = 0; i < e->arg_count; i++)
-        if (expr_is_volatile(e->args[i])) return true;
+        if (calls_any(e->args[i], flags)) return true;
     return false;
 }
+
+bool expr_is_volatile(const expr *e) { return calls_any(e, FN_VOLATILE); }
+bool expr_has_effects(const expr *e) { return calls_any(e, FN_VOLATILE | FN_USER); }
 
 static void append_args(const expr *e, slice separator, buf *out) {
     buf_append_char(out, '(');
@@ -228,7 +231,7 @@ static void append_call(const expr *e, buf *out) {
         expr_append_text(e->args[0], out);
         buf_append_text(out, "::");
         type_append_name(out, e->type);
-    } else if (!ascii_is_letter(name.data[0]) && e->arg_count == 2) {
+    } else if (!ascii_is_letter(name.data[0]) && name.data[0] != '_' && e->arg_count == 2) {
         buf_append_char(out, '(');
         expr_append_text(e->args[0], out);
         buf_format(out, " %.*s ", SLICE_ARG(name));

@@ -80,5 +80,7 @@ expr *expr_map_args(builder *b, expr *e, expr *(*change)(builder *, expr *, void
 void expr_visit_columns(const expr *e, void (*visit)(const expr *column, void *), void *context);
 /* Whether it may give another value when computed again, as random() does. */
 bool expr_is_volatile(const expr *e);
+/* Whether it is volatile or calls a user's function, and so must not be computed ahead of the rows that need it. */
+bool expr_has_effects(const expr *e);
 /* Appends it in SQL-like form, for EXPLAIN and notices. */
 void expr_append_text(const expr *e, buf *out);

@@ -24,7 +24,10 @@ typedef enum {
     FN_VOLATILE = 8,
     FN_INTERNAL = 16, /* Left out of the reference and of suggestions. */
     /* It cannot fail, and computing it for every row costs less than picking out the rows that need it. */
-    FN_CHEAP = 32
+    FN_CHEAP = 32,
+    /* The host's code, which can tell when it is called. So it sees only values that rows have, and only once the
+     * statement runs: it is not folded, moved into a scan or tried on a whole dictionary. */
+    FN_USER = 64
 } fn_flag;
 
 #define FN_MAX_PARAMS 8
@@ -65,9 +68,10 @@ expr *expr_call_def(builder *b, const fn_def *function, const type *result, expr
 
 /* Fails, with a suggestion, unless a scalar or an aggregate function has this name. */
 void fn_require_name(builder *b, slice name);
+bool fn_is_built_in(slice name);
 bool fn_has_name(const char *names, slice name);
 static inline bool expr_is_call_of(const expr *e, const char *name) {
-    return e->kind == EXPR_CALL && fn_has_name(e->function->names, slice_of(name));
+    return e->kind == EXPR_CALL && !(e->function->flags & FN_USER) && fn_has_name(e->function->names, slice_of(name));
 }
 /* The cost of calling with these arguments, or -1. */
 int fn_params_cost(const type_id params[FN_MAX_PARAMS], bool is_variadic, expr *const *args, size_t arg_count);

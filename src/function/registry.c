@@ -1,8 +1,8 @@
 /* Finds functions by name, and picks among their overloads. */
 #include "base/suggest.h"
 #include "base/words.h"
-#include "function/aggregate.h"
 #include "function/cast.h"
+#include "function/user/user_function.h"
 
 #define SCALAR_FAMILY(name) extern const fn_family name;
 #define AGGREGATE_FAMILY(name) extern const agg_family name;
@@ -69,16 +69,29 @@ void fn_coerce_args(builder *b, const type_id params[FN_MAX_PARAMS], expr **args
     }
 }
 
+static int user_params_cost(const user_function *f, expr *const *args, size_t arg_count) {
+    if (arg_count != f->param_count) return -1;
+    int64_t total = 0;
+    for (size_t i = 0; i < arg_count; i++) {
+        int cost = f->params[i] ? cast_cost(args[i], f->params[i]) : arg_cost(TYPE_ANY, args[i]);
+        if (cost < 0) return -1;
+        total += cost;
+    }
+    return (int)MIN(total, INT32_MAX);
+}
+
 /* What scalar and aggregate definitions have in common. */
 typedef struct {
     const void *definition;
     const char *names, *usage;
     const type_id *params;
     bool is_variadic, is_internal;
+    const user_function *user; /* If it is one, its parameters stand for `params`. */
 } overload;
 
 typedef struct {
     bool is_aggregate;
+    const function_set *users; /* These come after the last family. */
     size_t family, index;
 } overload_cursor;
 
@@ -96,24 +109,32 @@ static bool next_overload(overload_cursor *at, overload *out) {
             return true;
         }
     }
+    while (at->index < function_set_count(at->users)) {
+        const user_function *f = at->users->items[at->index++];
+        if (f->is_aggregate != at->is_aggregate) continue;
+        *out = (overload){&f->def, f->name, f->usage, .user = f};
+        return true;
+    }
     return false;
 }
 
-static const void *first_named(bool is_aggregate, slice name) {
+static const void *first_named(bool is_aggregate, const function_set *users, slice name) {
     overload candidate;
-    for (overload_cursor at = {is_aggregate}; next_overload(&at, &candidate);)
+    for (overload_cursor at = {is_aggregate, users}; next_overload(&at, &candidate);)
         if (words_contain(candidate.names, name)) return candidate.definition;
     return NULL;
 }
 
-const agg_def *agg_find(slice name) { return first_named(true, name); }
+const agg_def *agg_find(const builder *b, slice name) { return first_named(true, b->env->functions, name); }
+
+bool fn_is_built_in(slice name) { return first_named(false, NULL, name) || first_named(true, NULL, name); }
 
 void fn_require_name(builder *b, slice name) {
-    if (first_named(false, name) || first_named(true, name)) return;
+    if (fn_is_built_in(name) || function_set_find(b->env->functions, name)) return;
     suggestion nearest = {name};
     overload candidate;
     for (int is_aggregate = 1; is_aggregate >= 0; is_aggregate--)
-        for (overload_cursor at = {is_aggregate}; next_overload(&at, &candidate);)
+        for (overload_cursor at = {is_aggregate, b->env->functions}; next_overload(&at, &candidate);)
             while (!candidate.is_internal && *candidate.names) suggestion_offer(&nearest, words_next(&candidate.names));
     bld_fail_hint(b, suggestion_advice(&nearest).text, "there is no function named \"%s\"", EXCERPT(name));
 }
@@ -123,11 +144,11 @@ static _Noreturn void fail_to_match(builder *b, bool is_aggregate, slice name, e
     buf *types = bld_buf(b), *usage = bld_buf(b);
     for (size_t i = 0; i < arg_count; i++) buf_format(types, "%s%s", i ? ", " : "", TYPE_NAME(args[i]->type));
     overload candidate;
-    for (overload_cursor at = {is_aggregate}; next_overload(&at, &candidate);)
+    for (overload_cursor at = {is_aggregate, b->env->functions}; next_overload(&at, &candidate);)
         if (candidate.usage && words_contain(candidate.names, name))
             buf_format(usage, "%s%s", usage->size ? "; " : "usage: ", candidate.usage);
     bld_fail_hint(b, bld_copy(b, buf_slice(usage)).data, "%s \"%s\" does not take (%.*s)",
-                  ascii_is_letter(name.data[0]) ? "the function" : "the operator", EXCERPT(name),
+                  ascii_is_letter(name.data[0]) || name.data[0] == '_' ? "the function" : "the operator", EXCERPT(name),
                   SLICE_ARG(buf_slice(types)));
 }
 
@@ -135,9 +156,10 @@ static const void *best_overload(builder *b, bool is_aggregate, slice name, expr
     const void *best = NULL;
     int best_cost = 0;
     overload candidate;
-    for (overload_cursor at = {is_aggregate}; next_overload(&at, &candidate);) {
+    for (overload_cursor at = {is_aggregate, b->env->functions}; next_overload(&at, &candidate);) {
         if (!words_contain(candidate.names, name)) continue;
-        int cost = fn_params_cost(candidate.params, candidate.is_variadic, args, arg_count);
+        int cost = candidate.user ? user_params_cost(candidate.user, args, arg_count)
+                                  : fn_params_cost(candidate.params, candidate.is_variadic, args, arg_count);
         const fn_def *scalar = is_aggregate ? NULL : candidate.definition;
         if (cost >= 0 && scalar && scalar->cost) cost = scalar->cost(scalar, args, arg_count);
         if (cost < 0 || (best && cost >= best_cost)) continue;

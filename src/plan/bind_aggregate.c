@@ -64,7 +64,8 @@ static grouping *group_distinct_args(binder *bd, expr_list *args, expr **order) 
 
 static bool same_call(const agg_call *a, const agg_call *b) {
     if (a->function != b->function || a->class != b->class || a->option != b->option || a->arg_count != b->arg_count ||
-        a->data != b->data || !a->filter != !b->filter || (a->filter && !expr_equal(a->filter, b->filter)))
+        (a->data != b->data && !(a->function->flags & AGG_USER)) || !a->filter != !b->filter ||
+        (a->filter && !expr_equal(a->filter, b->filter)))
         return false;
     for (size_t i = 0; i < a->arg_count; i++)
         if (!expr_equal(a->args[i], b->args[i]) || expr_is_volatile(a->args[i])) return false;
@@ -80,7 +81,9 @@ expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
     expr_scope inner = {select, "another aggregate"};
     expr_list args = {0};
     for (size_t i = 0; i < ast->args.count; i++) LIST_PUSH(b, &args, bind_expr(&inner, ast->args.items[i]));
-    unsigned flags = agg_find(ast->text)->flags;
+    unsigned flags = agg_find(b, ast->text)->flags;
+    if (flags & AGG_USER && ast->order.count)
+        bind_fail(bd, ast->sql_offset, NULL, "\"%s\" is user-defined, so it takes no ORDER BY", EXCERPT(ast->text));
     expr *order = bind_order_argument(&inner, ast, &args),
          *filter = ast->filter ? bind_condition(&inner, ast->filter) : NULL;
     if (!(flags & AGG_ORDERED)) order = NULL;

@@ -24,7 +24,7 @@ static bool can_pass(const expr *condition, const plan *node) {
 
 /* Returns the node that now stands where `node` did. */
 static plan *push(builder *b, expr *condition, plan *node) {
-    if (node->kind == PLAN_SCAN && !expr_is_volatile(condition)) {
+    if (node->kind == PLAN_SCAN && !expr_has_effects(condition)) {
         LIST_PUSH(b, &node->scan->filters, condition);
         return node;
     }

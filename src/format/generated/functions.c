@@ -1,6 +1,7 @@
-/* fletch_functions(): the documented functions, from which the reference page and the test of its examples come. */
+/* fletch_functions(): the documented functions, from which the reference page and the test of its examples come,
+ * and then the user's own. */
 #include "base/words.h"
-#include "function/aggregate.h"
+#include "function/user/user_function.h"
 #include "scan/generated.h"
 #include "scan/options.h"
 
@@ -54,6 +55,11 @@ static source *open_functions(builder *b, const source_args *args) {
                 add_row(b, table, f->names,
                         (const char *[]){"aggregate", agg_families[i]->title, f->usage, f->about, f->example,
                                          f->example_result});
+    }
+    for (size_t i = 0; i < function_set_count(b->env->functions); i++) {
+        const user_function *f = b->env->functions->items[i];
+        add_row(b, table, f->name,
+                (const char *[]){f->is_aggregate ? "aggregate" : "scalar", "User-defined", f->usage, NULL, NULL, NULL});
     }
     table->table =
         (generated_table){{&functions_source}, type_struct(b, columns, COLUMN_COUNT), table->rows.count, fill};

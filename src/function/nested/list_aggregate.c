@@ -71,7 +71,7 @@ static expr *bind(builder *b, expr *call, slice name, size_t first_extra) {
 
 expr *list_bind_aggregate(builder *b, expr *call) {
     slice name = vec_text(expr_require_constant(b, call->args[1], "the name of an aggregate"), 0);
-    if (!agg_find(name)) bld_fail(b, "there is no aggregate function named \"%s\"", EXCERPT(name));
+    if (!agg_find(b, name)) bld_fail(b, "there is no aggregate function named \"%s\"", EXCERPT(name));
     return bind(b, call, name, 2);
 }
 
