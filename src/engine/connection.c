@@ -72,6 +72,7 @@ void connection_release(fletch_connection *conn) {
 
 void connection_close(fletch_connection *conn) {
     conn->is_closed = true;
+    registry_clear(&conn->streams); /* Now, since a stream may be a result that holds on to the connection. */
     connection_on_notice(conn, (notice_target){0});
     connection_on_progress(conn, NULL, NULL);
     connection_release(conn);

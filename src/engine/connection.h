@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/notices.h"
+#include "engine/registered.h"
 #include "engine/source_cache.h"
 
 struct fletch_database {
@@ -24,6 +25,7 @@ struct fletch_connection {
     settings settings;
     query_host host;
     source_cache sources;
+    stream_registry streams;
     notice_target notices; /* Under process_lock. */
     bool is_closed;
 };

@@ -6,6 +6,7 @@
 typedef struct {
     fletch_connection *conn;
     statement_sources sources;
+    statement_streams streams;
 } table_resolver;
 
 table_resolver tables_start(fletch_connection *conn);

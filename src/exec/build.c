@@ -15,10 +15,15 @@ static pipeline *scan_pipeline(builder *b, const plan *node, bool is_timed) {
     return p;
 }
 
+void pipeline_need_all_rows(pipeline *p) {
+    if (p->node->kind == PLAN_SCAN && p->node->scan->source->is_read_once) p->is_live = false;
+}
+
 pipeline *pipeline_build(builder *b, const plan *node, bool is_timed) {
     if (node->kind == PLAN_SCAN) return scan_pipeline(b, node, is_timed);
     if (node->kind == PLAN_VALUES) return values_pipeline(b, node, is_timed);
     pipeline *input = pipeline_build(b, node->input, is_timed);
+    if (node->kind == PLAN_AGGREGATE || node->kind == PLAN_SORT) pipeline_need_all_rows(input);
     switch (node->kind) {
     case PLAN_AGGREGATE: return aggregate_pipeline(b, node, input);
     case PLAN_SORT: return sort_pipeline(b, node, input);

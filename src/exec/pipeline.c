@@ -60,6 +60,7 @@ static fletch_status push(lane *l, size_t at, batch *in, const consumer *target,
     if (at == l->pipeline->operators.count) {
         uint64_t started_ns = start_clock(l);
         arena_reset(&here->eval.scratch);
+        here->eval.loan = l->source_eval.loan;
         TRY(target->consume(target->context, &here->eval, in, &l->has_enough, err));
         charge(l, target->node, started_ns, 0);
         return FLETCH_OK;

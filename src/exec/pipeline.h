@@ -40,6 +40,8 @@ typedef struct lane lane;
 /* The pipeline that ends with `node`'s rows. `b->mem` releases everything. */
 pipeline *pipeline_build(builder *b, const plan *node, bool is_timed);
 pipeline *pipeline_new(builder *b, const plan *node, const source_class *class, scan *s, bool is_timed);
+/* Says that nothing is shown until it has ended, so that its workers may all wait for a slow stream. */
+void pipeline_need_all_rows(pipeline *p);
 fletch_status pipeline_prepare(const pipeline *p, fletch_error *err);
 /* Valid once it is prepared. */
 unsigned pipeline_worker_count(const pipeline *p);

@@ -9,6 +9,8 @@ typedef struct {
     arena lasting; /* Lives as long as the evaluator. */
     buf text;      /* Empty when a kernel starts, and the kernel's to build strings in. */
     struct eval_state *states;
+    /* Optional: what the current batch's source lends (vector/arrow/loan.h). A consumer is shown its source's. */
+    const struct arrow_loan *loan;
 } evaluator;
 
 evaluator eval_start(query_env *env);

@@ -16,9 +16,10 @@ typedef struct source_class source_class;
 /* The first member of each source's own struct. */
 typedef struct {
     const source_class *class;
-    bool is_live;     /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
-    bool is_open;     /* Its records may have fields that `columns` lacks, and `lookup` takes paths of any depth. */
-    bool reads_paths; /* Its scan takes paths into structs and maps, and lengths, which the optimizer then asks for. */
+    bool is_live;      /* It reads a pipe as the data arrives: results are not held back, and it cannot run twice. */
+    bool is_read_once; /* It is live only in that a claim may wait long, so all workers may read it if all is needed. */
+    bool is_open;      /* Its records may have fields that `columns` lacks, and `lookup` takes paths of any depth. */
+    bool reads_paths;  /* Its scan takes paths into structs and maps, and lengths, which the optimizer then asks for. */
     bool guesses_columns; /* Its files declare their columns, but `columns` may lack those of files that it has not
                              read. */
     size_t hidden_count;  /* This many of its `columns`, the last ones, have names but are left out of `*`. */

@@ -1,6 +1,6 @@
 /* Reads Arrow's IPC formats. A morsel is one piece of a large record batch, or a file's run of small ones. */
+#include "format/arrow/column_reads.h"
 #include "format/arrow/dictionaries.h"
-#include "scan/filtered_read.h"
 
 /* Of bodies, of which a query seldom reads all. */
 #define MORSEL_BYTES (8 * MIB)
@@ -29,9 +29,7 @@ typedef struct {
     file_scan scan;
     const arrow_table *table;
     const ipc_input *in;
-    const filtered_read *filtered;
-    size_t *columns; /* By field of the request. */
-    bool *is_wanted; /* By column. */
+    column_reads reads;
     dictionaries *dictionaries;
     LIST_OF(file_morsel) morsels;
     const arrow_entries *entries; /* A file's dictionaries. */
@@ -85,7 +83,7 @@ static void plan_morsels(builder *b, arrow_plan *plan) {
 
 static void prepare(builder *b, void *context) {
     arrow_plan *plan = context;
-    plan->dictionaries = dictionaries_new(b, plan->table, plan->in, plan->is_wanted);
+    plan->dictionaries = dictionaries_new(b, plan->table, plan->in, plan->reads.is_wanted);
     if (plan->scan.is_open_ended) {
         plan->cursor = BLD_NEW(b, stream_cursor, 1);
         plan->cursor->offset = plan->table->after_schema;
@@ -103,13 +101,7 @@ static file_scan *make_plan(builder *b, const file_table *file, const scan_reque
     *plan = (arrow_plan){{.is_open_ended = table->is_stream},
                          table,
                          arrow_open_input(b, table),
-                         filtered_read_plan_bounded(b, request),
-                         BLD_NEW(b, size_t, request->field_count),
-                         BLD_NEW(b, bool, file->columns->field_count)};
-    for (size_t i = 0; i < request->field_count; i++) {
-        plan->columns[i] = (size_t)scan_field_column(file->columns, &request->fields[i]);
-        plan->is_wanted[plan->columns[i]] = true;
-    }
+                         column_reads_plan(b, &table->tree->root, request, table->entry->path)};
     bld_check(b, arrow_place_error(table->entry, bld_run(b->mem, b->env, prepare, plan, b->err), b->err));
     return &plan->scan;
 }
@@ -137,8 +129,8 @@ static fletch_status open_batch(file_reader *r, const ipc_frame *frame, const ar
     const arrow_plan *plan = r->plan;
     const arrow_field *root = &plan->table->tree->root;
     r->batch = (ipc_batch){plan->in, &r->mem, &r->ev->scratch, r->codecs, entries};
-    TRY(ipc_open_batch(&r->batch, frame, frame->message.header, root->children, root->child_count, plan->is_wanted,
-                       err));
+    TRY(ipc_open_batch(&r->batch, frame, frame->message.header, root->children, root->child_count,
+                       plan->reads.is_wanted, err));
     r->lowest_offset = MIN(r->lowest_offset, frame->body_offset);
     r->highest_offset = MAX(r->highest_offset, frame->body_offset + frame->message.body_bytes);
     r->next_row = start_of_piece(r, r->morsel.piece);
@@ -200,26 +192,6 @@ static fletch_status begin(file_reader *r, const file_scan *planned, size_t mors
     return FLETCH_OK;
 }
 
-static fletch_status load_columns(void *reader, const uint32_t *fields, size_t field_count, const uint32_t *rows,
-                                  uint32_t row_count, UNUSED bool is_final, vec *columns, fletch_error *err) {
-    file_reader *r = reader;
-    const arrow_table *table = r->plan->table;
-    arrow_importer im = {&r->ev->scratch, &r->ev->text, err, table->is_big_endian, ipc_load_buffer, &r->batch};
-    arrow_rows chosen = {r->next_row, rows[row_count - 1] + 1, row_count, rows};
-    if (chosen.span == row_count) chosen.list = NULL;
-    buf_clear(im.text);
-    for (size_t i = 0; i < field_count; i++) {
-        size_t column = r->plan->columns[fields[i]];
-        fletch_status status = arrow_import(&im, &table->tree->root.children[column], &r->batch.columns[column], chosen,
-                                            &columns[fields[i]]);
-        if (status == FLETCH_DATA)
-            return err_append(err, " in column \"%s\" of \"%s\"", EXCERPT(table->table.columns->fields[column].name),
-                              table->entry->path);
-        TRY(status);
-    }
-    return FLETCH_OK;
-}
-
 /* This shares the work of unmapping among the workers. Others may be on the same batch if it has several pieces. */
 static void evict_morsel(const file_reader *r) {
     const io_file *file = &r->plan->in->file;
@@ -238,7 +210,8 @@ static fletch_status next(file_reader *r, batch *out, bool *is_done, fletch_erro
         return FLETCH_OK;
     }
     uint32_t count = (uint32_t)MIN(r->end_row - r->next_row, r->ev->env->settings.batch_rows);
-    TRY(filtered_read_batch(r->plan->filtered, r->ev, &(column_loader){load_columns, r}, count, out, err));
+    arrow_importer im = {&r->ev->scratch, &r->ev->text, err, r->plan->table->is_big_endian, ipc_load_buffer, &r->batch};
+    TRY(column_reads_batch(&r->plan->reads, r->ev, &im, &(batch_part){r->batch.columns, r->next_row, count}, 1, out));
     r->next_row += count;
     return FLETCH_OK;
 }
@@ -249,6 +222,7 @@ const file_format arrow_format = {
     .options = "",
     .recognizes = arrow_recognizes,
     .reads_pipes = true,
+    .reads_paths = true,
     .open = arrow_open,
     .plan = make_plan,
     .open_reader = open_reader,

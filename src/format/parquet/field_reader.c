@@ -2,6 +2,7 @@
 
 #include "format/parquet/map_lookup.h"
 #include "format/parquet/nested.h"
+#include "scan/follow_path.h"
 
 typedef enum {
     UNIT_LEAF,
@@ -157,7 +158,7 @@ static fletch_status read_nested(const unit *u, pq_cursor *cursors, pq_rows rows
     for (size_t i = 0; i < u->members.count; i++) {
         const scan_field *member = &u->members.items[i];
         results[i] = whole;
-        if (member->path.depth) TRY(pq_follow_path(&whole, member, cursors->context->scratch, &results[i], err));
+        if (member->path.depth) TRY(scan_follow_path(&whole, member, cursors->context->scratch, &results[i], err));
     }
     return FLETCH_OK;
 }

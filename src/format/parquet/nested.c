@@ -1,6 +1,7 @@
 #include "format/parquet/nested.h"
 
 #include "format/parquet/variant_read.h"
+#include "scan/follow_path.h"
 
 /* One leaf's part in a read. */
 typedef struct {
@@ -121,61 +122,10 @@ fletch_status pq_read_nested(const pq_node *node, pq_cursor *cursors, pq_rows ro
     return assemble(node, leaves, out, err);
 }
 
-/* The slots of `lists` become their lengths, in place. */
-static void ranges_to_lengths(vec *lists) {
-    uint64_t *slots = lists->data;
-    for (size_t slot = 0, count = lists->count; slot < count; slot++) slots[slot] >>= 8 * offsetof(list_range, count);
-    lists->type = type_of(TYPE_BIGINT);
-    lists->children = NULL;
-}
-
 fletch_status pq_read_lengths(const pq_node *node, pq_cursor *cursor, pq_rows rows, vec *out, fletch_error *err) {
     leaf_data leaf = {cursor};
     TRY(pq_cursor_read(cursor, rows, &leaf.entries, err));
     TRY(outline_list(node, &leaf, out, err));
-    ranges_to_lengths(out);
-    return FLETCH_OK;
-}
-
-/* The rows that a path has led somewhere so far, and the slots where they stand. */
-typedef struct {
-    uint32_t *rows, *slots, count;
-} trail;
-
-static void follow_key(const vec *maps, slice key, trail *t) {
-    const vec *keys = &maps->children->children[0];
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < t->count; i++) {
-        list_range range = VEC_DATA(maps, list_range)[t->slots[i]];
-        uint32_t entry = range.offset, end = range.offset + range.count;
-        while (entry < end && !slice_equal(vec_slot_text(keys, entry), key)) entry++;
-        t->rows[kept] = t->rows[i];
-        t->slots[kept] = entry;
-        kept += entry < end;
-    }
-    t->count = kept;
-}
-
-fletch_status pq_follow_path(const vec *from, const scan_field *rest, arena *mem, vec *out, fletch_error *err) {
-    uint32_t row_count = from->count;
-    trail t = {.count = row_count};
-    TRY(pq_alloc_values(mem, row_count, sizeof(uint32_t), &t.rows, err));
-    TRY(pq_alloc_values(mem, row_count, sizeof(uint32_t), &t.slots, err));
-    for (uint32_t row = 0; row < row_count; row++) t.rows[row] = t.slots[row] = row;
-    for (size_t i = 0; i < rest->path.depth; i++) {
-        bool is_map = from->type->id == TYPE_MAP;
-        if (is_map) follow_key(from, rest->path.names[i], &t);
-        from =
-            is_map ? &from->children->children[1] : &from->children[type_find_field(from->type, rest->path.names[i])];
-    }
-    TRY(vec_alloc(from->type, row_count, mem, out, err));
-    TRY(vec_copy(from, t.slots, t.count, out, t.rows, 0, mem, err));
-    for (uint32_t row = 0, found = 0; row < row_count; row++) {
-        if (found < t.count && t.rows[found] == row)
-            found++;
-        else
-            vec_set_null(out, row);
-    }
-    if (rest->is_length) ranges_to_lengths(out);
+    scan_ranges_to_lengths(out);
     return FLETCH_OK;
 }

@@ -9,6 +9,3 @@
 fletch_status pq_read_nested(const pq_node *node, pq_cursor *cursors, pq_rows rows, vec *out, fletch_error *err);
 /* The lengths of a list or map, from a cursor over the levels of any of its leaves. */
 fletch_status pq_read_lengths(const pq_node *node, pq_cursor *cursor, pq_rows rows, vec *out, fletch_error *err);
-
-/* Follows what is left of a field's path through `from`, which is flat, for the paths that have no quicker way. */
-fletch_status pq_follow_path(const vec *from, const scan_field *rest, arena *mem, vec *out, fletch_error *err);

@@ -173,3 +173,27 @@ uint64_t arrow_buffer_bytes(const arrow_field *f, const struct ArrowArray *a, si
     const char *offsets = a->buffers[ARROW_OFFSETS_BUFFER];
     return !offsets ? 0 : width == 4 ? load_u32(offsets + 4 * count) : load_u64(offsets + 8 * count);
 }
+
+uint64_t arrow_count_nulls(const struct ArrowArray *a, uint64_t first_row, uint64_t row_count) {
+    const uint8_t *bits = a->buffers[ARROW_VALIDITY_BUFFER];
+    if (!a->null_count || !bits) return 0;
+    uint64_t at = (uint64_t)a->offset + first_row, end = at + row_count, valid_count = 0;
+    while (at < end) {
+        bool is_word = at % 8 == 0 && end - at >= 64;
+        valid_count += is_word ? count_bits(load_u64(bits + at / 8)) : bits[at / 8] >> at % 8 & 1;
+        at += is_word ? 64 : 1;
+    }
+    return row_count - valid_count;
+}
+
+bool arrow_is_same_array(const struct ArrowArray *a, const struct ArrowArray *b) {
+    if (a == b) return true;
+    if (!a || !b || a->length != b->length || a->offset != b->offset || !a->null_count != !b->null_count ||
+        a->n_buffers != b->n_buffers || a->n_children != b->n_children)
+        return false;
+    for (int64_t i = 0; i < a->n_buffers; i++)
+        if (a->buffers[i] != b->buffers[i]) return false;
+    for (int64_t i = 0; i < a->n_children; i++)
+        if (!arrow_is_same_array(a->children[i], b->children[i])) return false;
+    return arrow_is_same_array(a->dictionary, b->dictionary);
+}

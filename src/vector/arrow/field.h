@@ -30,3 +30,7 @@ const arrow_tree *arrow_tree_for_export(builder *b, const type *columns, struct 
  * views, which holds the sizes of the others, does not count. */
 size_t arrow_stored_buffer_count(const arrow_field *f, const struct ArrowArray *a);
 uint64_t arrow_buffer_bytes(const arrow_field *f, const struct ArrowArray *a, size_t index);
+/* Among these rows of an array whose first buffer is its validity. */
+uint64_t arrow_count_nulls(const struct ArrowArray *a, uint64_t first_row, uint64_t row_count);
+/* Whether two arrays of one type, both alive, are the same rows of the same buffers. */
+bool arrow_is_same_array(const struct ArrowArray *a, const struct ArrowArray *b);

@@ -235,29 +235,51 @@ static fletch_status check_last_row(const import_job *job) {
                         format->shape == ARROW_BITS || format->slot_bytes, &ignored);
 }
 
+/* Makes the job's rows count from the start of the buffers, and gives `out` its validity. */
+static fletch_status enter_array(import_job *job, const vec *parent, vec *out) {
+    const arrow_array *a = job->array;
+    if (job->rows.count == 0) job->rows = (arrow_rows){0};
+    if (job->rows.first > a->length || job->rows.span > a->length - job->rows.first)
+        return ipc_fail(job->im->err, "an array is shorter than its parent needs");
+    job->rows.first += a->offset;
+    *out = (vec){job->field->type, .count = job->rows.count};
+    TRY(check_last_row(job));
+    return import_validity(job, parent, out);
+}
+
 static fletch_status import_array(import_job job, const vec *parent, vec *out) {
-    const arrow_array *a = job.array;
-    if (job.rows.count == 0) job.rows = (arrow_rows){0};
-    if (job.rows.first > a->length || job.rows.span > a->length - job.rows.first)
-        return ipc_fail(job.im->err, "an array is shorter than its parent needs");
-    job.rows.first += a->offset;
-    *out = (vec){job.field->type, .count = job.rows.count};
-    TRY(check_last_row(&job));
-    TRY(import_validity(&job, parent, out));
+    TRY(enter_array(&job, parent, out));
     TRY(import_by_shape(&job, out));
     out->type = job.field->type;
     return FLETCH_OK;
 }
 
+static import_job child_job(const import_job *job, size_t index, arrow_rows rows) {
+    return (import_job){job->im, &job->field->children[index], &job->array->children[index], rows};
+}
+
 fletch_status import_child(const import_job *job, size_t index, arrow_rows rows, const vec *parent, vec *out) {
-    TRY(import_array((import_job){job->im, &job->field->children[index], &job->array->children[index], rows}, parent,
-                     out));
+    TRY(import_array(child_job(job, index, rows), parent, out));
     return vec_flatten(out, rows.count, job->im->mem, out, job->im->err);
 }
 
 fletch_status arrow_import(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows,
                            vec *out) {
     return import_array((import_job){im, f, a, rows}, NULL, out);
+}
+
+fletch_status arrow_import_path(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows,
+                                arrow_path path, vec *out) {
+    import_job job = {im, f, a, rows};
+    vec parent = {0};
+    for (size_t level = 0; level < path.depth; level++) {
+        TRY(enter_array(&job, &parent, out));
+        parent = *out;
+        job = child_job(&job, path.children[level], job.rows);
+    }
+    if (!path.is_length) return import_array(job, &parent, out);
+    TRY(enter_array(&job, &parent, out));
+    return import_lengths(&job, out);
 }
 
 /* Dictionaries. */
@@ -319,8 +341,8 @@ fletch_status arrow_copy_entries(const arrow_entries *from, arena *mem, arrow_en
 
 /* The C data interface. */
 
-static fletch_status import_dictionary(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
-                                       const arrow_entries **out) {
+fletch_status arrow_import_dictionary(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
+                                      const arrow_entries **out) {
     arrow_array values;
     arrow_entries *entries;
     TRY(arrow_array_of(im, f, from, &values));
@@ -346,5 +368,7 @@ fletch_status arrow_array_of(const arrow_importer *im, const arrow_field *f, con
     TRY(import_alloc(im, f->child_count, sizeof *out->children, &out->children));
     for (size_t i = 0; i < f->child_count; i++)
         TRY(arrow_array_of(im, &f->children[i], from->children[i], &out->children[i]));
-    return f->dictionary ? import_dictionary(im, f->dictionary, from->dictionary, &out->dictionary) : FLETCH_OK;
+    if (!f->dictionary) return FLETCH_OK;
+    return im->find_entries ? im->find_entries(im, f, from->dictionary, &out->dictionary)
+                            : arrow_import_dictionary(im, f->dictionary, from->dictionary, &out->dictionary);
 }

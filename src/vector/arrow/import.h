@@ -31,7 +31,7 @@ typedef struct arrow_array {
     const arrow_entries *dictionary;
 } arrow_array;
 
-typedef struct {
+typedef struct arrow_importer {
     arena *mem; /* Takes the result. */
     buf *text;  /* Scratch, which is left empty. */
     fletch_error *err;
@@ -40,6 +40,9 @@ typedef struct {
     fletch_status (*load)(void *context, arrow_buffer *buffer, uint64_t offset, size_t size_bytes, const char **bytes,
                           fletch_error *err);
     void *context;
+    /* Optional: takes the place of arrow_import_dictionary, for the dictionary of `f`. */
+    fletch_status (*find_entries)(const struct arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
+                                  const arrow_entries **out);
 } arrow_importer;
 
 /* `count` of the `span` slots from `first` on: those in `list`, which count from `first`, or all if that is NULL. */
@@ -54,6 +57,17 @@ typedef struct {
 fletch_status arrow_import(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows,
                            vec *out);
 
+/* A way down through structs, by the index of a child at each level. */
+typedef struct {
+    const size_t *children;
+    size_t depth;
+    bool is_length; /* It ends at lists with offsets, of which only the lengths are wanted. */
+} arrow_path;
+
+/* The same for what lies at the end of the path. */
+fletch_status arrow_import_path(const arrow_importer *im, const arrow_field *f, const arrow_array *a, arrow_rows rows,
+                                arrow_path path, vec *out);
+
 /* With no values yet. `f` is the field of the values. */
 fletch_status arrow_start_entries(const arrow_field *f, arena *mem, arrow_entries *out, fletch_error *err);
 /* Appends all of `a` to entries that lie in `mem`. Unless `is_lasting`, its strings are copied there too. A copy that
@@ -66,3 +80,6 @@ fletch_status arrow_copy_entries(const arrow_entries *from, arena *mem, arrow_en
 /* Describes an array of the C data interface, which must outlast the result, and imports its dictionaries. */
 fletch_status arrow_array_of(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
                              arrow_array *out);
+/* `f` is the field of the values. */
+fletch_status arrow_import_dictionary(const arrow_importer *im, const arrow_field *f, const struct ArrowArray *from,
+                                      const arrow_entries **out);

@@ -40,6 +40,7 @@ fletch_status import_values(const import_job *job, vec *out);
 fletch_status import_strings(const import_job *job, vec *out);
 fletch_status import_views(const import_job *job, vec *out);
 fletch_status import_lists(const import_job *job, vec *out);
+fletch_status import_lengths(const import_job *job, vec *out);
 fletch_status import_runs(const import_job *job, vec *out);
 fletch_status import_union(const import_job *job, vec *out);
 

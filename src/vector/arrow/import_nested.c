@@ -48,11 +48,26 @@ static fletch_status check_keys(const import_job *job, const vec *maps) {
     return FLETCH_OK;
 }
 
+static fletch_status find_ranges(const import_job *job, import_ranges *out) {
+    TRY((job->field->format.shape == ARROW_FIXED_LIST ? find_fixed_ranges : import_ranges_of)(job, out));
+    bool fits = out->highest <= job->array->children->length;
+    return fits ? FLETCH_OK : ipc_fail(job->im->err, "a list reaches past its elements");
+}
+
+fletch_status import_lengths(const import_job *job, vec *out) {
+    import_ranges ranges;
+    uint64_t *lengths;
+    TRY(find_ranges(job, &ranges));
+    TRY(import_alloc(job->im, out->count, sizeof *lengths, &lengths));
+    for (size_t i = 0, count = out->count; i < count; i++) lengths[i] = ranges.ends[i] - ranges.starts[i];
+    out->type = type_of(TYPE_BIGINT);
+    out->data = lengths;
+    return FLETCH_OK;
+}
+
 fletch_status import_lists(const import_job *job, vec *out) {
     import_ranges ranges;
-    TRY((job->field->format.shape == ARROW_FIXED_LIST ? find_fixed_ranges : import_ranges_of)(job, &ranges));
-    if (ranges.highest > job->array->children->length)
-        return ipc_fail(job->im->err, "a list reaches past its elements");
+    TRY(find_ranges(job, &ranges));
     uint64_t span = ranges.highest - ranges.lowest;
     if (span > INT32_MAX) return fail_on_spread(job);
     TRY(import_alloc(job->im, out->count, sizeof(list_range), &out->data));
