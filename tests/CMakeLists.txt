@@ -1,23 +1,31 @@
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka)
+# Our snappy is tested and timed against Google's, which the product does not use.
+find_library(SNAPPY_LIBRARY snappy)
+if(NOT CMOCKA_LIBRARY OR NOT SNAPPY_LIBRARY)
+    message(FATAL_ERROR "The tests need more libraries. On Debian:\n  apt-get install libcmocka-dev libsnappy-dev")
+endif()
+
+# The engine with all its symbols, which the libraries hide.
+add_library(fletch_internal STATIC ${engine_objects})
+target_link_libraries(fletch_internal PUBLIC fletch_deps)
+set_target_properties(fletch_internal PROPERTIES LINKER_LANGUAGE C)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE fletch_static ${CMOCKA_LIBRARY})
+    target_link_libraries(${name} PRIVATE fletch_internal ${CMOCKA_LIBRARY})
     set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-# Our snappy is tested and timed against Google's, which the product does not use.
-find_library(SNAPPY_LIBRARY snappy REQUIRED)
 target_link_libraries(test_snappy PRIVATE ${SNAPPY_LIBRARY})
 add_executable(bench_snappy ${PROJECT_SOURCE_DIR}/bench/snappy.c)
-target_link_libraries(bench_snappy PRIVATE fletch_static ${SNAPPY_LIBRARY})
+target_link_libraries(bench_snappy PRIVATE fletch_internal ${SNAPPY_LIBRARY})
 set_target_properties(bench_snappy PROPERTIES LINKER_LANGUAGE C)
 
 add_executable(sql_runner sql_runner.c)
-target_link_libraries(sql_runner PRIVATE fletch_static)
+target_link_libraries(sql_runner PRIVATE fletch_internal)
 set_target_properties(sql_runner PROPERTIES LINKER_LANGUAGE C)
 file(GLOB_RECURSE sql_scripts RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS sql/*.test)
 foreach(level portable avx2 avx512)

@@ -1,24 +1,35 @@
 #!/usr/bin/env python3
-"""Checks that a shared library exports the fletch_* functions of include/fletch.h, and nothing else."""
+"""Checks that each library, shared or static, exports the functions of the public headers and nothing else."""
 
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-HEADER = Path(__file__).resolve().parents[1] / "include/fletch.h"
+ROOT = Path(__file__).resolve().parents[1]
+DECLARATION = re.compile(r"^FLETCH_API [^(;]*\b((?:fletch_|Adbc)\w+)\(", re.MULTILINE)
+
+
+def declared_names() -> set[str]:
+    headers = [*ROOT.glob("include/*.h"), *ROOT.glob("src/api/adbc/*.h")]
+    return {name for header in headers for name in DECLARATION.findall(header.read_text(encoding="utf-8"))}
+
+
+def exported_names(library: str) -> set[str]:
+    table = "--extern-only" if library.endswith(".a") else "--dynamic"
+    return set(subprocess.check_output(["nm", table, "--defined-only", "--just-symbols", library], text=True).split())
 
 
 def main() -> int:
-    library = sys.argv[1]
-    symbols = subprocess.check_output(["nm", "--dynamic", "--defined-only", library], text=True)
-    exported = {line.split()[-1] for line in symbols.splitlines()}
-    declared = set(re.findall(r"^FLETCH_API [^(;]*\b(fletch_\w+)\(", HEADER.read_text(encoding="utf-8"), re.MULTILINE))
-    for name in sorted(exported - declared):
-        print(f"{library} exports {name}, which fletch.h does not declare", file=sys.stderr)
-    for name in sorted(declared - exported):
-        print(f"{library} lacks {name}, which fletch.h declares", file=sys.stderr)
-    return 0 if exported == declared else 1
+    declared = declared_names()
+    faults: list[str] = []
+    for library in sys.argv[1:]:
+        exported = exported_names(library)
+        faults += (f"{library} exports {name}, which is not public" for name in sorted(exported - declared))
+        faults += (f"{library} lacks {name}, which is public" for name in sorted(declared - exported))
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

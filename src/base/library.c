@@ -1,7 +1,9 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 
 static fletch_status fail(const library *lib, fletch_error *err) {
     const char *reason = dlerror();
@@ -9,8 +11,16 @@ static fletch_status fail(const library *lib, fletch_error *err) {
     return err_hint(err, "install the package that holds %s (%s on Debian)", lib->file, lib->package);
 }
 
+/* A wheel has its own copy, which is reached through a library of this name: see cmake/wheel.cmake. */
+static void *open_bundled(const library *lib) {
+    char file[NAME_MAX];
+    snprintf(file, sizeof file, "fletch-%s", lib->file);
+    return dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+}
+
 static fletch_status find_functions(library *lib, fletch_error *err) {
-    void *handle = dlopen(lib->file, RTLD_LAZY | RTLD_LOCAL);
+    void *handle = open_bundled(lib);
+    if (!handle) handle = dlopen(lib->file, RTLD_LAZY | RTLD_LOCAL);
     if (!handle) return fail(lib, err);
     char *slot = lib->functions;
     for (const char *name = lib->names; *name; name += strlen(name) + 1, slot += sizeof(void *)) {

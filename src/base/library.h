@@ -1,4 +1,5 @@
-/* Shared libraries that are loaded on first use, since each one that is linked lengthens every start.
+/* Shared libraries that are loaded on first use, since each one that is linked lengthens every start. A wheel
+ * bundles every file that a line starting with LIBRARY names, so there is no other list of them.
  *
  *     #define LZ4_FUNCTIONS(X) X(LZ4_compressBound) X(LZ4_compress_default)
  *     LIBRARY(lz4, "liblz4.so.1", "liblz4-1", LZ4_FUNCTIONS);
