@@ -42,14 +42,25 @@ def test_examples_run_and_links_lead_somewhere(page, folder):
         assert (page.parent / target).exists(), target
 
 
-@pytest.mark.skipif(b"__asan_init" in FLETCH.read_bytes(), reason="the library needs a host built with the sanitizer")
-def test_the_c_example_builds_and_runs(folder):
-    (folder / "example.c").write_text(*blocks(ROOT / "docs/c-api.md", "c"))
+def run_c_example(folder, word):
+    """The output of the first program of the C API's page that has this word."""
+    if b"__asan_init" in FLETCH.read_bytes():
+        pytest.skip("the library needs a host built with the sanitizer")
+    (folder / "example.c").write_text(next(block for block in blocks(ROOT / "docs/c-api.md", "c") if word in block))
     libraries = f"-L{FLETCH.parent} -Wl,-rpath,{FLETCH.parent} -lfletch"
     done = shell(f"cc -Wall -Werror example.c -I{ROOT}/include {libraries} && ./a.out", folder)
+    assert done.stderr == ""
+    return done.stdout
+
+
+def test_the_c_example_builds_and_runs(folder):
     with (ROOT / "examples/orders.csv").open(newline="") as file:
         order_count = len(list(csv.DictReader(file)))
-    assert (done.stdout, done.stderr) == (f"{order_count} orders\n", "")
+    assert run_c_example(folder, "orders.csv") == f"{order_count} orders\n"
+
+
+def test_the_example_of_user_defined_functions_builds_and_runs(folder):
+    assert run_c_example(folder, "fletch_create_aggregate(") == f"squares\n{1 * 4 * 9 * 16}\n"
 
 
 def test_each_functions_example_gives_its_result():
