@@ -14,31 +14,6 @@ static const source_class dataset_class = {
     .next = dataset_next,
 };
 
-static const type *copy_type(builder *b, const type *t) {
-    type *copy = BLD_NEW(b, type, 1);
-    field *fields = BLD_NEW(b, field, t->field_count);
-    for (size_t i = 0; i < t->field_count; i++)
-        fields[i] = (field){bld_copy(b, t->fields[i].name), copy_type(b, t->fields[i].type)};
-    *copy = *t;
-    copy->fields = fields;
-    if (t->element) copy->element = copy_type(b, t->element);
-    return copy;
-}
-
-/* Files are opened long after the binding that gave the options has ended. */
-static const source_option *copy_options(builder *b, const source_args *args) {
-    source_option *options = BLD_NEW(b, source_option, args->option_count);
-    for (size_t i = 0; i < args->option_count; i++) {
-        const expr *given = args->options[i].value;
-        expr *value = expr_constant(b, copy_type(b, given->type));
-        value->sql_offset = given->sql_offset;
-        bld_check(b, vec_copy(&given->value, NULL, 1, &value->value, NULL, 0, b->mem, b->err));
-        bld_check(b, vec_keep_strings(&value->value, b->mem, b->err));
-        options[i] = (source_option){bld_copy(b, args->options[i].name), value};
-    }
-    return options;
-}
-
 static void release(void *context) {
     dataset *set = context;
     dataset_close_schemas(set);
@@ -55,8 +30,7 @@ source *dataset_open(builder *b, const file_format *format, const source_args *a
     set->source = (source){&dataset_class, .reads_paths = format->reads_paths, .guesses_columns = file_count > 1};
     set->mem = b->mem;
     set->format = format;
-    set->args = *args;
-    set->args.options = copy_options(b, args);
+    set->args = options_keep(b, args);
     set->files = BLD_NEW(b, dataset_file, file_count);
     /* Among several files, a pipe may have to be read twice. */
     set->source.is_live = file_count == 1 && args->files.entries[0].is_pipe && format->reads_pipes;

@@ -37,8 +37,6 @@ static void unite_files(builder *b, void *context) {
     set->columns = columns;
 }
 
-static bool blames_file(fletch_status status) { return status != FLETCH_NOMEM && status != FLETCH_CANCELLED; }
-
 static fletch_status read_schema(dataset *set, query_env *env, size_t file, const opened_file **schema,
                                  fletch_error *err) {
     TRY(env_check_cancel(env, err));

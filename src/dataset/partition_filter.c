@@ -54,10 +54,10 @@ static fletch_status sift(sieve *s, evaluator *ev, const expr *condition, fletch
     return FLETCH_OK;
 }
 
-const bool *partitions_apply_filters(builder *b, const partitioned *p, const scan_request *request,
+const bool *partitions_apply_filters(builder *b, uint32_t file_count, const scan_request *request,
                                      const field_source *origins, bool *is_settled) {
-    sieve s = {request, origins, BLD_NEW(b, uint32_t, p->file_count), BLD_NEW(b, uint32_t, p->file_count)};
-    for (; s.count < p->file_count; s.count++) s.files[s.count] = s.count;
+    sieve s = {request, origins, BLD_NEW(b, uint32_t, file_count), BLD_NEW(b, uint32_t, file_count)};
+    for (; s.count < file_count; s.count++) s.files[s.count] = s.count;
     for (size_t i = 0; i < request->filter_count; i++) {
         expr *condition = implied_condition(b, request->filters[i], origins);
         if (!condition) continue;
@@ -70,8 +70,8 @@ const bool *partitions_apply_filters(builder *b, const partitioned *p, const sca
         s.count = s.kept_count;
         is_settled[i] = condition == request->filters[i];
     }
-    if (s.count == p->file_count) return NULL;
-    bool *is_skipped = memset(BLD_NEW(b, bool, p->file_count), true, p->file_count);
+    if (s.count == file_count) return NULL;
+    bool *is_skipped = memset(BLD_NEW(b, bool, file_count), true, file_count);
     for (uint32_t i = 0; i < s.count; i++) is_skipped[s.files[i]] = false;
     return is_skipped;
 }

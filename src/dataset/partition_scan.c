@@ -35,10 +35,19 @@ typedef struct {
     batch rows; /* The inner scan's. */
 } partition_reader;
 
+/* Whether a column is text only because the inner source's files leave two readings, which others may decide. */
+static bool has_ambiguity(builder *b, const partitioned *p, const scan_request *request, const field_source *origins) {
+    for (size_t i = 0; p->inner->class->lookup && !p->inner->is_open && i < request->field_count; i++)
+        if (origins[i].origin != ORIGIN_PATH && p->inner->class->lookup(p->inner, b, request->fields[i].path).ambiguity)
+            return true;
+    return false;
+}
+
 const bool *partitions_skip_files(source *src, builder *b, const scan_request *request) {
     const partitioned *p = (const partitioned *)src;
-    return partitions_apply_filters(b, p, request, partitions_find_origins(b, p, request),
-                                    BLD_NEW(b, bool, request->filter_count));
+    const field_source *origins = partitions_find_origins(b, p, request);
+    if (p->inner_count < p->file_count && has_ambiguity(b, p, request, origins)) return NULL;
+    return partitions_apply_filters(b, p->file_count, request, origins, BLD_NEW(b, bool, request->filter_count));
 }
 
 static uint32_t inner_field_of(builder *b, partition_scan *s, uint32_t index) {
@@ -85,7 +94,7 @@ static void plan_merging(builder *b, const scan_field *wanted, field_plan *out) 
 static void plan_requests(builder *b, partition_scan *s) {
     const scan_request *request = s->request;
     bool *is_settled = BLD_NEW(b, bool, request->filter_count), *is_needed = BLD_NEW(b, bool, request->field_count);
-    partitions_apply_filters(b, s->p, request, s->origins, is_settled);
+    partitions_apply_filters(b, s->p->file_count, request, s->origins, is_settled);
     expr_list inner_filters = {0}, own_filters = {0};
     for (size_t i = 0; i < request->filter_count; i++) {
         if (is_settled[i]) continue;
@@ -111,6 +120,7 @@ static void plan_requests(builder *b, partition_scan *s) {
         inner_filters.items[i] = over_inner_fields(b, inner_filters.items[i], s);
     s->inner_request.filters = inner_filters.items;
     s->inner_request.filter_count = inner_filters.count;
+    s->inner_request.skipped_files = partitions_inner_skipped(s->p, request);
     s->inner_request.bound = NULL;
     if (request->bound && s->origins[request->bound->field].origin == ORIGIN_FILE)
         s->inner_request.bound = scan_bound_for_field(b, request->bound, inner_field_of(b, s, request->bound->field));
@@ -134,6 +144,8 @@ scan *partitions_start(source *src, builder *b, const scan_request *request) {
 
 fletch_status partitions_open_reader(scan *opaque, evaluator *ev, scan_reader **out, fletch_error *err) {
     const partition_scan *s = (const partition_scan *)opaque;
+    if (!partitions_cover(s->p, s->request))
+        return err_set(err, STATUS_MISFIT, "the filters leave files that were not opened");
     partition_reader *reader = ARENA_NEW(&ev->lasting, partition_reader, 1);
     if (!reader) return err_nomem(err);
     *reader = (partition_reader){s, ev};

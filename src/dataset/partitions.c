@@ -81,7 +81,23 @@ static lookup_result lookup(source *src, builder *b, field_path path) {
     field_source found = {ORIGIN_FILE};
     if (path.depth == 1) found = origin_of(b, p, p->inner->class->columns(p->inner, b), name);
     if (found.origin != ORIGIN_PATH) return p->inner->class->lookup(p->inner, b, path);
+    /* A header shows the name, though the sample had no value for it. */
+    if (found.unproven_name && !p->inner->is_open &&
+        type_find_field(p->inner->class->columns(p->inner, b), *name) >= 0 &&
+        p->inner->class->lookup(p->inner, b, (field_path){name, 1}).outcome == LOOKUP_UNSETTLED)
+        return (lookup_result){LOOKUP_UNSETTLED, {{name, 1}}};
     return (lookup_result){LOOKUP_FOUND, {{name, 1}, found.key->values.type}};
+}
+
+bool partitions_cover(const partitioned *p, const scan_request *request) {
+    size_t rest_count = p->file_count - p->inner_count;
+    return !rest_count || request->needs_every_file ||
+           (request->skipped_files && !memchr(request->skipped_files + p->inner_count, false, rest_count));
+}
+
+const bool *partitions_inner_skipped(const partitioned *p, const scan_request *request) {
+    return request->skipped_files && memchr(request->skipped_files, true, p->inner_count) ? request->skipped_files
+                                                                                          : NULL;
 }
 
 static bool inner_is_certain(const partitioned *p, const scan_request *request) {
@@ -90,6 +106,7 @@ static bool inner_is_certain(const partitioned *p, const scan_request *request) 
 
 field_source *partitions_find_origins(builder *b, const partitioned *p, const scan_request *request) {
     const type *inner_columns = p->inner->class->columns(p->inner, b);
+    const bool *skipped_files = partitions_inner_skipped(p, request);
     field_source *origins = BLD_NEW(b, field_source, request->field_count);
     for (size_t i = 0; i < request->field_count; i++) {
         const scan_field *wanted = &request->fields[i];
@@ -97,7 +114,7 @@ field_source *partitions_find_origins(builder *b, const partitioned *p, const sc
         slice *name = BLD_NEW(b, slice, 1);
         *name = wanted->path.names[0];
         origins[i] = origin_of(b, p, inner_columns, name);
-        scan_request absence = {&(scan_field){{name, 1}}, 1, .skipped_files = request->skipped_files};
+        scan_request absence = {&(scan_field){{name, 1}}, 1, .skipped_files = skipped_files};
         if (origins[i].unproven_name && inner_is_certain(p, &absence)) origins[i].unproven_name = NULL;
     }
     return origins;
@@ -115,7 +132,7 @@ static bool was_discovered(const partitioned *p, const scan_request *part) {
         bool covers = part->field_count == 0 && done->wants_whole_records;
         for (size_t k = 0; part->field_count && !covers && k < done->field_count; k++)
             covers = field_path_equal(done->fields[k].path, part->fields[0].path);
-        for (size_t file = 0; covers && file < p->file_count; file++)
+        for (size_t file = 0; covers && file < p->inner_count; file++)
             covers = part->skipped_files[file] || !done->skipped_files[file];
         if (covers) return true;
     }
@@ -123,10 +140,10 @@ static bool was_discovered(const partitioned *p, const scan_request *part) {
 }
 
 /* A key is asked about like any field, since it is certain only once the files are known to lack it. */
-static bool is_certain(const source *src, const scan_request *request) {
-    const partitioned *p = (const partitioned *)src;
-    if (inner_is_certain(p, request)) return true;
+static bool inner_files_are_certain(const partitioned *p, const scan_request *request) {
     scan_request part = *request;
+    part.skipped_files = partitions_inner_skipped(p, request);
+    if (inner_is_certain(p, &part)) return true;
     part.field_count = 0;
     if (!inner_is_certain(p, &part) && !was_discovered(p, &part)) return false;
     part.wants_whole_records = false;
@@ -134,6 +151,11 @@ static bool is_certain(const source *src, const scan_request *request) {
     for (; part.fields < request->fields + request->field_count; part.fields++)
         if (!is_filename(p, part.fields) && !inner_is_certain(p, &part) && !was_discovered(p, &part)) return false;
     return true;
+}
+
+static bool is_certain(const source *src, const scan_request *request) {
+    const partitioned *p = (const partitioned *)src;
+    return partitions_cover(p, request) && inner_files_are_certain(p, request);
 }
 
 typedef struct {
@@ -154,19 +176,28 @@ static void discover_inner(builder *b, void *context) {
         for (size_t k = 0; k < wanted->path.depth; k++) names[k] = bld_copy(b, wanted->path.names[k]);
         fields[own.field_count++] = (scan_field){{names, wanted->path.depth}, wanted->type};
     }
-    if (d->request->skipped_files)
-        own.skipped_files = memcpy(BLD_NEW(b, bool, p->file_count), d->request->skipped_files, p->file_count);
+    if (partitions_inner_skipped(p, d->request))
+        own.skipped_files = memcpy(BLD_NEW(b, bool, p->inner_count), d->request->skipped_files, p->inner_count);
     bld_check(b, p->inner->class->discover(p->inner, b->env, &own, b->err));
     if (own.skipped_files && !p->inner->guesses_columns) LIST_PUSH(b, &p->discoveries, own);
 }
 
-static fletch_status discover(source *src, query_env *env, const scan_request *request, fletch_error *err) {
-    partitioned *p = (partitioned *)src;
-    return bld_run(p->mem, env, discover_inner, &(discovery){p, request}, err);
+/* A request from before the plan was laid out has no filters. The inner source gets the first try at that. */
+static bool needs_other_files(const partitioned *p, const scan_request *request) {
+    if (partitions_cover(p, request)) return false;
+    if (request->skipped_files) return true;
+    bool is_unsettled = request->field_count && !request->fields[0].type;
+    return !is_unsettled && inner_files_are_certain(p, request);
 }
 
-source *partitions_wrap(builder *b, source *inner, partition_keys keys) {
-    if (keys.count == 0) return inner;
+static fletch_status discover(source *src, query_env *env, const scan_request *request, fletch_error *err) {
+    partitioned *p = (partitioned *)src;
+    if (!needs_other_files(p, request)) return bld_run(p->mem, env, discover_inner, &(discovery){p, request}, err);
+    p->outgrown_us = env->started_us;
+    return FLETCH_OK;
+}
+
+partitioned *partitions_wrap(builder *b, source *inner, partition_keys keys, uint32_t inner_count) {
     partitioned *p = BLD_NEW(b, partitioned, 1);
     *p = (partitioned){*inner,
                        {.columns = columns,
@@ -181,7 +212,10 @@ source *partitions_wrap(builder *b, source *inner, partition_keys keys) {
                        inner,
                        b->mem,
                        keys,
-                       keys.items[0].values.count};
+                       keys.items[0].values.count,
+                       inner_count,
+                       .outgrown_us = INT64_MIN};
     p->source.class = &p->class;
-    return &p->source;
+    p->source.guesses_columns |= !inner->is_open && inner_count < p->file_count;
+    return p;
 }

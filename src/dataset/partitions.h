@@ -1,7 +1,12 @@
 /* Adds the columns that come from paths to any source that reads files, one part for each file. */
 #pragma once
 
-#include "dataset/partition_keys.h"
+#include "scan/source.h"
 
-/* `inner` itself if there are no keys. */
-source *partitions_wrap(builder *b, source *inner, partition_keys keys);
+typedef struct {
+    source *(*open)(builder *b, const void *format, const source_args *args);
+    const void *format;
+} files_opener;
+
+/* If the paths give no columns, the opener's own source. Else one that opens no file until it is narrowed. */
+source *partitions_open(builder *b, files_opener opener, const source_args *args);

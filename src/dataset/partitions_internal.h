@@ -1,6 +1,7 @@
 /* What the files of the partitions' wrapper share. */
 #pragma once
 
+#include "dataset/partition_keys.h"
 #include "dataset/partitions.h"
 
 /* Where the files have a column of a key's name, the one with this suffix has the paths' own values. */
@@ -12,7 +13,9 @@ typedef struct {
     source *inner;
     arena *mem;
     partition_keys keys;
-    uint32_t file_count;
+    /* The inner source has the first `inner_count` files. The filters were foreseen to rule out the rest. */
+    uint32_t file_count, inner_count;
+    int64_t outgrown_us; /* When the last statement that needed the rest after all started. */
     /* Discoveries that left files out. The inner source may take them for no more than better guesses. */
     LIST_OF(scan_request) discoveries;
 } partitioned;
@@ -30,7 +33,13 @@ typedef struct {
     const slice *unproven_name;
 } field_source;
 
-/* partitions.c. An array, by field of the request. */
+/* partitions.c */
+partitioned *partitions_wrap(builder *b, source *inner, partition_keys keys, uint32_t inner_count);
+/* Whether the request skips all files that the inner source lacks, or only asks what types a scan will have. */
+bool partitions_cover(const partitioned *p, const scan_request *request);
+/* As the inner source is to be told: NULL if the request skips none of its files. */
+const bool *partitions_inner_skipped(const partitioned *p, const scan_request *request);
+/* An array, by field of the request. */
 field_source *partitions_find_origins(builder *b, const partitioned *p, const scan_request *request);
 
 /* partition_scan.c */
@@ -43,5 +52,5 @@ fletch_status partitions_next(scan_reader *reader, batch *out, bool *is_done, fl
 
 /* partition_filter.c. Marks the files in which no row can meet the filters, and the filters that all rows of the other
  * files meet. NULL if it marks no file. */
-const bool *partitions_apply_filters(builder *b, const partitioned *p, const scan_request *request,
+const bool *partitions_apply_filters(builder *b, uint32_t file_count, const scan_request *request,
                                      const field_source *origins, bool *is_settled);

@@ -51,11 +51,15 @@ static const char *extensions_of(const table_format *format) {
 
 bool format_reads_files(const table_format *format) { return extensions_of(format) != NULL; }
 
+static source *open_files(builder *b, const void *context, const source_args *args) {
+    const table_format *format = context;
+    return format->file ? dataset_open(b, format->file, args) : format->source->open(b, args);
+}
+
 source *format_open(builder *b, const table_format *format, const source_args *args) {
     /* A function with no extensions of its own tells about files, and has no rows of theirs to partition. */
     if (!format_reads_files(format) || !*extensions_of(format)) return format->source->open(b, args);
-    source *inner = format->file ? dataset_open(b, format->file, args) : format->source->open(b, args);
-    return partitions_wrap(b, inner, partition_keys_of(b, args));
+    return partitions_open(b, (files_opener){open_files, format}, args);
 }
 
 const table_format *format_of_function(builder *b, slice name) {

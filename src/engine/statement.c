@@ -53,7 +53,7 @@ static bool gives_rows(const statement *st) { return st->ast->kind == AST_STATEM
 
 static void plan_execution(builder *b, void *context) {
     statement *st = context;
-    if (b->env->settings.optimizes) plan_optimize(b, &st->query);
+    plan_optimize(b, &st->query);
     plan_lay_out(b, &st->query);
     const ast_target *ast = st->ast->target;
     st->target = ast ? target_openers[ast->kind](b, ast, st->query.columns) : (row_target){{discard}};

@@ -18,13 +18,22 @@ typedef struct with_scope {
     const ast_with *with;
 } with_scope;
 
+/* A SELECT whose FROM clause is being bound, and the table in it that is at hand. */
+typedef struct from_scope {
+    struct from_scope *outer;
+    const ast_query *query;
+    const ast_table *table;
+} from_scope;
+
 typedef struct {
     builder *b;
     const catalog *tables;
     query_plan *query;
     LIST_OF(column_origin) origins;
     const with_scope *withs;
+    from_scope *froms;
     unsigned query_depth;
+    unsigned describe_depth;
 } binder;
 
 typedef struct {
@@ -98,6 +107,11 @@ void relation_close(binder *bd, relation *r);
 relation bind_table(binder *bd, const ast_table *table);
 /* The column for a path that the statement uses. */
 expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *found_name);
+
+/* bind_foresight.c */
+relation bind_from(binder *bd, const ast_query *query);
+/* The filters that are likely to reach the table at hand, over its partitions by their positions. */
+expr_list bind_foreseen_filters(const binder *outer, const type *partitions);
 
 /* bind_name.c. `*found_name` is the last name as the data spells it. */
 expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name);

@@ -153,7 +153,10 @@ static _Noreturn void fail_unknown(const expr_scope *scope, const name_search *s
     for (size_t i = 0; i < search->from->columns.count && known->size < sizeof b->err->hint; i++)
         buf_format(known, "%s%s", i ? ", " : "the columns are ", EXCERPT(search->from->columns.items[i].name));
     /* A file that has not been read yet may have it. */
-    search->binder->query->has_final_error = search->from->open_scans.count == 0;
+    query_plan *query = search->binder->query;
+    query->has_final_error = search->from->open_scans.count == 0;
+    for (size_t i = 0; i < query->scans.count; i++)
+        query->has_final_error &= !query->scans.items[i]->wants_whole_records;
     bld_fail_hint(b, nearest.best.data ? suggestion_advice(&nearest).text : bld_copy(b, buf_slice(known)).data,
                   "there is no column named \"%s\"", EXCERPT(join_names(b, search->names, search->count)));
 }
@@ -161,8 +164,9 @@ static _Noreturn void fail_unknown(const expr_scope *scope, const name_search *s
 static bool may_be_unsampled(const name_search *search) {
     for (size_t i = 0; i < search->from->open_scans.count; i++) {
         source *src = search->from->open_scans.items[i].scan->source;
-        if (src->class->lookup(src, search->binder->b, (field_path){search->names, search->count}).outcome !=
-            LOOKUP_ABSENT)
+        if (src->is_open &&
+            src->class->lookup(src, search->binder->b, (field_path){search->names, search->count}).outcome !=
+                LOOKUP_ABSENT)
             return true;
     }
     return false;

@@ -71,7 +71,9 @@ static relation bind_values(binder *bd, const ast_query *query) {
 static relation bind_describe(binder *bd, const ast_query *query) {
     builder *b = bd->b;
     size_t first_scan = bd->query->scans.count;
+    bd->describe_depth++;
     relation described = bind_query(bd, query->described);
+    bd->describe_depth--;
     relation_close(bd, &described);
     require_certain_types(bd, first_scan);
     const slice names[] = {SLICE("column_name"), SLICE("column_type"), SLICE("null"),

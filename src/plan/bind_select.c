@@ -152,7 +152,7 @@ static uint64_t bind_row_count(binder *bd, const ast_expr *ast, const char *clau
 relation bind_select(binder *bd, const ast_query *query) {
     builder *b = bd->b;
     select_state *select = BLD_NEW(b, select_state, 1);
-    *select = (select_state){bd, bind_table(bd, query->from), .grouping = BLD_NEW(b, grouping, 1)};
+    *select = (select_state){bd, bind_from(bd, query), .grouping = BLD_NEW(b, grouping, 1)};
     relation result = {0};
     bind_select_items(select, query, &result);
     plan *root = select->from.root;

@@ -64,6 +64,8 @@ static relation scan_relation(binder *bd, const ast_table *table, slice function
     slice label;
     bd->b->sql_offset = table->sql_offset;
     source *src = bd->tables->open_source(bd->tables->context, bd->b, table, function, options, option_count, &label);
+    if (src->class->narrow)
+        src = src->class->narrow(src, bd->b, bind_foreseen_filters(bd, src->class->columns(src, bd->b)));
     return source_relation(bd, src, label);
 }
 
@@ -206,6 +208,7 @@ relation bind_table(binder *bd, const ast_table *table) {
         return one_row;
     }
     if (is_unnest(table)) return bind_lateral_unnest(bd, bind_table(bd, NULL), table);
+    if (bd->froms) bd->froms->table = table;
     slice name = SLICE("");
     relation r;
     switch (table->kind) {

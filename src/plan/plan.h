@@ -90,7 +90,7 @@ expr *plan_new_column(builder *b, query_plan *query, const type *t, slice name);
 /* Makes `query` a constant table. */
 void plan_constant_table(builder *b, query_plan *query, const type *columns, expr_list cells);
 
-/* Rewrites the plan by the rules of optimize.c. Answers do not depend on it. */
+/* Rewrites the plan by the rules of optimize.c, as far as the settings allow. Answers do not depend on it. */
 void plan_optimize(builder *b, query_plan *query);
 /* Drops what is not needed, fills the scans' requests, and makes the root's batches exactly the query's outputs. */
 void plan_lay_out(builder *b, query_plan *query);

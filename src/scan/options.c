@@ -122,3 +122,29 @@ const type *option_columns(builder *b, const source_args *args, const char *name
     b->sql_offset = call_offset;
     return type_struct(b, fields, count);
 }
+
+static const type *copy_type(builder *b, const type *t) {
+    type *copy = BLD_NEW(b, type, 1);
+    field *fields = BLD_NEW(b, field, t->field_count);
+    for (size_t i = 0; i < t->field_count; i++)
+        fields[i] = (field){bld_copy(b, t->fields[i].name), copy_type(b, t->fields[i].type)};
+    *copy = *t;
+    copy->fields = fields;
+    if (t->element) copy->element = copy_type(b, t->element);
+    return copy;
+}
+
+source_args options_keep(builder *b, const source_args *args) {
+    source_option *options = BLD_NEW(b, source_option, args->option_count);
+    for (size_t i = 0; i < args->option_count; i++) {
+        const expr *given = args->options[i].value;
+        expr *value = expr_constant(b, copy_type(b, given->type));
+        value->sql_offset = given->sql_offset;
+        bld_check(b, vec_copy(&given->value, NULL, 1, &value->value, NULL, 0, b->mem, b->err));
+        bld_check(b, vec_keep_strings(&value->value, b->mem, b->err));
+        options[i] = (source_option){bld_copy(b, args->options[i].name), value};
+    }
+    source_args kept = *args;
+    kept.options = options;
+    return kept;
+}

@@ -23,3 +23,6 @@ slice *option_texts(builder *b, const source_option *option, size_t *count);
 size_t *option_column_indexes(builder *b, const source_option *option, const type *columns, size_t *count);
 /* `{name: 'TYPE', ...}` as a STRUCT, or NULL. */
 const type *option_columns(builder *b, const source_args *args, const char *names);
+
+/* With the options copied to `b->mem`, for files that are opened after the binding that gave them has ended. */
+source_args options_keep(builder *b, const source_args *args);

@@ -115,6 +115,10 @@ struct source_class {
 
     /* `b->mem` lives as long as the source, and is the source's to allocate from later, on the binding thread. */
     source *(*open)(builder *b, const source_args *args);
+    /* Optional, for a source that has opened no file yet. It then has only this and `columns`, which are those that its
+     * paths give. Returns the source to read, which lasts for the statement, given the filters over those columns that
+     * are expected to reach its scan. If they do not, that scan misfits, and after discovery this returns another. */
+    source *(*narrow)(source *src, builder *b, expr_list filters);
     /* The columns of `SELECT *` as far as they are known now, as a STRUCT. */
     const type *(*columns)(source *src, builder *b);
     /* Optional, for a source that guesses. Finds a path as the user wrote it; the statement uses its values. */

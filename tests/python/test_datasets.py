@@ -1,13 +1,18 @@
 """Many files as one table: schemas that drift, partitions, pruning and the fields that a scan is asked for."""
 
+import ctypes
 import datetime
 import itertools
+import json
+import os
 import random
 import resource
+import struct
 import subprocess
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
@@ -19,6 +24,10 @@ def write(path, data, **options):
     data = data if isinstance(data, pa.Table) else pa.table(data)
     if path.suffix == ".parquet":
         pq.write_table(data, path, **options)
+    elif path.suffix == ".csv":
+        pyarrow.csv.write_csv(data, path)
+    elif path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(record) + "\n" for record in data.to_pylist()))
     else:
         with pa.ipc.new_file(path, data.schema) as writer:
             writer.write_table(data, max_chunksize=options.get("row_group_size"))
@@ -160,10 +169,93 @@ def test_discovery_passes_over_pruned_text(tmp_path, name, head, line):
     assert "p=2" in error_of(f"SELECT sum(v) FROM '{tmp_path}'", sample_bytes=100)
 
 
+def opened_during(paths, action):
+    """The action's result, and those of the files that any process opened meanwhile."""
+    libc, in_open = ctypes.CDLL(None), 0x20
+    if not hasattr(libc, "inotify_init1"):
+        pytest.skip("needs inotify")
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        watches = {libc.inotify_add_watch(events.fileno(), bytes(path), in_open): path for path in paths}
+        result = action()
+        return result, {watches[event[0]] for event in struct.iter_unpack("iIII", events.read(1 << 16) or b"")}
+
+
+EVERY_FORMAT = pytest.mark.parametrize("extension", ["parquet", "arrow", "csv", "jsonl"])
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize(
+    ("layout", "option"),
+    [
+        ("m={}/a", ""),
+        ("m=0{}/a", ""),
+        ("{}/a", ", directory_partitions = ['m']"),
+        ("{}_a", ", filename_partitions = ['m']"),
+    ],
+)
+def test_a_pruned_file_is_never_opened(tmp_path, extension, layout, option):
+    paths = [tmp_path / f"{layout.format(part)}.{extension}" for part in (1, 2, 3)]
+    for part, path in enumerate(paths, 1):
+        write(path, {"v": [10 * part], "text": ["x"]})
+    source = f"read_{extension.removesuffix('l')}('{tmp_path}'{option}, filename = true)"
+    queries = [
+        f"SELECT v FROM {source} WHERE m = 2",
+        f"SELECT * EXCLUDE (m, text, filename) FROM {source} AS t WHERE v > 0 AND t.m BETWEEN 2 AND 2",
+        f"SELECT sum(v) FROM {source} WHERE (m = 2 AND v > 0) OR (m = 7 AND text = 'y')",
+        f"SELECT v FROM (FROM {source} WHERE m > 1 ORDER BY v) s WHERE s.m < 3",
+        f"WITH t AS (SELECT m AS part, v + 0 AS w FROM {source}) SELECT w FROM t WHERE part IN (2, 4)",
+        f"SELECT unnest([v]) FROM {source} WHERE filename = '{paths[1]}'",
+    ]
+    for optimizer in ("true", "false"):
+        found = opened_during(paths, lambda optimizer=optimizer: rows(";".join(queries), optimizer=optimizer))
+        assert found == ([(20,)] * len(queries), {paths[1]})
+    assert opened_during(paths, lambda: rows(f"SELECT sum(v) FROM {source} WHERE m = 9")) == ([(None,)], {paths[0]})
+    assert opened_during(paths, lambda: rows(f"DESCRIBE FROM {source} WHERE m = 2"))[1] == set(paths)
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize("optimizer", ["true", "false"])
+def test_earlier_statements_do_not_change_an_answer(tmp_path, extension, optimizer):
+    parts = range(8)
+    for part in parts:
+        write(tmp_path / f"p={part}/a.{extension}", {f"v{part}": [part]})
+    one_by_one = [f"FROM '{tmp_path}' WHERE p = {part}" for part in parts]
+    script = ";".join([*one_by_one, f"SELECT sum(v7), count(*) FROM '{tmp_path}'", *one_by_one])
+    alone = [(part, part) for part in parts]
+    assert rows(script, optimizer=optimizer) == [*alone, (7, 8), *alone]
+
+
+@EVERY_FORMAT
+def test_filters_that_only_seem_to_prune(tmp_path, extension):
+    for part in (1, 2, 3):
+        write(tmp_path / f"own/p={part}/a.{extension}", {"v": [part], "p": [4 - part]})
+        write(tmp_path / f"plain/p={part}/a.{extension}", {"v": [part]})
+    for sql, expected in [
+        ("SELECT v FROM 'own' WHERE p = 1", 3),
+        ("SELECT v FROM 'own' WHERE p_from_path = 1", 1),
+        ("SELECT v FROM (SELECT * REPLACE (p + 1 AS p) FROM 'plain') WHERE p = 2", 1),
+        ("SELECT p AS v FROM 'own' WHERE v = 1", 3),
+        ("SELECT count(*) FROM (FROM 'plain' LIMIT 1) WHERE p = 2", 0),
+        ("SELECT count(*) FROM 'plain' WHERE p = 1 OR v = 3", 2),
+    ]:
+        assert rows(sql, cwd=tmp_path) == [(expected,)], sql
+
+
+def test_pruned_csv_helps_where_the_rest_cannot(tmp_path):
+    write(tmp_path / "p=1/a.csv", {"day": ["01/02/2026"]})
+    write(tmp_path / "p=2/a.csv", {"day": ["25/02/2026"], "w": [1]})
+    assert rows(f"SELECT day FROM '{tmp_path}' WHERE p = 1") == [("2026-02-01",)]
+    assert rows(f"SELECT w FROM read_csv('{tmp_path}', types = {{w: 'INT'}}) WHERE p = 1") == [(None,)]
+
+
+@EVERY_FORMAT
 def test_a_pruned_file_declares_names(tmp_path, extension):
     write(tmp_path / f"p=1/a.{extension}", {"v": [1]})
     write(tmp_path / f"p=2/a.{extension}", {"w": [2]})
     assert rows(f"SELECT w FROM '{tmp_path}' WHERE p = 1") == [(None,)]
+    if extension != "jsonl":
+        assert rows(f"SELECT w FROM (SELECT DISTINCT * FROM '{tmp_path}' WHERE p = 1)") == [(None,)]
+    assert rows(f"SELECT a.v FROM 'p=*/a.{extension}' WHERE p = 1", cwd=tmp_path) == [(1,)]
 
 
 def test_a_later_file_has_a_column_like_the_partition(tmp_path, extension):
