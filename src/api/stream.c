@@ -1,42 +1,46 @@
-/* A result as an Arrow stream. Workers export the batches; a piece's bytes are pointers to them. */
+/* A result as an Arrow stream. Workers export the batches; a piece's bytes are one pointer, to its record batches. */
 #include <errno.h>
 
 #include "engine/statement.h"
-#include "vector/arrow/export.h"
+#include "vector/arrow/records.h"
+
+#define RECORD_BATCH_BYTES (8 * MIB)
 
 typedef struct {
     mem_budget *budget;
     statement *statement;
     const type *columns;
-    const arrow_field *table;
-    piece *piece;
-    size_t next_array;
+    arrow_records *records; /* Of the current piece. */
     bool has_ended;
     fletch_error error;
 } result_stream;
 
-static void release_array(void *opaque) {
-    struct ArrowArray *array = opaque;
-    if (array->release) array->release(array);
+static arrow_records *records_of(const piece *p) {
+    return p && p->bytes.size ? *(arrow_records **)p->bytes.data : NULL;
 }
 
-static fletch_status export_batch(void *context, evaluator *ev, const batch *in, piece *out, fletch_error *err) {
-    batch flat;
-    size_t size_bytes;
-    struct ArrowArray *array = ARENA_NEW(&out->mem, struct ArrowArray, 1);
-    if (!array || !arena_own(&out->mem, release_array, array)) return err_nomem(err);
-    TRY(batch_flatten(in, &ev->scratch, &flat, err));
-    TRY(arrow_export_batch(((result_stream *)context)->table, &flat, ev->env->budget, array, &size_bytes, err));
-    out->other_bytes += size_bytes;
-    buf_append(&out->bytes, &array, sizeof(struct ArrowArray *));
+static fletch_status export_batch(void *exporter, evaluator *ev, const batch *in, piece *out, fletch_error *err) {
+    arrow_records *records = records_of(out);
+    if (!records) {
+        records = arrow_records_new(exporter, &out->mem);
+        if (!records) return err_nomem(err);
+        buf_append(&out->bytes, &records, sizeof(arrow_records *));
+    }
+    TRY(arrow_records_add(records, in, ev->loan, &ev->scratch, &ev->text, err));
+    out->other_bytes = arrow_records_bytes(records);
+    return FLETCH_OK;
+}
+
+static fletch_status finish_batch(UNUSED void *exporter, evaluator *ev, piece *out, fletch_error *err) {
+    TRY(arrow_records_finish(records_of(out), &ev->scratch, &ev->text, err));
+    out->other_bytes = arrow_records_bytes(records_of(out));
     return FLETCH_OK;
 }
 
 static collector open_export(void *context, builder *b, const type *columns) {
-    result_stream *result = context;
-    result->columns = columns;
-    result->table = &arrow_tree_for_export(b, columns, BLD_NEW(b, struct ArrowSchema, 1))->root;
-    return (collector){export_batch, .context = result};
+    ((result_stream *)context)->columns = columns;
+    size_t goal_bytes = MIN(RECORD_BATCH_BYTES, mem_limit_bytes(b->env->budget) / 64);
+    return (collector){export_batch, arrow_exporter_new(b, columns, goal_bytes), finish_batch, goal_bytes};
 }
 
 static int errno_of(fletch_status status) {
@@ -51,22 +55,19 @@ static int errno_of(fletch_status status) {
 
 static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
     result_stream *result = stream->private_data;
-    return errno_of(arrow_export_schema(result->columns, result->budget, out, &result->error));
+    return errno_of(arrow_exporter_schema(result->columns, result->budget, out, &result->error));
 }
 
 static fletch_status take_array(result_stream *result, struct ArrowArray *out) {
     if (result->has_ended || result->error.status != FLETCH_OK) return result->error.status;
-    if (!result->piece || result->next_array == result->piece->bytes.size / sizeof(struct ArrowArray *)) {
-        result->next_array = 0;
-        TRY(statement_next(result->statement, &result->piece, &result->error));
+    while (!result->records || !arrow_records_take(result->records, out)) {
+        piece *next;
+        result->records = NULL;
+        TRY(statement_next(result->statement, &next, &result->error));
+        result->records = records_of(next);
+        if ((result->has_ended = !next)) break;
     }
-    if ((result->has_ended = !result->piece)) {
-        statement_deliver_notices(result->statement);
-        return FLETCH_OK;
-    }
-    struct ArrowArray *array = ((struct ArrowArray **)result->piece->bytes.data)[result->next_array++];
-    *out = *array;
-    array->release = NULL;
+    if (result->has_ended) statement_deliver_notices(result->statement);
     return FLETCH_OK;
 }
 
@@ -120,7 +121,7 @@ fletch_status fletch_describe(fletch_statement *p, struct ArrowSchema *out, flet
     out->release = NULL;
     TRY(open_stream(p, true, &stream, err));
     const result_stream *result = stream.private_data;
-    fletch_status status = arrow_export_schema(result->columns, result->budget, out, err);
+    fletch_status status = arrow_exporter_schema(result->columns, result->budget, out, err);
     release_stream(&stream);
     return status;
 }

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/block_cache.h"
 #include "base/machine.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
-#define PAGE_BYTES (4 * KIB)
 
 /* Sanitizers can only watch what comes from malloc. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(MADV_HUGEPAGE)
@@ -16,17 +16,26 @@
 #define MAPS_LARGE_BLOCKS true
 #endif
 
+/* AddressSanitizer must see each block freed. */
+#ifdef __SANITIZE_ADDRESS__
+#define MIN_CACHED_BYTES SIZE_MAX
+#else
+#define MIN_CACHED_BYTES (128 * KIB)
+#endif
+#define CACHED_LIFETIME_NS UINT64_C(3000000000)
+
 struct mem_budget {
     atomic_size_t used_bytes; /* Plus one until the budget is closed, so that it doubles as a reference count. */
     atomic_size_t peak_bytes;
     atomic_size_t limit_bytes;
     _Atomic int64_t allocations_until_fault;
+    block_cache cache;
 };
 
 /* Sits just before each block. */
 typedef struct {
     mem_budget *budget;
-    size_t total_bytes;
+    size_t charged_bytes, total_bytes;
     void *start;
 } header;
 
@@ -35,10 +44,27 @@ typedef struct {
 
 size_t mem_default_limit_bytes(void) { return (size_t)MIN(machine_memory_bytes() / 4 * 3, SIZE_MAX); }
 
+static bool is_mapped(size_t total_bytes) { return MAPS_LARGE_BLOCKS && total_bytes >= HUGE_PAGE_BYTES; }
+
+static void give_back(void *start, size_t total_bytes) {
+    if (is_mapped(total_bytes))
+        munmap(start, total_bytes);
+    else
+        free(start);
+}
+
+/* What the cache may hold. With what is in use, that is well below the limit, and little more than has been needed. */
+static size_t cache_limit_bytes(const mem_budget *budget, size_t freed_bytes) {
+    size_t limit = budget->limit_bytes, peak = budget->peak_bytes, used = budget->used_bytes - freed_bytes;
+    size_t ceiling = MIN(limit / 2, peak + peak / 4);
+    return ceiling > used ? MIN(ceiling - used, limit / 8) : 0;
+}
+
 mem_budget *mem_budget_new(void) {
     mem_budget *budget = calloc(1, sizeof *budget);
     if (!budget) return NULL;
     budget->used_bytes = 1;
+    budget->cache = (block_cache){give_back, CACHED_LIFETIME_NS};
     budget->limit_bytes = mem_default_limit_bytes();
     return budget;
 }
@@ -48,10 +74,16 @@ static void refund(mem_budget *budget, size_t size_bytes) {
 }
 
 void mem_budget_close(mem_budget *budget) {
-    if (budget) refund(budget, 1);
+    if (!budget) return;
+    block_cache_close(&budget->cache);
+    refund(budget, 1);
 }
 
-void mem_set_limit(mem_budget *budget, size_t limit_bytes) { budget->limit_bytes = limit_bytes; }
+void mem_set_limit(mem_budget *budget, size_t limit_bytes) {
+    budget->limit_bytes = limit_bytes;
+    block_cache_shrink(&budget->cache, cache_limit_bytes(budget, 0));
+}
+
 size_t mem_limit_bytes(const mem_budget *budget) { return budget->limit_bytes; }
 size_t mem_used_bytes(const mem_budget *budget) { return budget->used_bytes - 1; }
 size_t mem_peak_bytes(const mem_budget *budget) { return budget->peak_bytes; }
@@ -70,8 +102,6 @@ static bool charge(mem_budget *budget, size_t size_bytes) {
     return true;
 }
 
-static bool is_mapped(size_t total_bytes) { return MAPS_LARGE_BLOCKS && total_bytes >= HUGE_PAGE_BYTES; }
-
 /* Huge pages need an aligned start, so map more than is needed and give the ends back. */
 static void *map_huge_pages(size_t size_bytes) {
     char *start = mmap(NULL, size_bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -85,20 +115,31 @@ static void *map_huge_pages(size_t size_bytes) {
     return start + lead;
 }
 
+static void *get_memory(mem_budget *budget, size_t *total_bytes, bool zeroed) {
+    size_t needed_bytes = *total_bytes;
+    if (needed_bytes >= MIN_CACHED_BYTES) {
+        /* With few distinct sizes, a block fits the next request. These are multiples of any page size, if mapped. */
+        *total_bytes = round_up(needed_bytes, MIN((size_t)1 << (highest_bit(needed_bytes) - 4), HUGE_PAGE_BYTES));
+        void *cached = block_cache_take(&budget->cache, total_bytes);
+        if (cached) return zeroed ? memset(cached, 0, needed_bytes) : cached;
+        block_cache_shrink(&budget->cache, cache_limit_bytes(budget, 0));
+    }
+    return is_mapped(*total_bytes) ? map_huge_pages(*total_bytes)
+           : zeroed                ? calloc(1, *total_bytes)
+                                   : malloc(*total_bytes);
+}
+
 static void *allocate(mem_budget *budget, size_t size_bytes, bool zeroed) {
     if (size_bytes > SIZE_MAX / 2) return NULL;
-    size_t total_bytes = size_bytes + OVERHEAD_BYTES;
-    if (is_mapped(total_bytes)) total_bytes = round_up(total_bytes, 16 * PAGE_BYTES); /* A multiple of any page size. */
-    if (!charge(budget, total_bytes)) return NULL;
-    char *start = is_mapped(total_bytes) ? map_huge_pages(total_bytes)
-                  : zeroed               ? calloc(1, total_bytes)
-                                         : malloc(total_bytes);
+    size_t charged_bytes = size_bytes + OVERHEAD_BYTES, total_bytes = charged_bytes;
+    if (!charge(budget, charged_bytes)) return NULL;
+    char *start = get_memory(budget, &total_bytes, zeroed);
     if (!start) {
-        atomic_fetch_sub(&budget->used_bytes, total_bytes);
+        atomic_fetch_sub(&budget->used_bytes, charged_bytes);
         return NULL;
     }
     char *block = start + (round_up((uintptr_t)start + sizeof(header), ALIGNMENT) - (uintptr_t)start);
-    ((header *)block)[-1] = (header){budget, total_bytes, start};
+    ((header *)block)[-1] = (header){budget, charged_bytes, total_bytes, start};
     return block;
 }
 
@@ -116,9 +157,11 @@ void *mem_resize(mem_budget *budget, void *block, size_t kept_bytes, size_t size
 void mem_free(void *block) {
     if (!block) return;
     header head = ((header *)block)[-1];
-    if (is_mapped(head.total_bytes))
-        munmap(head.start, head.total_bytes);
-    else
-        free(head.start);
-    refund(head.budget, head.total_bytes);
+    if (head.total_bytes >= MIN_CACHED_BYTES) {
+        size_t limit_bytes = cache_limit_bytes(head.budget, head.charged_bytes);
+        block_cache_put(&head.budget->cache, head.start, head.total_bytes, limit_bytes);
+    } else {
+        give_back(head.start, head.total_bytes);
+    }
+    refund(head.budget, head.charged_bytes);
 }

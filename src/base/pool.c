@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <time.h>
 
 #define WORKER_STACK_BYTES (8 * MIB)
@@ -99,23 +98,12 @@ static void *help(void *argument) {
     return NULL;
 }
 
-/* Helpers leave the host's signals to the host's threads; only the faults of their own code reach them. */
 static void start_helpers(pool *p, unsigned wanted) {
-    pthread_attr_t attributes;
-    if (p->started_count >= wanted || pthread_attr_init(&attributes) != 0) return;
-    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     for (; p->started_count < wanted; p->started_count++) {
         helper *next = &p->helpers[p->started_count];
         next->owner = p;
-        if (pthread_create(&next->thread, &attributes, help, next) != 0) break;
+        if (!process_start_thread(&next->thread, WORKER_STACK_BYTES, help, next)) break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 void pool_start(pool *p, pool_job *job) {

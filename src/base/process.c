@@ -1,7 +1,8 @@
 #include "base/process.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t generation;
@@ -17,4 +18,27 @@ static void enter_child(void) {
 
 __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(process_lock, process_unlock, enter_child);
+}
+
+bool process_start_thread(pthread_t *out, size_t stack_bytes, void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return false;
+    pthread_attr_setstacksize(&attributes, stack_bytes);
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    bool has_started = pthread_create(out, &attributes, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return has_started;
+}
+
+void process_wait(pthread_cond_t *condition, pthread_mutex_t *held, uint64_t longest_ns) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t nanos = (uint64_t)now.tv_nsec + longest_ns;
+    pthread_cond_timedwait(condition, held,
+                           &(struct timespec){now.tv_sec + (time_t)(nanos / 1000000000), (long)(nanos % 1000000000)});
 }

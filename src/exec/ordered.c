@@ -147,7 +147,8 @@ static size_t filled_bytes(const piece *p) {
 
 /* Stops before the batch that would overfill the piece, to judge by the last one, so that its buffer need not grow. */
 static fletch_status collect_batches(const ordered_output *o, morsel_run *run, piece *p) {
-    size_t limit_bytes = MIN(PIECE_BYTES, mem_limit_bytes(o->pipeline->env->budget) / 64);
+    size_t limit_bytes = o->collector.piece_bytes;
+    if (!limit_bytes) limit_bytes = MIN(PIECE_BYTES, mem_limit_bytes(o->pipeline->env->budget) / 64);
     size_t start_bytes = filled_bytes(p), size_bytes = 0, step_bytes = 0;
     consumer target = {collect, &(collection){o, run, p}};
     while (!p->ends_morsel && size_bytes + step_bytes + step_bytes / 8 < limit_bytes) {

@@ -30,6 +30,7 @@ typedef struct {
     void *context;
     /* Optional: completes a piece that has rows, on the thread that collected them. */
     fletch_status (*seal)(void *context, evaluator *ev, piece *out, fletch_error *err);
+    size_t piece_bytes; /* Optional: how large a piece may get, where the usual size is too small. */
 } collector;
 
 typedef struct {

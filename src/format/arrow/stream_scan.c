@@ -100,6 +100,7 @@ static scan *start(source *src, builder *b, const scan_request *request) {
     for (size_t i = 0; i < root->child_count; i++)
         s->joins_batches &= !s->reads.is_wanted[i] || !has_dictionary(&root->children[i]);
     bld_check(b, stream_table_begin_scan(table, b->env, b->err));
+    b->env->cannot_run_twice |= table->use == FLETCH_READ_ONCE;
     pthread_mutex_init(&s->lock, NULL);
     bld_own(b, end_scan, s);
     uint64_t row_count;

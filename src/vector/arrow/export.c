@@ -4,23 +4,18 @@
 
 #include "vector/arrow/layout.h"
 
-typedef struct {
-    atomic_size_t node_count;
-    arena mem;
-} tree_owner;
-
-static tree_owner *owner_new(mem_budget *budget) {
-    tree_owner *owner = mem_alloc(budget, sizeof *owner);
-    if (owner) *owner = (tree_owner){.mem = {budget}};
+arrow_owner *arrow_owner_new(mem_budget *budget) {
+    arrow_owner *owner = mem_alloc(budget, sizeof *owner);
+    if (owner) *owner = (arrow_owner){.mem = {budget}};
     return owner;
 }
 
-static void owner_free(tree_owner *owner) {
+static void owner_free(arrow_owner *owner) {
     arena_release(&owner->mem);
     mem_free(owner);
 }
 
-static void drop_node(tree_owner *owner) {
+static void drop_node(arrow_owner *owner) {
     if (atomic_fetch_sub(&owner->node_count, 1) == 1) owner_free(owner);
 }
 
@@ -40,7 +35,7 @@ static void release_array(struct ArrowArray *node) {
     drop_node(node->private_data);
 }
 
-static void own_schema(tree_owner *owner, struct ArrowSchema *node) {
+static void own_schema(arrow_owner *owner, struct ArrowSchema *node) {
     owner->node_count++;
     node->private_data = owner;
     node->release = release_schema;
@@ -48,7 +43,7 @@ static void own_schema(tree_owner *owner, struct ArrowSchema *node) {
     if (node->dictionary) own_schema(owner, node->dictionary);
 }
 
-static void own_array(tree_owner *owner, struct ArrowArray *node) {
+static void own_array(arrow_owner *owner, struct ArrowArray *node) {
     owner->node_count++;
     node->private_data = owner;
     node->release = release_array;
@@ -56,9 +51,17 @@ static void own_array(tree_owner *owner, struct ArrowArray *node) {
     if (node->dictionary) own_array(owner, node->dictionary);
 }
 
+fletch_status arrow_owner_adopt(arrow_owner *owner, fletch_status status, struct ArrowArray *tree) {
+    if (status == FLETCH_OK)
+        own_array(owner, tree);
+    else
+        owner_free(owner);
+    return status;
+}
+
 fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struct ArrowSchema *out, fletch_error *err) {
     out->release = NULL;
-    tree_owner *owner = owner_new(budget);
+    arrow_owner *owner = arrow_owner_new(budget);
     if (!owner) return err_nomem(err);
     fletch_status status = arrow_lay_out_schema(columns, &owner->mem, out, err);
     if (status == FLETCH_OK)
@@ -71,7 +74,7 @@ fletch_status arrow_export_schema(const type *columns, mem_budget *budget, struc
 fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, mem_budget *budget,
                                  struct ArrowArray *out, size_t *size_bytes, fletch_error *err) {
     out->release = NULL;
-    tree_owner *owner = owner_new(budget);
+    arrow_owner *owner = arrow_owner_new(budget);
     if (!owner) return err_nomem(err);
     arena scratch = {budget};
     buf text = {budget};
@@ -79,9 +82,5 @@ fletch_status arrow_export_batch(const arrow_field *table, const batch *rows, me
     arena_release(&scratch);
     buf_release(&text);
     *size_bytes = owner->mem.size_bytes;
-    if (status == FLETCH_OK)
-        own_array(owner, out);
-    else
-        owner_free(owner);
-    return status;
+    return arrow_owner_adopt(owner, status, out);
 }

@@ -14,7 +14,7 @@ void *layout_add_buffer(const arrow_workspace *space, array *out, int index, siz
     return data;
 }
 
-static fletch_status start_array(const arrow_field *f, uint32_t length, arena *mem, array *out, fletch_error *err) {
+fletch_status layout_start_array(const arrow_field *f, uint32_t length, arena *mem, array *out, fletch_error *err) {
     size_t child_count = f->child_count;
     array *children = ARENA_NEW(mem, array, child_count);
     *out = (array){.length = length,
@@ -77,7 +77,8 @@ static int32_t *add_offsets(const arrow_workspace *space, array *out) {
     return offsets;
 }
 
-static fletch_status lay_out_strings(const vec *v, const arrow_workspace *space, array *out, fletch_error *err) {
+static fletch_status lay_out_strings(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
+                                     fletch_error *err) {
     const str *values = v->data;
     uint32_t length = length_of(out);
     int32_t *offsets = add_offsets(space, out);
@@ -88,7 +89,9 @@ static fletch_status lay_out_strings(const vec *v, const arrow_workspace *space,
         offsets[slot + 1] = (int32_t)total;
     }
     if (total > INT32_MAX) return layout_fail_on_size("2 GiB of strings", err);
-    char *bytes = layout_add_buffer(space, out, ARROW_BYTES_BUFFER, (size_t)total);
+    char *bytes = space->place_bytes ? space->place_bytes(space->place_context, f, (size_t)total) : NULL;
+    out->buffers[ARROW_BYTES_BUFFER] = bytes;
+    if (!bytes) bytes = layout_add_buffer(space, out, ARROW_BYTES_BUFFER, (size_t)total);
     if (!bytes) return err_nomem(err);
     for (uint32_t slot = 0; slot < length; slot++) {
         size_t size = (size_t)(offsets[slot + 1] - offsets[slot]);
@@ -151,7 +154,7 @@ static fletch_status replace_offsets_with_views(const arrow_workspace *space, ar
 
 static fletch_status lay_out_any_strings(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
                                          fletch_error *err) {
-    TRY((v->type->id == TYPE_VARIANT ? lay_out_variants : lay_out_strings)(v, space, out, err));
+    TRY(v->type->id == TYPE_VARIANT ? lay_out_variants(v, space, out, err) : lay_out_strings(f, v, space, out, err));
     if (f->format.shape == ARROW_VIEWS) return replace_offsets_with_views(space, out, err);
     return widen_buffer(f, ARROW_OFFSETS_BUFFER, (size_t)length_of(out) + 1, space, out, err);
 }
@@ -240,7 +243,7 @@ static fletch_status lay_out_fields(const arrow_field *f, const vec *fields, con
 
 fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, const arrow_workspace *space,
                            array *out, fletch_error *err) {
-    TRY(start_array(f, length, space->mem, out, err));
+    TRY(layout_start_array(f, length, space->mem, out, err));
     if (arrow_has_validity(f->format.shape)) TRY(lay_out_validity(v, space, out, err));
     if (f->dictionary) return layout_dictionary(f, v, space, out, err);
     switch (f->format.shape) {
@@ -261,6 +264,6 @@ fletch_status layout_array(const arrow_field *f, const vec *v, uint32_t length, 
 fletch_status arrow_lay_out_batch(const arrow_field *table, const batch *rows, const arrow_workspace *space, array *out,
                                   fletch_error *err) {
     buf_clear(space->text);
-    TRY(start_array(table, rows->row_count, space->mem, out, err));
+    TRY(layout_start_array(table, rows->row_count, space->mem, out, err));
     return lay_out_fields(table, rows->columns, space, out, err);
 }

@@ -22,6 +22,9 @@ typedef struct {
     bool may_share; /* The result may point at the batch's own bytes and into `scratch`. */
     /* Optional, by `dictionary_index`. Codes then hold from batch to batch, and arrays come without `dictionary`. */
     arrow_dictionary *kept;
+    /* Optional: where the bytes of this field's strings go, with padding after them; or NULL for `mem`. */
+    char *(*place_bytes)(void *context, const arrow_field *f, size_t size_bytes);
+    void *place_context;
 } arrow_workspace;
 
 /* As a struct array. `table` is from arrow_tree_for_export. A value that Arrow's type cannot hold is an error. */

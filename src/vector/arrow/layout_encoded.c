@@ -85,6 +85,36 @@ fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_
     return out->dictionary ? lay_out_entries(f, d, space, out->dictionary, err) : err_nomem(err);
 }
 
+ALWAYS_INLINE void narrow_codes(const uint32_t *codes, uint32_t length, size_t width, char *restrict out) {
+    for (size_t i = 0; i < length; i++) {
+        uint64_t code = codes[i] - (codes[i] != 0);
+        memcpy(out + i * width, &code, width);
+    }
+}
+
+fletch_status layout_own_codes(const arrow_field *f, const vec *v, uint32_t length, const arrow_workspace *space,
+                               array *out, fletch_error *err) {
+    TRY(layout_start_array(f, length, space->mem, out, err));
+    size_t width = f->format.slot_bytes;
+    char *codes = layout_add_buffer(space, out, ARROW_VALUES_BUFFER, length * width);
+    if (!codes) return err_nomem(err);
+    switch (width) {
+    case 1: narrow_codes(v->codes, length, 1, codes); break;
+    case 2: narrow_codes(v->codes, length, 2, codes); break;
+    case 4: narrow_codes(v->codes, length, 4, codes); break;
+    default: narrow_codes(v->codes, length, 8, codes);
+    }
+    uint32_t null_count = 0;
+    for (size_t i = 0; i < length; i++) null_count += v->codes[i] == 0;
+    if (!null_count) return FLETCH_OK;
+    uint64_t *validity = ARENA_NEW(space->mem, uint64_t, bitmap_words(length));
+    if (!validity) return err_nomem(err);
+    for (size_t i = 0; i < length; i++) validity[i / 64] |= (uint64_t)(v->codes[i] != 0) << i % 64;
+    out->buffers[ARROW_VALIDITY_BUFFER] = validity;
+    out->null_count = null_count;
+    return FLETCH_OK;
+}
+
 fletch_status layout_runs(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
                           fletch_error *err) {
     uint32_t length = length_of(out), count = 0, *starts = ARENA_NEW(space->scratch, uint32_t, length);

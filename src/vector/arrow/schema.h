@@ -1,6 +1,6 @@
 /* Between our types and Arrow's, which are stated as the C data interface's ArrowSchema. docs/arrow.md has the table.
  * The nodes made here lie in an arena and have no `release`. In an origin, `private_data` is NULL or, for a column, its
- * table's node. */
+ * table's node; for a dictionary, see loan.h. */
 #pragma once
 
 #include "vector/type.h"
