@@ -17,13 +17,17 @@ static _Noreturn void fail(builder *b, const node *n, const char *problem) {
     bld_raise(b);
 }
 
-static bool is_extension(const node *n, slice wanted) {
-    slice name;
-    return arrow_find_metadata(n->metadata, SLICE("ARROW:extension:name"), &name) && slice_equal(name, wanted);
+static bool has_metadata(const node *n, slice key, slice wanted) {
+    slice value;
+    return arrow_find_metadata(n->metadata, key, &value) && slice_equal(value, wanted);
 }
+
+static bool is_extension(const node *n, slice wanted) { return has_metadata(n, SLICE("ARROW:extension:name"), wanted); }
 
 static const type *decimal_type(builder *b, const node *n, arrow_field *f) {
     int64_t precision = f->format.precision, scale = f->format.scale;
+    if (!scale && f->format.slot_bytes == sizeof(i128) && has_metadata(n, SLICE(ARROW_SQL_TYPE_KEY), SLICE("HUGEINT")))
+        return type_of(TYPE_HUGEINT);
     if (scale > MAX_WIDE_DECIMAL_DIGITS || (scale < 0 && precision - scale > MAX_DECIMAL_DIGITS))
         fail(b, n, "has a scale that is out of range");
     if (scale >= 0) return type_any_decimal(b, (unsigned)MAX(precision, scale), (unsigned)scale);

@@ -86,12 +86,28 @@ static const char *default_format(builder *b, const type *t) {
     return format.data;
 }
 
+/* For the types that share their Arrow type with another; else NULL. */
+static const char *distinguishing_name(const type *t) {
+    if (t->id == TYPE_HUGEINT) return "HUGEINT";
+    if (t->id == TYPE_VARIANT) return "VARIANT";
+    return type_is_tuple(t) ? "TUPLE" : NULL;
+}
+
 static node default_node(builder *b, const type *t) {
     node result = {default_format(b, t), .flags = ARROW_FLAG_NULLABLE};
-    if (!extensions[t->id]) return result;
-    slice parts[] = {SLICE("ARROW:extension:name"), slice_of(extensions[t->id]), SLICE("ARROW:extension:metadata"),
-                     SLICE("")};
-    result.metadata = bld_need(b, arrow_make_metadata(parts, COUNT_OF(parts) / 2, b->mem));
+    slice parts[6];
+    size_t count = 0;
+    if (extensions[t->id]) {
+        parts[count++] = SLICE("ARROW:extension:name");
+        parts[count++] = slice_of(extensions[t->id]);
+        parts[count++] = SLICE("ARROW:extension:metadata");
+        parts[count++] = SLICE("");
+    }
+    if (distinguishing_name(t)) {
+        parts[count++] = SLICE(ARROW_SQL_TYPE_KEY);
+        parts[count++] = slice_of(distinguishing_name(t));
+    }
+    if (count) result.metadata = bld_need(b, arrow_make_metadata(parts, count / 2, b->mem));
     return result;
 }
 
@@ -176,7 +192,8 @@ typedef struct {
 
 static void describe_table(builder *b, void *context) {
     description *d = context;
-    describe(b, SLICE(""), d->columns, table_origin(d->columns), d->out);
+    const node *origin = table_origin(d->columns);
+    describe(b, SLICE(""), d->columns, origin ? origin : &(node){formats[TYPE_STRUCT]}, d->out);
     d->out->flags = 0;
 }
 

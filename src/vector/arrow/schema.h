@@ -6,6 +6,8 @@
 #include "vector/type.h"
 
 #define ARROW_MAX_DEPTH 64
+/* In a field's metadata, this tells HUGEINT from DECIMAL(38,0), VARIANT from JSON, and a TUPLE from a STRUCT. */
+#define ARROW_SQL_TYPE_KEY "fletch:type"
 
 /* The type whose vectors hold these values. It, and each type inside it, has its node as `origin`, so `node` must last
  * as long. Fails with FLETCH_DATA if the node is malformed. */

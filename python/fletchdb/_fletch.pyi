@@ -1,0 +1,79 @@
+"""The C extension. `scope` holds the variables that may be tables; without it, they are the caller's."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, final
+
+_T = TypeVar("_T")
+# A name, an Arrow format, the `fletch:type` or extension name that refines it, and the children.
+_Field: TypeAlias = tuple[str, str, str | None, list[_Field]]
+_Scope: TypeAlias = dict[str, object] | None
+
+version: str
+
+def split(script: str, /) -> list[str]:
+    """The statements that are not blank, without their semicolons."""
+
+def produce(schema: object, next_batch: Callable[[], object], /) -> object:
+    """A stream capsule, from a schema capsule and a function that gives the capsules of an array, or None at the end."""
+
+def shut_down() -> None:
+    """Cancels all statements, and keeps the library's threads out of an interpreter that is exiting."""
+
+@final
+class Database:
+    def __new__(cls, path: str | None, /) -> Database: ...
+    def set(self, name: str, value: str, /) -> None: ...
+    def connect(self) -> Connection: ...
+    def create_function(
+        self,
+        name: str,
+        function: Callable[[Rows], object],
+        parameter_types: tuple[str, ...],
+        result_type: str,
+        takes_nulls: bool,
+        is_volatile: bool,
+        /,
+    ) -> None:
+        """The function gives a new list of values, or the capsules of an array."""
+
+    def drop_function(self, name: str, /) -> bool: ...
+
+@final
+class Connection:
+    def prepare(self, sql: str, /) -> Statement: ...
+    def register(self, name: str, stream: object, is_read_once: bool, /) -> None: ...
+    def unregister(self, name: str, /) -> bool: ...
+    def in_transaction(self) -> bool: ...
+    def hold(self, action: Callable[[], _T], /) -> _T:
+        """Calls `action` while other threads wait for the connection."""
+
+    def cancel(self) -> None: ...
+    def progress(self) -> float: ...
+    def close(self) -> None: ...
+
+@final
+class Statement:
+    """The int that running it gives is the number of changed rows, or -1."""
+
+    def execute(self, parameters: object, scope: _Scope = None, /) -> tuple[Rows, int]: ...
+    def run(self, parameters: object, scope: _Scope = None, /) -> int: ...
+    def run_many(self, tuple_or_stream_capsule: object, /) -> int: ...
+    def describe(self, parameters: object, scope: _Scope = None, /) -> Rows: ...
+    def is_query(self) -> bool: ...
+
+@final
+class Rows:
+    """A count of None stands for all that are left."""
+
+    def fetch(self, count: int | None, /) -> list[tuple[Any, ...]]: ...
+    def peek(self, count: int | None, /) -> list[tuple[Any, ...]]: ...
+    def take(self, count: int | None, /) -> Rows:
+        """Reads whole batches into memory, until they hold at least so many rows."""
+
+    def queued(self) -> int:
+        """How many rows are in memory."""
+
+    def fields(self) -> list[_Field]: ...
+    def close(self) -> None: ...
+    def __arrow_c_schema__(self) -> object: ...
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
