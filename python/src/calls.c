@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define GUARD_POLL_US 50000
 #define EXIT_POLL_US 1000
