@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "engine/statement.h"
+#include "vector/arrow/export.h"
 #include "vector/arrow/records.h"
 
 #define RECORD_BATCH_BYTES (8 * MIB)
@@ -55,7 +56,7 @@ static int errno_of(fletch_status status) {
 
 static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
     result_stream *result = stream->private_data;
-    return errno_of(arrow_exporter_schema(result->columns, result->budget, out, &result->error));
+    return errno_of(arrow_export_schema(result->columns, result->budget, out, &result->error));
 }
 
 static fletch_status take_array(result_stream *result, struct ArrowArray *out) {
@@ -121,7 +122,7 @@ fletch_status fletch_describe(fletch_statement *p, struct ArrowSchema *out, flet
     out->release = NULL;
     TRY(open_stream(p, true, &stream, err));
     const result_stream *result = stream.private_data;
-    fletch_status status = arrow_exporter_schema(result->columns, result->budget, out, err);
+    fletch_status status = arrow_export_schema(result->columns, result->budget, out, err);
     release_stream(&stream);
     return status;
 }

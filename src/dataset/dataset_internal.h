@@ -7,7 +7,7 @@
 
 #define SCHEMA_BUCKET_COUNT 1024
 
-/* An open file. The first one with each distinct set of columns stays open, and stands for that schema. */
+/* An open file. The first one with each distinct set of columns and origins stays open, and stands for that schema. */
 typedef struct opened_file {
     arena mem;
     const file_table *table;
@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     /* By file, if the column's type holds some files' values only up to a magnitude; else NULL. */
     bool *is_proven;
+    const type *agreed; /* If it keeps an origin: its type in each known file that has it. Else NULL. */
 } dataset_column;
 
 typedef struct {
@@ -37,6 +38,8 @@ typedef struct {
     const type *row_type; /* The union of the files that have a `schema`, in their order. */
     dataset_column *columns;
     LIST_OF(slice) disproven_names; /* Of the columns that have a value past such a magnitude. */
+    const type *agreed_table; /* If it keeps the metadata about the whole table: the columns of a file that has it. */
+    atomic_bool has_unlike_metadata; /* A file has been opened that differs from its schema's first in that. */
 
     pthread_mutex_t lock; /* Guards the rest. */
     opened_file *buckets[SCHEMA_BUCKET_COUNT];

@@ -3,6 +3,7 @@
  * A worker opens and plans the next file only when no earlier one has a morsel ready, so no more files have morsels
  * left than there are workers. The scan owns the files, so it and the readers may be released in any order. */
 #include "dataset/dataset_internal.h"
+#include "dataset/origins.h"
 
 typedef struct planned_file {
     uint32_t part;
@@ -91,8 +92,13 @@ static void find_rewrite(builder *b, void *context) {
     reader->file->request = *known;
 }
 
-static fletch_status check_fit(const dataset *set, const planned_file *file, fletch_error *err) {
+static fletch_status check_fit(const dataset_scan *s, const planned_file *file, fletch_error *err) {
+    const dataset *set = s->set;
     const char *misfit = file->request->misfit;
+    /* Only a result with all the columns can have the table's metadata. */
+    if (set->agreed_table && s->request->output_count >= set->row_type->field_count &&
+        !table_metadata_equal(set->agreed_table, file->opened->table->columns))
+        misfit = "unexpected metadata";
     for (size_t i = 0; i < file->request->unproven_columns.count; i++)
         if (!set->columns[file->request->unproven_columns.items[i]].is_proven[file->part])
             misfit = "values that may not fit the type of their column";
@@ -116,7 +122,7 @@ static fletch_status plan_file(dataset_reader *reader, fletch_error *err) {
     fletch_status status = bld_run(&s->rewrite_mem, env, find_rewrite, reader, err);
     pthread_mutex_unlock(&s->rewrite_lock);
     TRY(status);
-    TRY(check_fit(s->set, file, err));
+    TRY(check_fit(s, file, err));
     return file->request->is_hopeless ? FLETCH_OK : bld_run(&file->mem, env, make_plan, reader, err);
 }
 

@@ -1,12 +1,35 @@
 /* The table's columns: guessed from one file, and widened by the footers of the others. */
 #include "base/pool.h"
 #include "dataset/dataset_internal.h"
+#include "dataset/origins.h"
 #include "dataset/schema_union.h"
 
 static bool is_disproven(const dataset *set, slice name) {
     for (size_t i = 0; i < set->disproven_names.count; i++)
         if (compare_loose_names(set->disproven_names.items[i], name) == 0) return true;
     return false;
+}
+
+/* A column keeps its origin if all files that have it agree, and it allows the NULLs of those that do not have it. */
+static void find_agreed_types(builder *b, const field_matching *matching, type_set records, dataset_column *columns) {
+    size_t *agreeing_counts = BLD_NEW(b, size_t, matching->count);
+    for (size_t r = 0; r < records.count; r++) {
+        for (size_t i = 0; i < records.items[r]->field_count; i++) {
+            const type *own = records.items[r]->fields[i].type;
+            uint32_t at = matching->columns[r][i];
+            if (agreeing_counts[at]++ == 0) columns[at].agreed = own->origin ? own : NULL;
+            if (columns[at].agreed && !origins_equal(columns[at].agreed, own)) columns[at].agreed = NULL;
+        }
+    }
+    for (size_t i = 0; i < matching->count; i++)
+        if (columns[i].agreed && agreeing_counts[i] < records.count && !origin_allows_null(columns[i].agreed))
+            columns[i].agreed = NULL;
+}
+
+static const type *find_agreed_table(const dataset *set, type_set records) {
+    for (size_t r = 1; r < records.count; r++)
+        if (!table_metadata_equal(records.items[0], records.items[r])) return NULL;
+    return records.count && !set->has_unlike_metadata ? records.items[0] : NULL;
 }
 
 static void unite_files(builder *b, void *context) {
@@ -24,17 +47,21 @@ static void unite_files(builder *b, void *context) {
     const type_set *sets = matched_types(b, &matching, records.items, records.count);
     field *fields = BLD_NEW(b, field, matching.count);
     dataset_column *columns = BLD_NEW(b, dataset_column, matching.count);
+    find_agreed_types(b, &matching, records, columns);
+    const type *agreed_table = find_agreed_table(set, records);
     for (size_t i = 0; i < matching.count; i++) {
-
         const type *safe = unite_types(b, sets[i].items, sets[i].count, false);
         const type *t =
             is_disproven(set, matching.names[i]) ? safe : unite_types(b, sets[i].items, sets[i].count, true);
-        fields[i] = (field){matching.names[i], type_without_origin(b, t)};
+        fields[i] =
+            (field){matching.names[i], columns[i].agreed ? origins_for_many_files(b, columns[i].agreed, agreed_table)
+                                                         : type_without_origin(b, t)};
         if (!type_equal(t, safe)) columns[i].is_proven = BLD_NEW(b, bool, file_count);
     }
     assert(records.count || file_count != 1);
     set->row_type = file_count == 1 ? records.items[0] : type_struct(b, fields, matching.count);
     set->columns = columns;
+    set->agreed_table = agreed_table;
 }
 
 static fletch_status read_schema(dataset *set, query_env *env, size_t file, const opened_file **schema,
@@ -146,7 +173,7 @@ static void note_exception(builder *b, void *context) {
     unite_files(b, s->set);
     /* The files are the same, and so are the other columns and what is proven of them. */
     for (size_t i = 0; i < s->set->row_type->field_count; i++)
-        if (s->set->columns[i].is_proven && before[i].is_proven) s->set->columns[i] = before[i];
+        if (s->set->columns[i].is_proven && before[i].is_proven) s->set->columns[i].is_proven = before[i].is_proven;
 }
 
 static fletch_status prove_columns(survey *s, fletch_error *err) {

@@ -1,5 +1,6 @@
 /* Opening files, and telling which of them have the same columns. Memory grows with the schemas, not with the files. */
 #include "dataset/dataset_internal.h"
+#include "dataset/origins.h"
 
 static uint64_t hash_type(const type *t) {
     uint64_t hash = hash_word(HASH_SEED, (uint64_t)t->id << 16 | (uint64_t)t->precision << 8 | t->scale);
@@ -8,17 +9,26 @@ static uint64_t hash_type(const type *t) {
     return t->element ? hash_word(hash, hash_type(t->element)) : hash;
 }
 
+/* Metadata about the whole table may differ in every file, so it makes no schema of its own. */
+static bool is_same_schema(const type *a, const type *b) {
+    if (!type_equal(a, b)) return false;
+    for (size_t i = 0; i < a->field_count; i++)
+        if (!origins_equal(a->fields[i].type, b->fields[i].type)) return false;
+    return true;
+}
+
 static void find_schema(dataset *set, opened_file *opened) {
     const type *columns = opened->table->columns;
     opened_file **link = &set->buckets[hash_type(columns) % SCHEMA_BUCKET_COUNT];
     pthread_mutex_lock(&set->lock);
-    while (*link && !type_equal((*link)->table->columns, columns)) link = &(*link)->next_in_bucket;
+    while (*link && !is_same_schema((*link)->table->columns, columns)) link = &(*link)->next_in_bucket;
     if (!*link) {
         opened->schema_number = set->schema_count++;
         *link = opened;
     }
     opened->schema = *link;
     pthread_mutex_unlock(&set->lock);
+    if (!table_metadata_equal(columns, opened->schema->table->columns)) set->has_unlike_metadata = true;
 }
 
 typedef struct {

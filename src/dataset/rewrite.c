@@ -1,5 +1,6 @@
 /* A request for the table, turned into one for a file: each field becomes an expression over what that file has. */
 #include "dataset/dataset_internal.h"
+#include "dataset/origins.h"
 #include "dataset/schema_union.h"
 #include "function/cast/convert.h"
 #include "function/function.h"
@@ -64,6 +65,16 @@ static const char *check_type(const rewriter *r, size_t column, file_request *ou
             .data;
     LIST_PUSH(r->b, &out->unproven_columns, column);
     return NULL;
+}
+
+static const char *check_origin(const rewriter *r, size_t column) {
+    const type *agreed = r->set->columns[column].agreed;
+    size_t own = r->own_columns[column];
+    if (!agreed ||
+        (own == NO_COLUMN ? origin_allows_null(agreed) : origins_equal(agreed, r->file_columns->fields[own].type)))
+        return NULL;
+    return bld_format(r->b, "an unexpected Arrow type in column \"%s\"", EXCERPT(r->set->row_type->fields[column].name))
+        .data;
 }
 
 static expr *read_field(rewriter *r, scan_field wanted) {
@@ -158,6 +169,7 @@ file_request *dataset_rewrite(builder *b, const dataset *set, const scan_request
     for (size_t i = 0; !out->misfit && i < request->field_count; i++) {
         ptrdiff_t column = scan_field_column(set->row_type, &request->fields[i]);
         if (column >= 0 && r.own_columns[column] != NO_COLUMN) out->misfit = check_type(&r, (size_t)column, out);
+        if (column >= 0 && !out->misfit && i < request->output_count) out->misfit = check_origin(&r, (size_t)column);
     }
     if (out->misfit) return out;
 

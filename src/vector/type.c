@@ -128,12 +128,14 @@ const type *type_open_struct(builder *b, const field *fields, size_t field_count
 const type *type_with_origin(builder *b, const type *t, const struct ArrowSchema *origin) {
     type copy = *t;
     copy.origin = origin;
+    copy.order = NULL;
     return intern(b, copy);
 }
 
 const type *type_without_origin(builder *b, const type *t) {
     type plain = *t;
     plain.origin = NULL;
+    plain.order = NULL;
     if (t->element) plain.element = type_without_origin(b, t->element);
     if (t->members) plain.members = type_without_origin(b, t->members);
     field *fields = NULL;

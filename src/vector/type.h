@@ -83,6 +83,7 @@ struct type {
     /* Optional: what the column was in Arrow (format, zone, dictionary, flags, metadata), which export restores and
      * type_equal ignores. Export takes the children from our own children. See vector/arrow/schema.h. */
     const struct ArrowSchema *origin;
+    struct arrow_order *order; /* Optional, if the origin is an ordered dictionary. See vector/arrow/dictionary.h. */
 };
 
 /* For types with no parameters. */
@@ -98,7 +99,7 @@ const type *type_map(builder *b, const type *key, const type *value);
 const type *type_struct(builder *b, const field *fields, size_t field_count);
 const type *type_open_struct(builder *b, const field *fields, size_t field_count);
 
-/* A copy that has this origin, which is not copied. */
+/* A copy that has this origin, which is not copied, and no order. */
 const type *type_with_origin(builder *b, const type *t, const struct ArrowSchema *origin);
 /* With no origin at any depth, as values need that were computed, or that come from files of unlike origins. */
 const type *type_without_origin(builder *b, const type *t);

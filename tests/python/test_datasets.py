@@ -87,6 +87,52 @@ def test_repeated_names_all_come_back(tmp_path):
     assert [column.to_pylist() for column in table(f"FROM '{tmp_path}'")] == [[1, 3], ["x", None], [2.5, None]]
 
 
+def test_arrow_types_last_where_files_agree(make):
+    fields = [
+        pa.field("id", pa.int64(), nullable=False, metadata={"unit": "m"}),
+        pa.field("text", pa.large_string()),
+        pa.field("at", pa.timestamp("us", "Europe/Oslo")),
+    ]
+
+    def part(*fields, metadata="same"):
+        values = {"id": [1], "text": ["a"], "at": [0]}
+        return pa.table({f.name: values[f.name] for f in fields}, pa.schema(fields, {"about": metadata}))
+
+    def check(last, *expected, metadata=None):
+        got = table(f"FROM {make(part(*fields), part(*fields), last)}")
+        assert got.schema.equals(pa.schema(expected, metadata), check_metadata=True), got.schema
+        assert got.num_rows == 3
+
+    plain_id = pa.field("id", pa.int64())
+    check(part(*fields), *fields, metadata={"about": "same"})
+    check(part(*fields, metadata="other"), *fields)
+    check(part(*fields[:2]), *fields, metadata={"about": "same"})
+    check(part(*fields[1:]), plain_id, *fields[1:])
+    check(part(fields[0].with_metadata({"unit": "km"}), *fields[1:]), plain_id, *fields[1:])
+    elsewhere = pa.field("at", pa.timestamp("us", "Asia/Tokyo"))
+    check(part(*fields[:2], elsewhere), *fields[:2], ("at", pa.timestamp("us", "UTC")))
+
+
+def coded(codes, values, ordered=False):
+    return pa.table({"v": pa.DictionaryArray.from_arrays(pa.array(codes, "int8"), values, ordered=ordered)})
+
+
+def test_dictionaries_of_many_files_outgrow_their_codes(make):
+    source = make(*(coded(range(100), [f"{i:02}{part}" for i in range(100)]) for part in "ab"))
+    got = table(f"FROM {source} ORDER BY v")["v"]
+    assert got.type == pa.dictionary(pa.int32(), pa.string())
+    assert got.to_pylist() == [f"{i:02}{part}" for i in range(100) for part in "ab"]
+
+
+def test_files_share_an_order_only_if_it_is_the_same(tmp_path):
+    sizes = ["small", "medium", "large"]
+    write(tmp_path / "0.arrow", coded([2], sizes, ordered=True))
+    write(tmp_path / "1.arrow", coded([0], sizes, ordered=True))
+    assert table(f"FROM '{tmp_path}'").combine_chunks().equals(coded([2, 0], sizes, ordered=True))
+    write(tmp_path / "2.arrow", coded([1], sorted(sizes), ordered=True))
+    assert table(f"FROM '{tmp_path}'").equals(pa.table({"v": ["large", "small", "medium"]}))
+
+
 FAR = datetime.datetime(9999, 1, 1)
 NEAR = datetime.datetime(2026, 1, 1)
 

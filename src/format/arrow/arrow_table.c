@@ -1,6 +1,7 @@
 /* Opening: telling a file from a stream, and reading the schema and the footer. */
 #include "format/arrow/arrow_table.h"
 
+#include "format/arrow/dictionaries.h"
 #include "vector/arrow/schema_message.h"
 
 #define FEATHER_V1_MAGIC SLICE("FEA1")
@@ -86,6 +87,7 @@ static bool may_be_stream(slice head) {
 typedef struct {
     arrow_table *table;
     ipc_input *in;
+    bool is_one_of_many;
 } opening;
 
 static void read_start(builder *b, void *context) {
@@ -114,13 +116,15 @@ static void read_start(builder *b, void *context) {
         *in = (ipc_input){in->env, in->file, buf_slice(bytes), bytes->size};
     }
     read_footer(b, in, table);
+    if (((opening *)context)->is_one_of_many) dictionaries_complete_orders(b, table, in);
 }
 
-file_table *arrow_open(builder *b, const io_entry *entry, UNUSED const source_args *args) {
+file_table *arrow_open(builder *b, const io_entry *entry, const source_args *args) {
     arrow_table *table = BLD_NEW(b, arrow_table, 1);
     ipc_input *in = open_input(b, entry);
     *table = (arrow_table){.entry = entry, .pipe = entry->is_pipe ? in : NULL};
-    fletch_status status = bld_run(b->mem, b->env, read_start, &(opening){table, in}, b->err);
+    fletch_status status =
+        bld_run(b->mem, b->env, read_start, &(opening){table, in, args && args->files.count > 1}, b->err);
     if (!entry->is_pipe) close_input(in);
     bld_check(b, arrow_place_error(entry, status, b->err));
     return &table->table;

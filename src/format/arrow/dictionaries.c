@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "vector/arrow/dictionary.h"
+
 /* A dictionary from its definition, through its deltas, until it is replaced and no batch uses it. */
 typedef struct {
     atomic_size_t user_count;
@@ -14,7 +16,7 @@ typedef struct {
 typedef struct {
     int64_t id;
     const arrow_field *field; /* The first that has it. */
-    bool is_wanted, is_defined;
+    bool is_wanted, is_defined, is_shared;
     version *current;
 } dictionary;
 
@@ -96,6 +98,7 @@ dictionaries *dictionaries_new(builder *b, const arrow_table *table, const ipc_i
         const arrow_field *f = all[i].field;
         if (d->count == 0 || all[d->count - 1].id != all[i].id) all[d->count++] = all[i];
         dictionary *own = d->by_index[f->dictionary_index] = &all[d->count - 1];
+        own->is_shared |= own->field != f;
         if (!type_equal(own->field->type, f->type))
             bld_check(b, ipc_fail(b->err, "fields of different types share dictionary %" PRId64, own->id));
     }
@@ -136,6 +139,16 @@ static fletch_status find_target(const dictionaries *d, const ipc_frame *frame, 
 /* Whether its strings can stay where they are in a mapping. Others are converted, or belong to inner dictionaries. */
 static bool has_plain_strings(const arrow_field *values) { return values->format.shape == ARROW_STRINGS; }
 
+/* Importing has told only the first of the fields that share a dictionary. */
+static fletch_status share_order(const dictionaries *d, const dictionary *target, fletch_error *err) {
+    for (size_t i = 0; target->is_shared && i < d->table->tree->dictionaries.count; i++) {
+        const arrow_field *f = d->table->tree->dictionaries.items[i];
+        if (d->by_index[i] == target && f != target->field && f->dictionary->order)
+            TRY(arrow_order_extend(f->dictionary->order, &target->current->entries.values, err));
+    }
+    return FLETCH_OK;
+}
+
 fletch_status dictionaries_update(dictionaries *d, const ipc_frame *frame, fletch_error *err) {
     dictionary *target;
     TRY(find_target(d, frame, &target, err));
@@ -155,7 +168,8 @@ fletch_status dictionaries_update(dictionaries *d, const ipc_frame *frame, fletc
     arrow_importer im = {&d->scratch, &d->text, err, d->table->is_big_endian, ipc_load_buffer, &body};
     bool is_lasting =
         d->in->memory.data && frame->is_padded && body.compression == CODEC_NONE && has_plain_strings(values);
-    return arrow_add_entries(&im, values, body.columns, is_lasting, &target->current->mem, &target->current->entries);
+    TRY(arrow_add_entries(&im, values, body.columns, is_lasting, &target->current->mem, &target->current->entries));
+    return share_order(d, target, err);
 }
 
 typedef struct {
@@ -185,4 +199,21 @@ void dictionaries_load_blocks(builder *b, dictionaries *d) {
     qsort(pending, blocks.count, sizeof *pending, compare_blocks);
     for (size_t i = 0; i < blocks.count; i++) bld_check(b, dictionaries_update(d, pending[i].frame, b->err));
     arena_release(&d->scratch);
+}
+
+static bool has_order(const arrow_field *f) {
+    for (size_t i = 0; i < f->child_count; i++)
+        if (has_order(&f->children[i])) return true;
+    return f->order || (f->dictionary && has_order(f->dictionary));
+}
+
+void dictionaries_complete_orders(builder *b, const arrow_table *table, const ipc_input *in) {
+    const arrow_tree *tree = table->tree;
+    if (!has_order(&tree->root)) return;
+    bool *is_wanted = BLD_NEW(b, bool, tree->root.child_count);
+    for (size_t i = 0; i < tree->root.child_count; i++) is_wanted[i] = has_order(&tree->root.children[i]);
+    dictionaries_load_blocks(b, dictionaries_new(b, table, in, is_wanted));
+    for (size_t i = 0; i < tree->dictionaries.count; i++)
+        if (tree->dictionaries.items[i]->dictionary->order)
+            arrow_order_complete(tree->dictionaries.items[i]->dictionary->order);
 }

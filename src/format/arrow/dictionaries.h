@@ -12,5 +12,7 @@ dictionaries *dictionaries_new(builder *b, const arrow_table *table, const ipc_i
 fletch_status dictionaries_update(dictionaries *d, const ipc_frame *frame, fletch_error *err);
 /* Takes all those of a file. */
 void dictionaries_load_blocks(builder *b, dictionaries *d);
+/* Reads the ordered ones of a file, so that it can be compared with other files before any is scanned. */
+void dictionaries_complete_orders(builder *b, const arrow_table *table, const ipc_input *in);
 /* The entries as they are now, by `dictionary_index`, for as long as `mem` lasts, which may outlast the scan. */
 fletch_status dictionaries_borrow(const dictionaries *d, arena *mem, const arrow_entries **out, fletch_error *err);

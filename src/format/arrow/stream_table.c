@@ -15,7 +15,6 @@ typedef struct producer {
     pthread_t turn_holder;
     stream_batch *unreleased;
     stream_batch *first, *last; /* Those that are kept. */
-    arrow_lender *order_lender;
     uint64_t batch_count, row_count;
     bool keeps_batches, has_been_read, has_ended;
     bool is_abandoned;    /* The table is gone. */
@@ -111,11 +110,7 @@ static void copy_schema(builder *b, void *context) {
         bld_check(b, err_set(b->err, FLETCH_DATA, "the stream's schema is not a struct of one or more columns"));
     struct ArrowSchema *own = BLD_NEW(b, struct ArrowSchema, 1);
     c->table->tree = arrow_tree_for_export(b, given->type, own);
-    for (int64_t i = 0; i < own->n_children; i++) {
-        own->children[i]->private_data = own;
-        if (!own->children[i]->dictionary || !(c->schema->children[i]->flags & ARROW_FLAG_DICTIONARY_ORDERED)) continue;
-        own->children[i]->dictionary->private_data = BLD_NEW(b, arrow_order, 1);
-    }
+    for (int64_t i = 0; i < own->n_children; i++) own->children[i]->private_data = own;
 }
 
 static fletch_status read_schema(stream_table *table, slice name, fletch_error *err) {
@@ -165,7 +160,6 @@ void stream_table_release(stream_table *table) {
     if (!table || --table->reference_count) return;
     producer *p = table->producer;
     drop_kept_batches(p->first);
-    arrow_lender_drop(p->order_lender);
     arena_release(&table->mem);
     mem_free(table);
     pthread_mutex_lock(&p->lock);
@@ -224,18 +218,6 @@ static fletch_status call_producer(const stream_table *table, struct ArrowArray 
     return status;
 }
 
-/* The first batch tells the order of the dictionaries that have one. */
-static void note_orders(const stream_table *table, stream_batch *first) {
-    const struct ArrowSchema *schema = table->tree->root.type->origin;
-    producer *p = table->producer;
-    for (int64_t i = 0; i < schema->n_children; i++) {
-        arrow_order *order = schema->children[i]->dictionary ? schema->children[i]->dictionary->private_data : NULL;
-        if (!order) continue;
-        order->values = first->array.children[i]->dictionary;
-        if (!p->order_lender) p->order_lender = arrow_lender_retain(&first->lender);
-    }
-}
-
 static void keep_batch(producer *p, stream_batch *fresh) {
     arrow_lender_retain(&fresh->lender);
     if (p->last)
@@ -265,7 +247,7 @@ static fletch_status read_batch(stream_table *table, stream_batch **out, fletch_
     if (status != FLETCH_OK) p->failure = *err;
     if (has_rows) {
         p->reference_count++;
-        if (p->batch_count++ == 0) note_orders(table, fresh);
+        p->batch_count++;
         p->row_count += (uint64_t)fresh->array.length;
         if (p->keeps_batches) keep_batch(p, fresh);
         *out = fresh;

@@ -196,4 +196,6 @@ void pq_type_leaf(builder *b, const pq_schema_element *element, bool binary_as_s
                              EXCERPT(leaf->path), pq_physical_type_name(element->type)));
     /* A format that starts with a plus has children: it is nested, or run-end encoded. */
     if (arrow && arrow->origin && values_format(arrow)[0] != '+') apply_arrow_type(b, arrow, leaf);
+    /* Dictionary pages need not be in the order that the Arrow schema speaks of. */
+    if (leaf->type->order) leaf->type = type_with_origin(b, leaf->type, leaf->type->origin);
 }

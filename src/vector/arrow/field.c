@@ -3,6 +3,7 @@
 
 #include "base/calendar.h"
 #include "base/number_text.h"
+#include "vector/arrow/dictionary.h"
 
 /* Past what a file may have, since results have types that JSON gave, where a map is two levels. */
 #define MAX_TREE_DEPTH 2048
@@ -139,23 +140,32 @@ static void work_out(builder *b, const node *n, unsigned depth, arrow_tree *tree
         LIST_PUSH(b, &tree->dictionaries, f);
         arrow_field *values = BLD_NEW(b, arrow_field, 1);
         work_out(b, n->dictionary, depth + 1, tree, values);
+        if (n->flags & ARROW_FLAG_DICTIONARY_ORDERED)
+            values->order = tree->is_for_export ? n->dictionary->private_data : arrow_order_new(b);
         f->dictionary = values;
     }
     f->child_count = (size_t)n->n_children;
     f->children = BLD_NEW(b, arrow_field, f->child_count);
     for (size_t i = 0; i < f->child_count; i++) work_out(b, n->children[i], depth + 1, tree, &f->children[i]);
-    f->type = type_with_origin(b, type_for(b, n, f), n);
+    type *t = BLD_NEW(b, type, 1);
+    *t = *type_for(b, n, f);
+    t->origin = n;
+    t->order = f->dictionary ? f->dictionary->order : NULL;
+    f->type = t;
 }
 
-const arrow_tree *arrow_tree_of(builder *b, const node *n) {
+static const arrow_tree *make_tree(builder *b, const node *n, bool is_for_export) {
     arrow_tree *tree = BLD_NEW(b, arrow_tree, 1);
+    tree->is_for_export = is_for_export;
     work_out(b, n, 0, tree, &tree->root);
     return tree;
 }
 
+const arrow_tree *arrow_tree_of(builder *b, const node *n) { return make_tree(b, n, false); }
+
 const arrow_tree *arrow_tree_for_export(builder *b, const type *columns, node *schema) {
     bld_check(b, arrow_lay_out_schema(columns, b->mem, schema, b->err));
-    return arrow_tree_of(b, schema);
+    return make_tree(b, schema, true);
 }
 
 const type *arrow_type_of(builder *b, const node *n) { return arrow_tree_of(b, n)->root.type; }

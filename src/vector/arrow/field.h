@@ -13,12 +13,14 @@ typedef struct arrow_field {
     size_t child_count;
     const struct arrow_field *dictionary; /* Of its values, or NULL. */
     size_t dictionary_index;              /* In the tree, counting each field before its children. */
+    struct arrow_order *order;            /* If these are the values of an ordered dictionary. */
     const uint8_t *union_codes;           /* By child. */
 } arrow_field;
 
 typedef struct {
     arrow_field root;
     LIST_OF(const arrow_field *) dictionaries; /* The fields that have one, by `dictionary_index`. */
+    bool is_for_export;
 } arrow_tree;
 
 /* As arrow_type_of. */

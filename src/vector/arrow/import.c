@@ -1,4 +1,5 @@
 /* Checked access to buffers, validity, structs and dictionaries. */
+#include "vector/arrow/dictionary.h"
 #include "vector/arrow/import_internal.h"
 #include "vector/arrow/import_loops.h"
 
@@ -318,6 +319,7 @@ fletch_status arrow_add_entries(const arrow_importer *im, const arrow_field *f, 
         TRY(vec_append(&borrowed, 0, count, &added, im->mem, im->err));
         TRY(vec_keep_strings(&added, mem, im->err));
     }
+    if (f->order) TRY(arrow_order_extend(f->order, &added, im->err));
     entries->id = vec_new_dictionary_id();
     TRY(unshare_validity(&entries->values, &added, mem, im->err));
     return vec_append(&added, 0, count, &entries->values, mem, im->err);

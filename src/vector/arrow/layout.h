@@ -4,16 +4,9 @@
  * slot holds zeros, or an empty string or list. */
 #pragma once
 
+#include "vector/arrow/dictionary.h"
 #include "vector/arrow/field.h"
 #include "vector/vec.h"
-
-/* The distinct values that a dictionary has got so far. Start one with `(arrow_dictionary){mem}`. */
-typedef struct {
-    arena *mem;
-    slice *packed;   /* By code, as pack_value makes them. */
-    uint32_t *table; /* Codes plus one, by hash. It is twice as long as `packed`. */
-    uint32_t count, capacity;
-} arrow_dictionary;
 
 typedef struct {
     arena *mem;     /* Takes the result. */

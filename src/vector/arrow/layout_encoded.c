@@ -14,40 +14,12 @@ static fletch_status pack_slot(const vec *v, uint32_t slot, const arrow_workspac
 
 static uint64_t largest_integer(const ipc_type *t) { return low_bits((size_t)(t->bit_width - t->is_signed)); }
 
-static uint32_t *find_entry(const arrow_dictionary *d, slice packed) {
-    size_t mask = 2 * (size_t)d->capacity - 1, at = hash_bytes(packed) & mask;
-    while (d->table[at] && !slice_equal(d->packed[d->table[at] - 1], packed)) at = (at + 1) & mask;
-    return &d->table[at];
-}
-
-static bool grow(arrow_dictionary *d) {
-    uint32_t capacity = MAX(2 * d->capacity, 64), *table = ARENA_NEW(d->mem, uint32_t, 2 * (size_t)capacity);
-    slice *packed = ARENA_NEW(d->mem, slice, capacity);
-    if (!table || !packed) return false;
-    if (d->count) memcpy(packed, d->packed, d->count * sizeof *packed);
-    *d = (arrow_dictionary){d->mem, packed, table, d->count, capacity};
-    for (uint32_t code = 0; code < d->count; code++) *find_entry(d, packed[code]) = code + 1;
-    return true;
-}
-
-static fletch_status find_code(const arrow_field *f, arrow_dictionary *d, slice packed, uint64_t *code,
-                               fletch_error *err) {
-    if (d->count == d->capacity && !grow(d)) return err_nomem(err);
-    uint32_t *entry = find_entry(d, packed);
-    if (!*entry) {
-        if (d->count > MIN(largest_integer(&f->format), INT32_MAX - 1)) {
-            err_fill(err, FLETCH_VALUE,
-                     "cannot write \"%s\" as Arrow: it has more distinct values than its dictionary's %d-bit codes can "
-                     "number",
-                     EXCERPT(slice_of(f->type->origin->name)), f->format.bit_width);
-            return err_hint(err, "cast it to %s, which is written with no dictionary", TYPE_NAME(f->type));
-        }
-        d->packed[d->count] = (slice){arena_copy(d->mem, packed), packed.size};
-        if (!d->packed[d->count].data) return err_nomem(err);
-        *entry = ++d->count;
-    }
-    *code = *entry - 1;
-    return FLETCH_OK;
+static fletch_status check_code_count(const arrow_field *f, const arrow_dictionary *d, fletch_error *err) {
+    if (d->count <= MIN(largest_integer(&f->format), INT32_MAX - 1) + 1) return FLETCH_OK;
+    err_fill(err, FLETCH_VALUE,
+             "cannot write \"%s\" as Arrow: it has more distinct values than its dictionary's %d-bit codes can number",
+             EXCERPT(slice_of(f->type->origin->name)), f->format.bit_width);
+    return err_hint(err, "cast it to %s, which is written with no dictionary", TYPE_NAME(f->type));
 }
 
 static fletch_status lay_out_entries(const arrow_field *f, const arrow_dictionary *d, const arrow_workspace *space,
@@ -68,18 +40,20 @@ fletch_status arrow_lay_out_kept(const arrow_field *f, const arrow_workspace *sp
 fletch_status layout_dictionary(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
                                 fletch_error *err) {
     arrow_dictionary own = {space->scratch}, *d = space->kept ? &space->kept[f->dictionary_index] : &own;
+    if (f->dictionary->order) TRY(arrow_order_give(f->dictionary->order, d, err));
     size_t width = f->format.slot_bytes;
     char *codes = layout_add_buffer(space, out, ARROW_VALUES_BUFFER, length_of(out) * width);
     if (!codes) return err_nomem(err);
     for (uint32_t slot = 0; slot < length_of(out); slot++) {
-        uint64_t code = 0;
+        uint32_t code = 0;
         if (!vec_slot_is_null(v, slot)) {
             slice packed;
             TRY(pack_slot(v, slot, space, &packed, err));
-            TRY(find_code(f, d, packed, &code, err));
+            TRY(arrow_dictionary_code(d, packed, &code, err));
         }
-        memcpy(codes + slot * width, &code, width);
+        memcpy(codes + slot * width, &(uint64_t){code}, width);
     }
+    TRY(check_code_count(f, d, err));
     if (space->kept) return FLETCH_OK;
     out->dictionary = ARENA_NEW(space->mem, array, 1);
     return out->dictionary ? lay_out_entries(f, d, space, out->dictionary, err) : err_nomem(err);

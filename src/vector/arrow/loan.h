@@ -35,9 +35,3 @@ typedef struct arrow_loan {
     const arrow_lent_column *columns;
     size_t column_count;
 } arrow_loan;
-
-/* The `private_data` of an origin's `dictionary`, if a column's dictionary is ordered and its source can tell the
- * order. It is filled in before the source gives a row. */
-typedef struct {
-    _Atomic(const struct ArrowArray *) values;
-} arrow_order;

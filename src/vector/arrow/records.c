@@ -2,7 +2,6 @@
 
 #include "vector/arrow/export.h"
 #include "vector/arrow/growing.h"
-#include "vector/arrow/import.h"
 #include "vector/arrow/layout_internal.h"
 
 struct arrow_exporter {
@@ -45,19 +44,6 @@ arrow_exporter *arrow_exporter_new(builder *b, const type *columns, size_t goal_
     *x = (arrow_exporter){columns, arrow_tree_for_export(b, columns, BLD_NEW(b, struct ArrowSchema, 1)), goal_bytes};
     x->hints = BLD_NEW(b, atomic_size_t, growing_buffer_count(&x->tree->root));
     return x;
-}
-
-static const arrow_order *order_of(const type *column) {
-    const struct ArrowSchema *values = column->origin ? column->origin->dictionary : NULL;
-    return values && !values->release ? values->private_data : NULL;
-}
-
-fletch_status arrow_exporter_schema(const type *columns, mem_budget *budget, struct ArrowSchema *out,
-                                    fletch_error *err) {
-    TRY(arrow_export_schema(columns, budget, out, err));
-    for (size_t i = 0; i < columns->field_count; i++)
-        if (order_of(columns->fields[i].type)) out->children[i]->flags |= ARROW_FLAG_DICTIONARY_ORDERED;
-    return FLETCH_OK;
 }
 
 static void release_records(void *opaque) {
@@ -199,17 +185,6 @@ fletch_status arrow_records_finish(arrow_records *r, arena *scratch, buf *text, 
 
 /* Adding. */
 
-/* Gives the values of an ordered dictionary their codes before any row does. */
-static fletch_status seed_dictionary(const arrow_field *f, const arrow_order *order, const arrow_workspace *space,
-                                     fletch_error *err) {
-    const array *given = order->values;
-    if (!given) return FLETCH_OK;
-    const arrow_entries *entries;
-    TRY(arrow_import_dictionary(&(arrow_importer){space->scratch, space->text, err}, f->dictionary, given, &entries));
-    array ignored;
-    return layout_array(f, &entries->values, entries->values.count, space, &ignored, err);
-}
-
 static fletch_status open_batch(arrow_records *r, const batch *rows, const arrow_loan *loan, arrow_workspace *space,
                                 fletch_error *err) {
     const arrow_exporter *x = r->exporter;
@@ -220,11 +195,9 @@ static fletch_status open_batch(arrow_records *r, const batch *rows, const arrow
     if (!r->set || !r->dictionaries) return err_nomem(err);
     for (size_t i = 0; i < x->tree->dictionaries.count; i++) r->dictionaries[i].mem = r->mem;
     for (size_t i = 0; i < x->columns->field_count; i++) {
-        const arrow_order *order = order_of(x->columns->fields[i].type);
         r->columns[i] = best_plan(x, i, rows, loan);
         bool is_written = r->columns[i].kind == COLUMN_WRITTEN;
         if (loan && !is_written && !r->lender) r->lender = arrow_lender_retain(loan->lender);
-        if (is_written && order) TRY(seed_dictionary(&x->tree->root.children[i], order, space, err));
     }
     return FLETCH_OK;
 }

@@ -12,9 +12,6 @@ typedef struct arrow_exporter arrow_exporter;
 
 /* `columns` is a STRUCT type. A record batch is expected to get up to `goal_bytes`. */
 arrow_exporter *arrow_exporter_new(builder *b, const type *columns, size_t goal_bytes);
-/* As arrow_export_schema, but a dictionary whose order the exporter keeps is marked so. */
-fletch_status arrow_exporter_schema(const type *columns, mem_budget *budget, struct ArrowSchema *out,
-                                    fletch_error *err);
 
 /* Batches that follow each other. They become one record batch, unless lending or the limits of a type part them. */
 typedef struct arrow_records arrow_records;

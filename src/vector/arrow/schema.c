@@ -69,11 +69,15 @@ bool arrow_find_metadata(const char *metadata, slice key, slice *value) {
     return false;
 }
 
-static const char *copy_metadata(builder *b, const char *metadata) {
-    if (!metadata) return NULL;
+slice arrow_metadata_bytes(const char *metadata) {
+    if (!metadata) return SLICE("");
     const char *end = metadata + 4;
     for (size_t left = 2 * (size_t)load_u32(metadata); left; left--) arrow_take_metadata_text(&end);
-    return bld_copy(b, slice_between(metadata, end)).data;
+    return slice_between(metadata, end);
+}
+
+static const char *copy_metadata(builder *b, const char *metadata) {
+    return metadata ? bld_copy(b, arrow_metadata_bytes(metadata)).data : NULL;
 }
 
 static const char *default_format(builder *b, const type *t) {
@@ -111,7 +115,7 @@ static node default_node(builder *b, const type *t) {
     return result;
 }
 
-/* Export builds dictionaries anew, with their values in the order of the rows, so none is ordered. */
+/* Export builds dictionaries anew, so one is ordered only if its type knows the order. */
 static node copied_node(builder *b, const node *origin) {
     return (node){bld_copy(b, slice_of(origin->format)).data, .metadata = copy_metadata(b, origin->metadata),
                   .flags = origin->flags & ~(int64_t)ARROW_FLAG_DICTIONARY_ORDERED};
@@ -158,6 +162,8 @@ static void describe(builder *b, slice name, const type *t, const node *origin, 
     if (origin && origin->dictionary) {
         out->dictionary = BLD_NEW(b, node, 1);
         describe(b, SLICE(""), t, origin->dictionary, out->dictionary);
+        out->dictionary->private_data = t->order;
+        if (t->order) out->flags |= ARROW_FLAG_DICTIONARY_ORDERED;
     } else if (origin && strcmp(origin->format, "+r") == 0) {
         node *children = add_children(b, out, 2);
         describe(b, name_or(origin->children[0], "run_ends"), type_of(TYPE_BIGINT), origin->children[0], &children[0]);
@@ -172,7 +178,7 @@ static void describe(builder *b, slice name, const type *t, const node *origin, 
 }
 
 /* Metadata such as that of pandas speaks of columns by name and type, so it holds only for the same ones. */
-static const node *table_origin(const type *columns) {
+const node *arrow_table_origin(const type *columns) {
     if (columns->origin || !columns->field_count || !columns->fields[0].type->origin) return columns->origin;
     const node *table = columns->fields[0].type->origin->private_data;
     if (columns->fields[0].type->origin->release || !table || (size_t)table->n_children != columns->field_count)
@@ -192,7 +198,7 @@ typedef struct {
 
 static void describe_table(builder *b, void *context) {
     description *d = context;
-    const node *origin = table_origin(d->columns);
+    const node *origin = arrow_table_origin(d->columns);
     describe(b, SLICE(""), d->columns, origin ? origin : &(node){formats[TYPE_STRUCT]}, d->out);
     d->out->flags = 0;
 }
