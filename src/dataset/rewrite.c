@@ -1,4 +1,5 @@
 /* A request for the table, turned into one for a file: each field becomes an expression over what that file has. */
+#include "base/name_map.h"
 #include "dataset/dataset_internal.h"
 #include "dataset/origins.h"
 #include "dataset/schema_union.h"
@@ -14,10 +15,13 @@ typedef struct {
     const dataset *set;
     const scan_request *request;
     const type *file_columns;
-    field_matching matching; /* Of the table and the file. The table's columns come first, in their order. */
-    size_t *own_columns;     /* By column of the matching: the file's, or NO_COLUMN. */
+    field_matching matching;      /* Of the table and the file. The table's columns come first, in their order. */
+    size_t *own_columns;          /* By column of the matching: the file's, or NO_COLUMN. */
+    const scan_field *own_fields; /* By column of the file. */
+    name_map table_columns;       /* 1 + the first with that name. */
     LIST_OF(scan_field) fields;
-    expr **values; /* By field of the request, once something needs it. */
+    name_map first_fields; /* 1 + the first of `fields` whose path starts with that name. */
+    expr **values;         /* By field of the request, once something needs it. */
 } rewriter;
 
 static rewriter match_file(builder *b, const dataset *set, const type *file_columns) {
@@ -32,6 +36,11 @@ static rewriter match_file(builder *b, const dataset *set, const type *file_colu
 scan_field dataset_file_column(builder *b, const dataset *set, const type *file_columns, size_t column) {
     size_t own = match_file(b, set, file_columns).own_columns[column];
     return own == NO_COLUMN ? (scan_field){0} : scan_field_of_column(file_columns, own);
+}
+
+static ptrdiff_t table_column(rewriter *r, const scan_field *wanted) {
+    if (wanted->repeat) return scan_field_column(r->set->row_type, wanted);
+    return (ptrdiff_t)*name_map_value(r->b, &r->table_columns, wanted->path.names[0]) - 1;
 }
 
 /* A name reaches its other spellings, and `a.b` reaches both a struct's field and a flat "a.b". */
@@ -78,7 +87,9 @@ static const char *check_origin(const rewriter *r, size_t column) {
 }
 
 static expr *read_field(rewriter *r, scan_field wanted) {
-    size_t index = 0;
+    size_t *first = name_map_value(r->b, &r->first_fields, wanted.path.names[0]);
+    if (!*first) *first = r->fields.count + 1;
+    size_t index = *first - 1;
     while (index < r->fields.count && !scan_field_equal(&r->fields.items[index], &wanted)) index++;
     if (index == r->fields.count) LIST_PUSH(r->b, &r->fields, wanted);
     return expr_column(r->b, (uint32_t)index, wanted.type, field_path_text(r->b, wanted.path));
@@ -94,7 +105,7 @@ static expr *read_path(rewriter *r, const scan_field *wanted, const type *common
     builder *b = r->b;
     slice *names = BLD_NEW(b, slice, wanted->path.depth);
     names[0] = own.path.names[0];
-    own.path.names = names;
+    if (wanted->path.depth > 1) own.path.names = names;
     bool reads_paths = r->set->format->reads_paths;
     expr *value = NULL;
     for (size_t depth = 1; depth < wanted->path.depth && own.type->id != TYPE_NULL; depth++) {
@@ -129,11 +140,10 @@ static expr *read_path(rewriter *r, const scan_field *wanted, const type *common
 static expr *value_of(rewriter *r, size_t index) {
     if (r->values[index]) return r->values[index];
     const scan_field *wanted = &r->request->fields[index];
-    ptrdiff_t column = scan_field_column(r->set->row_type, wanted);
+    ptrdiff_t column = table_column(r, wanted);
     expr *value = NULL;
     if (column >= 0 && r->own_columns[column] != NO_COLUMN)
-        value = read_path(r, wanted, r->set->row_type->fields[column].type,
-                          scan_field_of_column(r->file_columns, r->own_columns[column]));
+        value = read_path(r, wanted, r->set->row_type->fields[column].type, r->own_fields[r->own_columns[column]]);
     return r->values[index] = value ? expr_cast(r->b, value, wanted->type, CAST_EXACT) : expr_null(r->b, wanted->type);
 }
 
@@ -165,9 +175,12 @@ file_request *dataset_rewrite(builder *b, const dataset *set, const scan_request
     file_request *out = BLD_NEW(b, file_request, 1);
     rewriter r = match_file(b, set, file_columns);
     r.request = request;
+    r.own_fields = scan_fields_of_columns(b, file_columns);
+    for (size_t i = set->row_type->field_count; i > 0; i--)
+        *name_map_value(b, &r.table_columns, set->row_type->fields[i - 1].name) = i;
     out->misfit = check_names(&r);
     for (size_t i = 0; !out->misfit && i < request->field_count; i++) {
-        ptrdiff_t column = scan_field_column(set->row_type, &request->fields[i]);
+        ptrdiff_t column = table_column(&r, &request->fields[i]);
         if (column >= 0 && r.own_columns[column] != NO_COLUMN) out->misfit = check_type(&r, (size_t)column, out);
         if (column >= 0 && !out->misfit && i < request->output_count) out->misfit = check_origin(&r, (size_t)column);
     }

@@ -45,13 +45,11 @@ static relation source_relation(binder *bd, source *src, slice label) {
     *table_scan = (plan_scan){src, label};
     LIST_PUSH(b, &bd->query->scans, table_scan);
     const type *columns = src->class->columns(src, b);
+    const scan_field *wholes = scan_fields_of_columns(b, columns);
     for (size_t i = 0; i < columns->field_count; i++) {
-        /* Names that are looked up never repeat, and can be too many to compare. */
-        scan_field whole = src->class->lookup ? (scan_field){{&columns->fields[i].name, 1}, columns->fields[i].type}
-                                              : scan_field_of_column(columns, i);
         LIST_PUSH(b, &r.columns,
                   (relation_column){.name = columns->fields[i].name,
-                                    .value = add_scan_column(bd, table_scan, whole)->column,
+                                    .value = add_scan_column(bd, table_scan, wholes[i])->column,
                                     .is_hidden = i + src->hidden_count >= columns->field_count,
                                     .is_sampled = src->is_open});
     }

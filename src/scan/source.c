@@ -1,5 +1,6 @@
 #include "scan/source.h"
 
+#include "base/name_map.h"
 #include "function/nested/struct.h"
 
 bool field_path_equal(field_path a, field_path b) {
@@ -22,7 +23,21 @@ scan_field scan_field_of_column(const type *columns, size_t index) {
     return whole;
 }
 
+const scan_field *scan_fields_of_columns(builder *b, const type *columns) {
+    scan_field *wholes = BLD_NEW(b, scan_field, columns->field_count);
+    name_map counts = {0};
+    for (size_t i = 0; i < columns->field_count; i++) {
+        const field *column = &columns->fields[i];
+        wholes[i] = (scan_field){
+            {&column->name, 1}, column->type, .repeat = (uint32_t)(*name_map_value(b, &counts, column->name))++};
+    }
+    return wholes;
+}
+
 ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted) {
+    /* A field that was made from these very columns needs no search, which would be quadratic for wide tables. */
+    size_t pointed = ((uintptr_t)wanted->path.names - (uintptr_t)columns->fields) / sizeof(field);
+    if (pointed < columns->field_count) return (ptrdiff_t)pointed;
     for (size_t i = 0, repeat = 0; i < columns->field_count; i++)
         if (slice_equal(columns->fields[i].name, wanted->path.names[0]) && repeat++ == wanted->repeat)
             return (ptrdiff_t)i;

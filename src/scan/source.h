@@ -164,6 +164,8 @@ bool scan_field_equal(const scan_field *a, const scan_field *b);
 /* The field for one whole column of a STRUCT, whose name it points to; and back again, or -1. */
 scan_field scan_field_of_column(const type *columns, size_t index);
 ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted);
+/* The same for every column, in linear time. */
+const scan_field *scan_fields_of_columns(builder *b, const type *columns);
 /* The names joined by dots. */
 slice field_path_text(builder *b, field_path path);
 /* The same, inside len() for a length. */
