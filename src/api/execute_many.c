@@ -38,7 +38,9 @@ static fletch_status run_stream(prepared *p, struct ArrowArrayStream *rows, flet
     struct ArrowSchema schema = {0};
     int code = rows->get_schema(rows, &schema);
     if (code) return fail_stream(rows, code, err);
-    fletch_status status = run_rows(p, &schema, rows, err);
+    query_env env = connection_env(p->conn);
+    savepoint point = savepoint_begin(&p->conn->transaction);
+    fletch_status status = savepoint_end(&p->conn->transaction, &point, run_rows(p, &schema, rows, err), &env, err);
     schema.release(&schema);
     return status;
 }

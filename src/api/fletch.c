@@ -33,6 +33,8 @@ void fletch_disconnect(fletch_connection *conn) {
     if (conn) connection_close(conn);
 }
 
+bool fletch_in_transaction(const fletch_connection *conn) { return conn && conn->transaction.is_open; }
+
 void fletch_on_notice(fletch_connection *conn, fletch_notice_handler handler, void *context) {
     if (conn) connection_on_notice(conn, (notice_target){handler, context});
 }

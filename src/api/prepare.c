@@ -20,8 +20,7 @@ const char *fletch_parameter_name(const fletch_statement *p, size_t index) {
 int64_t fletch_changed_rows(const fletch_statement *p) { return p ? p->changed_rows : -1; }
 
 bool fletch_is_query(const fletch_statement *p) {
-    if (!p || !p->ast->query) return false;
-    return p->ast->kind == AST_STATEMENT_EXPLAIN || !p->ast->target;
+    return p && (p->ast->kind == AST_STATEMENT_EXPLAIN || (p->ast->query && !p->ast->target));
 }
 
 fletch_status fletch_query(fletch_connection *conn, const char *sql, struct ArrowArrayStream *out, fletch_error *err) {

@@ -17,6 +17,7 @@ fletch_status database_open(fletch_database **out, fletch_error *err) {
         return err_nomem(err);
     }
     *db = (fletch_database){1, budget, pool_new(budget), settings_default()};
+    store_init(&db->store);
     if (!db->pool) {
         database_release(db);
         return err_nomem(err);
@@ -43,6 +44,7 @@ void database_release(fletch_database *db) {
     if (--db->reference_count) return;
     mem_budget *budget = db->budget;
     pool_free(db->pool);
+    store_release(&db->store);
     function_set_release(db->functions);
     mem_free(db);
     mem_budget_close(budget);
@@ -52,7 +54,7 @@ fletch_status connection_open(fletch_database *db, fletch_connection **out, flet
     fletch_connection *conn = *out = mem_alloc(db->budget, sizeof *conn);
     if (!conn) return err_nomem(err);
     db->reference_count++;
-    *conn = (fletch_connection){1, db, database_settings(db), {.progress = -1}};
+    *conn = (fletch_connection){1, db, database_settings(db), {.progress = -1}, .transaction = {&db->store}};
     source_cache_init(&conn->sources);
     return FLETCH_OK;
 }
@@ -66,12 +68,14 @@ void connection_release(fletch_connection *conn) {
     if (--conn->reference_count) return;
     fletch_database *db = conn->db;
     source_cache_release(&conn->sources);
+    shared_release(conn->named_statements);
     mem_free(conn);
     database_release(db);
 }
 
 void connection_close(fletch_connection *conn) {
     conn->is_closed = true;
+    transaction_release(&conn->transaction);
     registry_clear(&conn->streams); /* Now, since a stream may be a result that holds on to the connection. */
     connection_on_notice(conn, (notice_target){0});
     connection_on_progress(conn, NULL, NULL);

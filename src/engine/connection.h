@@ -5,6 +5,7 @@
 #include "base/notices.h"
 #include "engine/registered.h"
 #include "engine/source_cache.h"
+#include "store/transaction.h"
 
 struct fletch_database {
     atomic_size_t reference_count;
@@ -12,6 +13,7 @@ struct fletch_database {
     struct pool *pool;
     settings settings;                      /* Under process_lock. */
     struct function_set *_Atomic functions; /* See user_functions.h. */
+    store store;
 };
 
 typedef struct {
@@ -26,6 +28,8 @@ struct fletch_connection {
     query_host host;
     source_cache sources;
     stream_registry streams;
+    transaction transaction;
+    snapshot *named_statements;
     notice_target notices; /* Under process_lock. */
     bool is_closed;
 };

@@ -1,4 +1,4 @@
-/* Where a statement such as COPY puts the rows of its query. The statement's own result is their count.
+/* Where a statement such as COPY or INSERT puts the rows of its query. The statement's own result is their count.
  *
  * A target is opened for each attempt, in the attempt's arena, and takes the rows as they come. Releasing the arena
  * before `commit` undoes everything, so a wrong guess of a type costs no more than starting again. */
@@ -19,7 +19,5 @@ typedef struct {
     bool is_standard_output;
 } row_target;
 
-/* `columns` is a STRUCT. This changes nothing outside `b->mem` yet. */
-typedef row_target (*row_target_opener)(builder *b, const ast_target *ast, const type *columns);
-
+/* `columns` is a STRUCT. Opening a target changes nothing outside `b->mem` yet. */
 row_target copy_target_open(builder *b, const ast_target *ast, const type *columns);

@@ -2,8 +2,8 @@
 
 #include "base/machine.h"
 #include "base/process.h"
+#include "engine/command.h"
 #include "engine/discovery.h"
-#include "engine/row_target.h"
 #include "engine/settings.h"
 #include "engine/tables.h"
 #include "engine/user_functions.h"
@@ -19,12 +19,16 @@ struct statement {
     query_env own_env, *env;
     notices notices;
     table_resolver tables;
+    command command; /* If the statement is one. */
     result_target result;
     uint64_t generation; /* Of the process that it began in. */
     uint64_t started_ns;
     unsigned attempt_count;
     uint64_t taken_rows; /* By the target. */
     bool has_used_standard_output;
+    /* The query that is running. A command with RETURNING has two in turn. */
+    const ast_query *syntax;
+    bool has_target;
     /* The current attempt. */
     arena mem;
     query_plan query;
@@ -36,28 +40,30 @@ struct statement {
 
 static void bind(builder *b, void *context) {
     statement *st = context;
-    catalog tables = tables_catalog(&st->tables);
-    bind_statement_query(b, &tables, st->ast->query, &st->query);
+    bind_statement_query(b, &st->tables.catalog, st->syntax, &st->query);
     if (!st->result.wants_only_columns) return;
     for (size_t i = 0; i < st->query.scans.count; i++) st->query.scans.items[i]->must_be_certain = true;
 }
-
-static const row_target_opener target_openers[] = {[AST_TARGET_FILES] = copy_target_open};
 
 static fletch_status discard(void *context UNUSED, evaluator *ev UNUSED, const batch *in UNUSED, piece *out UNUSED,
                              fletch_error *err UNUSED) {
     return FLETCH_OK;
 }
 
-static bool gives_rows(const statement *st) { return st->ast->kind == AST_STATEMENT_QUERY && !st->ast->target; }
+static bool gives_rows(const statement *st) { return st->ast->kind == AST_STATEMENT_QUERY && !st->has_target; }
+
+static row_target open_target(builder *b, statement *st) {
+    if (!st->has_target) return (row_target){{discard}};
+    if (st->ast->target) return copy_target_open(b, st->ast->target, st->query.columns);
+    return st->command.open_target(b, &st->command, st->query.columns);
+}
 
 static void plan_execution(builder *b, void *context) {
     statement *st = context;
     plan_optimize(b, &st->query);
     plan_lay_out(b, &st->query);
-    const ast_target *ast = st->ast->target;
-    st->target = ast ? target_openers[ast->kind](b, ast, st->query.columns) : (row_target){{discard}};
-    if (st->ast->kind == AST_STATEMENT_EXPLAIN) return;
+    st->target = open_target(b, st);
+    if (st->ast->kind == AST_STATEMENT_EXPLAIN || st->command.only_binds) return;
     collector rows = gives_rows(st) ? st->result.open(st->result.context, b, st->query.columns) : st->target.collector;
     st->execution = execution_new(b, st->query.root, rows, st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE);
 }
@@ -116,7 +122,11 @@ static void end_attempt(statement *st) {
 
 static fletch_status hold_output(statement *st, fletch_error *err) {
     size_t held_bytes = 0, limit_bytes = MIN(MAX_HELD_BYTES, mem_limit_bytes(st->env->budget) / 8);
-    if (execution_is_live(st->execution)) return FLETCH_OK;
+    /* A command commits only when nothing is left that could fail. */
+    if (st->command.ast)
+        limit_bytes = SIZE_MAX;
+    else if (execution_is_live(st->execution))
+        return FLETCH_OK;
     for (piece **end = &st->held; held_bytes < limit_bytes; end = &(*end)->next) {
         TRY(execution_next(st->execution, end, err));
         if ((st->has_ended = !*end)) break;
@@ -212,25 +222,74 @@ static void run_set(builder *b, void *context) {
     connection_set(b, st->prepared->conn, st->ast->setting, st->ast->setting_value);
 }
 
-static fletch_status settle(statement *st, fletch_error *err) {
-    bool only_describes = st->result.wants_only_columns;
-    if (st->ast->kind == AST_STATEMENT_SET)
-        return only_describes ? FLETCH_OK : bld_run(&st->mem, st->env, run_set, st, err);
+/* Runs a query until its target has all of its rows, or until the types of its result are final. */
+static fletch_status run_query(statement *st, const ast_query *syntax, bool has_target, fletch_error *err) {
+    st->syntax = syntax;
+    st->has_target = has_target;
     for (bool must_retry = true; must_retry;) {
         if (++st->attempt_count > MAX_ATTEMPTS)
             return err_set(err, FLETCH_DATA, "the types of the input do not settle");
         must_retry = false;
         TRY(attempt(st, &must_retry, err));
     }
-    if (gives_rows(st)) return only_describes ? bld_run(&st->mem, st->env, open_result, st, err) : FLETCH_OK;
     if (st->ast->kind != AST_STATEMENT_QUERY) return bld_run(&st->mem, st->env, plan_explanation, st, err);
+    return !has_target && st->result.wants_only_columns ? bld_run(&st->mem, st->env, open_result, st, err) : FLETCH_OK;
+}
+
+static fletch_status run_copy(statement *st, fletch_error *err) {
+    TRY(run_query(st, st->ast->query, true, err));
+    if (st->ast->kind != AST_STATEMENT_QUERY) return FLETCH_OK;
     end_attempt(st);
-    if (!only_describes) st->prepared->changed_rows = (int64_t)st->taken_rows;
+    if (!st->result.wants_only_columns) st->prepared->changed_rows = (int64_t)st->taken_rows;
     /* The work is done and cannot be taken back, so it must not be reported as failed. */
     st->env->is_cancelled = false;
     env_begin_work(st->env, 0);
     st->env->host = NULL;
     return bld_run(&st->mem, st->env, plan_count, st, err);
+}
+
+static void start_command(builder *b, void *context) {
+    statement *st = context;
+    st->command = (command){st->ast->command, &st->tables};
+    command_start(b, &st->command);
+}
+
+static fletch_status plan_command_result(statement *st, fletch_error *err) {
+    const command *c = &st->command;
+    if (st->ast->kind != AST_STATEMENT_QUERY) return st->execution ? hold_output(st, err) : FLETCH_OK;
+    if (c->returning) return run_query(st, c->returning, false, err);
+    end_attempt(st);
+    if (!ast_command_writes_rows(c->ast)) return FLETCH_OK;
+    st->taken_rows = c->row_count;
+    TRY(bld_run(&st->mem, st->env, plan_count, st, err));
+    return hold_output(st, err);
+}
+
+static fletch_status run_command(statement *st, fletch_error *err) {
+    bool writes_rows = ast_command_writes_rows(st->ast->command), only_describes = st->result.wants_only_columns;
+    if (only_describes && !writes_rows) return FLETCH_OK;
+    command *c = &st->command;
+    TRY(bld_run(&st->tables.mem, st->env, start_command, st, err));
+    bool is_explained = st->ast->kind != AST_STATEMENT_QUERY;
+    if (c->query && (!only_describes || is_explained)) TRY(run_query(st, c->query, true, err));
+    TRY(plan_command_result(st, err));
+    TRY(command_finish(c, st->env, err));
+    if (writes_rows && !only_describes && !is_explained) st->prepared->changed_rows = (int64_t)c->row_count;
+    return FLETCH_OK;
+}
+
+static void find_named_statement(builder *b, void *context) {
+    statement *st = context;
+    st->ast = resolve_execute(b, st->prepared->conn, st->ast);
+}
+
+static fletch_status settle(statement *st, fletch_error *err) {
+    if (st->ast->command && st->ast->command->kind == AST_EXECUTE)
+        TRY(bld_run(&st->tables.mem, st->env, find_named_statement, st, err));
+    if (st->ast->kind == AST_STATEMENT_SET)
+        return st->result.wants_only_columns ? FLETCH_OK : bld_run(&st->mem, st->env, run_set, st, err);
+    if (st->ast->command) return run_command(st, err);
+    return st->ast->target ? run_copy(st, err) : run_query(st, st->ast->query, false, err);
 }
 
 fletch_status statement_open(prepared *p, result_target result, statement **out, fletch_error *err) {
@@ -252,7 +311,8 @@ fletch_status statement_open(prepared *p, result_target result, statement **out,
     st->env->notices = &st->notices;
     st->env->parameters = p->values;
     st->env->functions = database_pin_functions(conn->db);
-    st->tables = tables_start(conn);
+    tables_start(&st->tables, conn);
+    st->env->catalog = &st->tables.catalog;
     p->changed_rows = -1;
     env_enter_call(st->env);
     env_begin_work(st->env, 0);

@@ -1,24 +1,143 @@
 #include "engine/tables.h"
 
-table_resolver tables_start(fletch_connection *conn) { return (table_resolver){conn, {&conn->sources}}; }
+#include <unistd.h>
 
-static source *open_source(void *context, builder *b, const ast_table *table, slice function,
+#include "engine/sequence.h"
+#include "engine/system_tables.h"
+#include "sql/parser.h"
+#include "store/table_source.h"
+
+static source *open_source(void *context, builder *b, const ast_table *ast, slice function,
                            const source_option *options, size_t option_count, slice *label) {
-    return sources_open(&((table_resolver *)context)->sources, b, table, function, options, option_count, label);
-}
-
-static bool find_table(void *context, builder *b, const ast_table *table, named_table *out, suggestion *nearest) {
     table_resolver *tables = context;
-    const stream_registry *registry = &tables->conn->streams;
-    if (table->names.count != 1) return false;
-    out->source = streams_find_registered(&tables->streams, registry, b, table->names.items[0], nearest);
-    if (!out->source) out->source = streams_ask_finder(&tables->streams, registry, b, table->names.items[0]);
-    return out->source != NULL;
+    if (!slice_is(function, "pragma_table_info"))
+        return sources_open(&tables->sources, b, ast, function, options, option_count, label);
+    if (option_count != 1 || options->value->type->id != TYPE_VARCHAR || expr_is_null(options->value))
+        bld_fail(b, "table_info takes the name of a table");
+    ast_name_list parts = sql_parse_name(b, vec_text(&options->value->value, 0));
+    const catalog_entry *entry = object_find(&tables->seen, OBJECT_TABLE, parts);
+    if (!entry) object_fail_missing(b, &tables->seen, OBJECT_TABLE, parts);
+    *label = function;
+    return table_source(b, system_table_info(b, entry->definition));
 }
 
-catalog tables_catalog(table_resolver *tables) { return (catalog){open_source, find_table, tables}; }
+typedef struct {
+    table_resolver *tables;
+    const void *use;
+    const definition *definition; /* Of a view or a macro. */
+    const ast_expr *call;         /* Of a macro. */
+    int32_t sql_offset;
+    const void *syntax;
+} expansion;
+
+static void expand(builder *b, void *context) {
+    expansion *x = context;
+    const definition *d = x->definition;
+    size_t *known = name_map_value(b, &x->tables->expansions, bld_copy(b, (slice){(char *)&x->use, sizeof x->use}));
+    b->sql_offset = x->sql_offset;
+    if (!*known)
+        *known = (size_t)(x->call ? macro_expand(b, d->sql, d->schema, x->call)
+                                  : sql_parse_query(b, d->sql, &(sql_setting){d->schema}));
+    x->syntax = (void *)*known; /* NOLINT(performance-no-int-to-ptr): the map holds numbers. */
+}
+
+/* A source is known by the address of its syntax, which must therefore outlast the attempt. */
+static const void *expand_once(table_resolver *tables, builder *b, const void *use, const definition *d,
+                               const ast_expr *call) {
+    expansion x = {tables, use, d, call, b->sql_offset};
+    bld_check(b, bld_run(&tables->mem, b->env, expand, &x, b->err));
+    return x.syntax;
+}
+
+static bool use_entry(table_resolver *tables, builder *b, const ast_table *ast, const catalog_entry *entry,
+                      named_table *out) {
+    const definition *d = entry->definition;
+    if (entry->table) {
+        out->source = table_source(b, entry->table);
+        return true;
+    }
+    out->view = expand_once(tables, b, ast, d, NULL);
+    for (size_t i = 0; i < d->alias_count; i++) LIST_PUSH(b, &out->column_aliases, d->type->fields[i].name);
+    return true;
+}
+
+static const catalog_entry *find_entry(const table_resolver *tables, const ast_table *ast) {
+    const catalog_entry *neighbor = NULL;
+    if (ast->names.count == 1 && ast->home_schema.data && !slice_is(ast->home_schema, DEFAULT_SCHEMA))
+        neighbor = snapshot_find(tables->seen.stored, OBJECT_TABLE, ast->home_schema, ast->names.items[0]);
+    return neighbor ? neighbor : object_find(&tables->seen, OBJECT_TABLE, ast->names);
+}
+
+/* `main.csv` may be a file, but if there is none, a table was meant. */
+static void check_qualified_name(const table_resolver *tables, builder *b, ast_name_list parts) {
+    object_address at = object_address_of(&tables->seen, parts);
+    bool has_schema = slice_is(at.schema, "information_schema") || object_find_schema(&tables->seen, at.schema).data;
+    if (!has_schema || (!at.may_be_stored && !at.may_be_temporary)) return;
+    if (access(bld_copy(b, field_path_text(b, (field_path){parts.items, parts.count})).data, F_OK) != 0)
+        object_fail_missing(b, &tables->seen, OBJECT_TABLE, parts);
+}
+
+static bool find_table(void *context, builder *b, const ast_table *ast, named_table *out, suggestion *nearest) {
+    table_resolver *tables = context;
+    if (ast == tables->changed_rows_syntax && tables->changed_rows)
+        return use_entry(tables, b, ast, &(catalog_entry){NULL, tables->changed_rows}, out);
+    const stream_registry *registry = &tables->conn->streams;
+    const catalog_entry *entry = find_entry(tables, ast);
+    bool is_plain = ast->names.count == 1;
+    if (is_plain && !(entry && entry->definition->is_temporary))
+        out->source = streams_find_registered(&tables->streams, registry, b, ast->names.items[0], nearest);
+    if (out->source) return true;
+    if (entry) return use_entry(tables, b, ast, entry, out);
+    if (is_plain) {
+        object_offer_names(&tables->seen, OBJECT_TABLE, nearest);
+        out->source = streams_ask_finder(&tables->streams, registry, b, ast->names.items[0]);
+        return out->source != NULL;
+    }
+    const table *description = system_table(b, &tables->seen, ast->names);
+    if (description) return use_entry(tables, b, ast, &(catalog_entry){NULL, description}, out);
+    check_qualified_name(tables, b, ast->names);
+    return false;
+}
+
+static const void *expand_macro(void *context, builder *b, const ast_expr *call, macro_use use) {
+    table_resolver *tables = context;
+    const catalog_entry *entry = object_find(&tables->seen, use == MACRO_AS_TABLE ? OBJECT_TABLE_MACRO : OBJECT_MACRO,
+                                             object_plain_name(&call->text));
+    if (!entry) return NULL;
+    const definition *d = entry->definition;
+    return use == MACRO_IN_ROW ? macro_expand(b, d->sql, d->schema, call) : expand_once(tables, b, call, d, call);
+}
+
+static const type *find_type(void *context, slice name) {
+    const catalog_entry *entry = object_find(&((table_resolver *)context)->seen, OBJECT_TYPE, object_plain_name(&name));
+    return entry ? entry->definition->type : NULL;
+}
+
+static expr *read_sequence(void *context, builder *b, slice name, bool advances) {
+    const catalogs *seen = &((table_resolver *)context)->seen;
+    ast_name_list parts = sql_parse_name(b, name);
+    const catalog_entry *entry = object_find(seen, OBJECT_SEQUENCE, parts);
+    if (!entry) object_fail_missing(b, seen, OBJECT_SEQUENCE, parts);
+    return sequence_call(b, entry->definition, advances);
+}
+
+void tables_start(table_resolver *tables, fletch_connection *conn) {
+    *tables = (table_resolver){conn,
+                               {&conn->sources},
+                               .seen = transaction_read(&conn->transaction),
+                               .catalog = {open_source, find_table, expand_macro, find_type, read_sequence, tables},
+                               .mem = {conn->db->budget}};
+}
+
+bool tables_has_registered(table_resolver *tables, builder *b, ast_name_list parts) {
+    return parts.count == 1 && streams_find_registered(&tables->streams, &tables->conn->streams, b, parts.items[0],
+                                                       &(suggestion){parts.items[0]});
+}
 
 void tables_release(table_resolver *tables) {
     sources_give_back(&tables->sources);
     streams_release(&tables->streams);
+    arena_release(&tables->mem);
+    shared_release(tables->changed_rows);
+    catalogs_release(&tables->seen);
 }

@@ -1,15 +1,28 @@
-/* Where one statement finds the tables that it names. What it finds stays the same however often it is bound. */
+/* Where one statement finds what it names. What it finds stays the same however often it is bound.
+ *
+ * A table's name is tried as a temporary table or view, a registered stream, a table or view of the database, a system
+ * table, and last with the host's finder. */
 #pragma once
 
+#include "base/name_map.h"
 #include "engine/connection.h"
+#include "engine/object_names.h"
 
 typedef struct {
     fletch_connection *conn;
     statement_sources sources;
     statement_streams streams;
+    catalogs seen;
+    catalog catalog;
+    arena mem;           /* Lasts as long as the statement. */
+    name_map expansions; /* What each use of a view or a macro stands for, by the address of its syntax. */
+    /* For RETURNING: this use of a table reads those rows instead, which it holds. */
+    const ast_table *changed_rows_syntax;
+    table *changed_rows;
 } table_resolver;
 
-table_resolver tables_start(fletch_connection *conn);
-catalog tables_catalog(table_resolver *tables);
+/* It must then stay where it is. */
+void tables_start(table_resolver *tables, fletch_connection *conn);
+bool tables_has_registered(table_resolver *tables, builder *b, ast_name_list parts);
 /* Once nothing reads the tables any more. Any thread, and the connection may be in use or closed. */
 void tables_release(table_resolver *tables);

@@ -33,6 +33,8 @@ typedef struct {
     const with_scope *withs;
     from_scope *froms;
     unsigned query_depth;
+    size_t expanded_depth, expansion_count; /* Of macros. */
+    bool is_row_expression;
     unsigned describe_depth;
 } binder;
 
@@ -129,8 +131,8 @@ expr *bind_standalone(binder *bd, const ast_expr *ast, const char *clause, bool 
 void check_scope(const expr_scope *scope, const expr *e);
 sort_order bind_sort_order(const ast_order *order);
 
-/* bind_type.c */
-const type *bind_type(builder *b, const ast_type *ast);
+/* bind_macro.c. NULL unless it calls a macro, nextval or currval. */
+expr *bind_created_call(const expr_scope *scope, const ast_expr *call);
 
 /* bind_aggregate.c */
 expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast);

@@ -99,6 +99,8 @@ static void check_date_comparison(builder *b, slice function, expr *const *args,
 
 static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
     binder *bd = scope->select->binder;
+    expr *created = bind_created_call(scope, ast);
+    if (created) return created;
     if (agg_find(bd->b, ast->text)) return bind_aggregate_call(scope, ast);
     if (ast->is_distinct || ast->filter || ast->order.count)
         bind_fail(bd, ast->sql_offset, NULL, "DISTINCT, FILTER and ORDER BY are for aggregates, and \"%s\" is none",

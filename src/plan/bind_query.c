@@ -78,7 +78,7 @@ static relation bind_describe(binder *bd, const ast_query *query) {
     require_certain_types(bd, first_scan);
     const slice names[] = {SLICE("column_name"), SLICE("column_type"), SLICE("null"),
                            SLICE("key"),         SLICE("default"),     SLICE("extra")};
-    expr *nothing = expr_null(b, type_of(TYPE_VARCHAR)), *yes = expr_text(b, SLICE("YES"));
+    expr *nothing = expr_null(b, type_of(TYPE_VARCHAR));
     expr_list cells = {0};
     buf *type_name = bld_buf(b);
     for (size_t i = 0; i < described.columns.count; i++) {
@@ -88,7 +88,13 @@ static relation bind_describe(binder *bd, const ast_query *query) {
         bld_check(b, buf_status(type_name, b->err));
         LIST_PUSH(b, &cells, expr_text(b, column->name));
         LIST_PUSH(b, &cells, expr_text(b, buf_slice(type_name)));
-        for (size_t k = 2; k < COUNT_OF(names); k++) LIST_PUSH(b, &cells, k == 2 ? yes : nothing);
+        const column_origin *origin = bind_origin(bd, column->value);
+        source *src = origin->scan && bd->query->scans.count == first_scan + 1 ? origin->scan->source : NULL;
+        column_note note = src && src->class->note_of ? src->class->note_of(src, origin->scan_index) : (column_note){0};
+        LIST_PUSH(b, &cells, expr_text(b, note.is_required ? SLICE("NO") : SLICE("YES")));
+        LIST_PUSH(b, &cells, note.key.data ? expr_text(b, note.key) : nothing);
+        LIST_PUSH(b, &cells, note.default_sql.data ? expr_text(b, note.default_sql) : nothing);
+        LIST_PUSH(b, &cells, nothing);
     }
     return constant_relation(bd, names, COUNT_OF(names), cells);
 }

@@ -165,6 +165,8 @@ source_option *bind_options(builder *b, const ast_expr_list *args, const char *w
 }
 
 static relation bind_table_function(binder *bd, const ast_table *table) {
+    named_table macro = {.view = bd->tables->expand_macro(bd->tables->context, bd->b, table->call, MACRO_AS_TABLE)};
+    if (macro.view) return bind_view(bd, &macro, table->call->text, table->sql_offset);
     const ast_expr_list *args = &table->call->args;
     return scan_relation(bd, table, table->call->text, bind_arguments(bd, args, TABLE_ARGUMENT), args->count);
 }

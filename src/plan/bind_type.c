@@ -45,6 +45,7 @@ static _Noreturn void fail_unknown_type(builder *b, slice name) {
 }
 
 const type *bind_type(builder *b, const ast_type *ast) {
+    if (ast->known) return ast->known;
     size_t child_count = ast->children.count;
     if (slice_is(ast->name, "LIST") && child_count == 1) return type_list(b, bind_type(b, ast->children.items[0]));
     if (slice_is(ast->name, "MAP") && child_count == 2)
@@ -53,6 +54,7 @@ const type *bind_type(builder *b, const ast_type *ast) {
     if (slice_is(ast->name, "DECIMAL") || slice_is(ast->name, "NUMERIC") || slice_is(ast->name, "DEC"))
         return bind_decimal(b, ast);
     const type *t = type_named(ast->name);
+    if (!t && b->env->catalog) t = b->env->catalog->find_type(b->env->catalog->context, ast->name);
     if (!t) fail_unknown_type(b, ast->name);
     return ast->parameters.count ? with_parameter(b, t, ast->parameters.items[0]) : t;
 }

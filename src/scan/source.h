@@ -104,6 +104,12 @@ typedef struct {
     double lowest, highest;
 } field_estimate;
 
+/* What a table's definition says of a column, for DESCRIBE. Its slices may be absent. */
+typedef struct {
+    bool is_required;
+    slice key, default_sql;
+} column_note;
+
 struct source_class {
     const char *names; /* Of its table function, as in `fn_def`. */
     /* Of the files that it reads, in lower case and separated by spaces. NULL if it reads no files, and empty if it
@@ -121,6 +127,8 @@ struct source_class {
     source *(*narrow)(source *src, builder *b, expr_list filters);
     /* The columns of `SELECT *` as far as they are known now, as a STRUCT. */
     const type *(*columns)(source *src, builder *b);
+    /* Optional, for one of those. */
+    column_note (*note_of)(source *src, size_t column);
     /* Optional, for a source that guesses. Finds a path as the user wrote it; the statement uses its values. */
     lookup_result (*lookup)(source *src, builder *b, field_path path);
     /* Optional: whether nothing in the request can misfit. */

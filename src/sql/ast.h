@@ -16,6 +16,7 @@ struct ast_type {
     LIST_OF(int64_t) parameters;  /* DECIMAL(18, 3), VARCHAR(20) */
     LIST_OF(ast_type *) children; /* LIST, MAP and STRUCT */
     slice field_name;             /* Of a STRUCT's child. */
+    const struct type *known;     /* Instead of all that, in a cast that the engine adds. */
 };
 
 typedef enum { AST_NULLS_DEFAULT, AST_NULLS_FIRST, AST_NULLS_LAST } ast_nulls;
@@ -77,6 +78,7 @@ typedef struct ast_table {
     ast_expr *call;
     ast_query *query;
     struct ast_table *left, *right;
+    slice home_schema; /* Of the view or macro that it is in, where its name is tried first. */
     slice alias;
     ast_name_list column_aliases;
 } ast_table;
@@ -117,11 +119,8 @@ typedef enum {
     AST_STATEMENT_SET
 } ast_statement_kind;
 
-typedef enum { AST_TARGET_FILES /* COPY ... TO */ } ast_target_kind;
-
-/* Where a statement puts its query's rows. */
+/* Where COPY puts its query's rows. */
 typedef struct {
-    ast_target_kind kind;
     ast_expr *path;
     ast_expr_list options; /* Each has its name in `alias`. A bare word is a string, and no value at all is true. */
 } ast_target;
@@ -129,8 +128,9 @@ typedef struct {
 typedef struct {
     ast_statement_kind kind;
     ast_query *query;
-    ast_target *target; /* NULL if the rows are the result. */
-    slice setting;      /* SET, and RESET, which has no value. */
+    ast_target *target;          /* NULL if the rows are the result. */
+    struct ast_command *command; /* Instead of a query: see ast_statement.h. */
+    slice setting;               /* SET, and RESET, which has no value. */
     ast_expr *setting_value;
     ast_name_list parameters; /* By number. One that has no name is absent. */
 } ast_statement;

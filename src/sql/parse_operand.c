@@ -194,6 +194,8 @@ static ast_expr *parse_star(parser *p, ast_expr *star) {
 }
 
 static ast_expr *parse_name(parser *p) {
+    ast_expr *argument = syn_macro_argument(p);
+    if (argument) return argument;
     ast_expr *e = syn_node(p, AST_NAME, p->next);
     LIST_PUSH(p->b, &e->names, p->next++->text);
     return e;

@@ -121,7 +121,9 @@ ast_query *syn_values(parser *p) {
 }
 
 static ast_query *parse_describe(parser *p) {
-    syn_refuse(p, "SHOW TABLES|SHOW ALL|SHOW DATABASES|SHOW SCHEMAS", NULL);
+    ast_query *listing = syn_show(p);
+    if (listing) return listing;
+    syn_refuse(p, "SHOW SCHEMAS", NULL);
     ast_query *query = new_query(p, AST_QUERY_DESCRIBE, p->next++);
     query->described = syn_starts_query(p->next) || syn_at(p, "(") ? syn_query(p) : syn_query_over(p, syn_table(p));
     return query;
@@ -139,7 +141,7 @@ static ast_query *parse_query_body(parser *p) {
     if (syn_at(p, "VALUES")) return syn_values(p);
     if (syn_at(p, "DESCRIBE|DESC|SHOW")) return parse_describe(p);
     if (syn_take(p, "TABLE")) return syn_query_over(p, syn_table(p));
-    syn_refuse(p, "SUMMARIZE|PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER|INSERT|UPDATE|DELETE|MERGE", NULL);
+    syn_refuse(p, "SUMMARIZE|PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER", NULL);
     if (!syn_at(p, "(")) syn_fail_expected(p, "a query, such as SELECT or FROM");
     return syn_parenthesized_query(p);
 }
@@ -197,12 +199,17 @@ static ast_with parse_named_query(parser *p) {
     return named;
 }
 
-static ast_query *parse_with(parser *p) {
+ast_query *syn_with_clause(parser *p) {
     if (syn_is_name(syn_peek(p, 2))) syn_refuse(p, "WITH RECURSIVE", NULL);
     ast_query *header = new_query(p, AST_QUERY_SELECT, p->next++);
     do {
         LIST_PUSH(p->b, &header->with, parse_named_query(p));
     } while (syn_more_in_clause(p));
+    return header;
+}
+
+static ast_query *parse_with(parser *p) {
+    const ast_query *header = syn_with_clause(p);
     ast_query *query = parse_query_body(p);
     if (query->kind != AST_QUERY_SELECT || query->with.count) query = wrap(p, query);
     query->with = header->with;

@@ -35,6 +35,7 @@ static ast_table *parse_named(parser *p) {
     refuse_unquoted_path(p);
     if (!syn_is_name(p->next)) syn_fail_expected(p, "a table, a file name in quotes or a subquery");
     ast_table *table = new_table(p, AST_TABLE_NAME, p->next->sql_offset);
+    table->home_schema = p->home_schema;
     LIST_PUSH(p->b, &table->names, p->next++->text);
     while (syn_at(p, ".") && syn_is_label(p->next + 1)) {
         LIST_PUSH(p->b, &table->names, p->next[1].text);

@@ -25,7 +25,7 @@
  */
 #pragma once
 
-#include "sql/ast.h"
+#include "sql/ast_statement.h"
 
 /* Expressions, queries and types may nest this deep. */
 #define SQL_MAX_DEPTH 1000
@@ -34,5 +34,18 @@
 ast_statement *sql_parse_statement(builder *b, slice sql);
 /* A type's name, as options give it. Errors point at `b->sql_offset`. */
 ast_type *sql_parse_type(builder *b, slice text);
+
+/* These parse SQL that has been parsed before and was kept as text. Their nodes point at `b->sql_offset`. */
+typedef struct {
+    slice home_schema;
+    ast_expr_list macro_arguments; /* Each stands in for the name that is its `alias`. */
+} sql_setting;
+ast_statement *sql_parse_kept_statement(builder *b, slice sql);
+ast_query *sql_parse_query(builder *b, slice sql, const sql_setting *optional_setting);
+ast_expr *sql_parse_expression(builder *b, slice sql, const sql_setting *optional_setting);
+ast_macro_list sql_parse_macro(builder *b, slice sql);
+
+/* The parts of a name that a string holds, such as 'main."My table"'. */
+ast_name_list sql_parse_name(builder *b, slice text);
 /* For fletch_split. It never fails: an unclosed quote or comment runs to the end. */
 fletch_statement_span sql_split(slice script);

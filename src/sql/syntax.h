@@ -14,6 +14,8 @@ typedef struct {
     uint32_t depth;          /* Of the rules that are running. */
     uint32_t join_count;
     ast_name_list parameters;
+    slice home_schema; /* These two are as in sql_setting. */
+    ast_expr_list macro_arguments;
     size_t node_count;     /* As the binder will visit them: a node with two parents counts twice. */
     size_t repeated_count; /* The part of that which comes from having several parents. */
 } parser;
@@ -96,6 +98,11 @@ ast_expr *syn_operand(parser *p);
 ast_expr *syn_function_call(parser *p, ast_expr *receiver);
 ast_expr *syn_table_function_call(parser *p);
 
+/* parser.c. Each takes nothing and gives NULL unless it is next: a parameter of the macro that is being expanded; and
+ * SHOW TABLES or the like. */
+ast_expr *syn_macro_argument(parser *p);
+ast_query *syn_show(parser *p);
+
 /* parse_parameter.c */
 ast_expr *syn_parameter(parser *p);
 
@@ -114,6 +121,8 @@ ast_query *syn_parenthesized_query(parser *p);
 /* SELECT * FROM table */
 ast_query *syn_query_over(parser *p, ast_table *table);
 ast_query *syn_values(parser *p);
+/* A SELECT that has only the WITH clause that is next. */
+ast_query *syn_with_clause(parser *p);
 /* Applies the ORDER BY and LIMIT that follow `query`, if any do. */
 ast_query *syn_query_modifiers(parser *p, ast_query *query);
 /* What follows ORDER BY. */

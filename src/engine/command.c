@@ -1,0 +1,98 @@
+#include "engine/command.h"
+
+static transaction *transaction_of(const command *c) { return &c->tables->conn->transaction; }
+
+object_kind object_kind_of(ast_object_kind kind) {
+    static const object_kind kinds[] = {[AST_OBJECT_SCHEMA] = OBJECT_SCHEMA,
+                                        [AST_OBJECT_TABLE] = OBJECT_TABLE,
+                                        [AST_OBJECT_VIEW] = OBJECT_VIEW,
+                                        [AST_OBJECT_SEQUENCE] = OBJECT_SEQUENCE,
+                                        [AST_OBJECT_TYPE] = OBJECT_TYPE,
+                                        [AST_OBJECT_MACRO] = OBJECT_MACRO,
+                                        [AST_OBJECT_TABLE_MACRO] = OBJECT_TABLE_MACRO};
+    assert(kind < COUNT_OF(kinds));
+    return kinds[kind];
+}
+
+const catalog_entry *command_find(builder *b, const command *c, object_kind kind) {
+    const ast_object_name *name = &c->ast->name;
+    const catalog_entry *entry = object_find(command_sees(c), kind, name->parts);
+    b->sql_offset = name->sql_offset;
+    bool is_shadowed = kind == OBJECT_TABLE && !(entry && entry->definition->is_temporary) && c->ast->kind != AST_DROP;
+    if (is_shadowed && tables_has_registered(c->tables, b, name->parts))
+        bld_fail_hint(b, "copy it with CREATE TABLE ... AS", "\"%s\" is a registered table, which cannot be changed",
+                      EXCERPT(name->parts.items[0]));
+    if (!entry && c->ast->is_conditional && c->ast->kind != AST_CREATE) return NULL;
+    if (!entry) object_fail_missing(b, command_sees(c), kind, name->parts);
+    if (entry->definition->kind != kind)
+        bld_fail(b, "\"%s\" is a %s, not a %s", EXCERPT(entry->definition->name),
+                 object_kind_name(entry->definition->kind), object_kind_name(kind));
+    return entry;
+}
+
+static snapshot **home_of(command *c, const definition *d) {
+    return d->is_temporary ? &c->outcome.temporary : &c->outcome.stored;
+}
+
+fletch_status command_put(command *c, const definition *d, const table *t, fletch_error *err) {
+    return snapshot_put(home_of(c, d), (catalog_entry){d, t}, c->tables->conn->db->budget, err);
+}
+
+void command_remove(builder *b, command *c, const definition *d) {
+    bld_check(b, snapshot_remove(home_of(c, d), d, b->env->budget, b->err));
+}
+
+table_edit *command_new_edit(builder *b) {
+    table_edit *edit = BLD_NEW(b, table_edit, 1);
+    edit->env = b->env;
+    bld_own(b, table_edit_release, edit);
+    return edit;
+}
+
+size_t command_find_column(builder *b, const definition *d, slice name) {
+    ptrdiff_t column = type_find_field(d->type, name);
+    if (column >= 0) return (size_t)column;
+    suggestion nearest = {name};
+    for (size_t i = 0; i < d->type->field_count; i++) suggestion_offer(&nearest, d->type->fields[i].name);
+    bld_fail_hint(b, suggestion_advice(&nearest).text, "the table \"%s\" has no column named \"%s\"", EXCERPT(d->name),
+                  EXCERPT(name));
+}
+
+static void change_transaction(builder *b, const command *c) {
+    transaction *t = transaction_of(c);
+    ast_command_kind kind = c->ast->kind;
+    if (t->savepoint_count) bld_fail(b, "a statement that is run for many rows cannot begin or end a transaction");
+    if (kind == AST_BEGIN && t->is_open) bld_fail(b, "a transaction is already open");
+    if (kind != AST_BEGIN && !t->is_open) bld_fail(b, "there is no open transaction");
+    if (kind == AST_BEGIN)
+        transaction_begin(t);
+    else if (kind == AST_ROLLBACK)
+        transaction_roll_back(t);
+    else
+        bld_check(b, transaction_commit(t, b->env, b->err));
+}
+
+static void release_outcome(void *c) { catalogs_release(&((command *)c)->outcome); }
+
+void command_start(builder *b, command *c) {
+    c->outcome = catalogs_retain(*command_sees(c));
+    bld_own(b, release_outcome, c);
+    b->sql_offset = c->ast->sql_offset;
+    switch (c->ast->kind) {
+    case AST_CREATE: start_create(b, c); break;
+    case AST_DROP: start_drop(b, c); break;
+    case AST_ALTER: start_alter(b, c); break;
+    case AST_PREPARE: start_prepare(b, c); break;
+    case AST_DEALLOCATE: start_deallocate(b, c); break;
+    case AST_BEGIN:
+    case AST_COMMIT:
+    case AST_ROLLBACK: change_transaction(b, c); break;
+    default: start_change(b, c);
+    }
+}
+
+fletch_status command_finish(command *c, query_env *env, fletch_error *err) {
+    catalogs seen = *command_sees(c);
+    if (c->outcome.stored == seen.stored && c->outcome.temporary == seen.temporary) return FLETCH_OK;
+    return transaction_write(transaction_of(c), seen, c->outcome, env, err);
+}

@@ -1,0 +1,10 @@
+/* Sequences. A value that is drawn stays drawn, whatever becomes of its transaction. */
+#pragma once
+
+#include "function/expr.h"
+#include "sql/ast_statement.h"
+#include "store/definition.h"
+
+sequence_range sequence_range_of(builder *b, const ast_sequence *ast);
+/* nextval, or else currval. The statement holds `d`. */
+expr *sequence_call(builder *b, const definition *d, bool advances);

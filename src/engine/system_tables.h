@@ -1,0 +1,10 @@
+/* The tables that describe the catalog: information_schema, and those behind SHOW and PRAGMA. Each is made when a
+ * statement names it, and is held by `b->mem`. */
+#pragma once
+
+#include "engine/object_names.h"
+
+/* NULL if the name is not of one. */
+const table *system_table(builder *b, const catalogs *seen, ast_name_list parts);
+/* What PRAGMA table_info shows of a table or a view. */
+const table *system_table_info(builder *b, const definition *d);

@@ -1,0 +1,20 @@
+/* Making the syntax that a statement stands for. The nodes point at `b->sql_offset`. */
+#pragma once
+
+#include "sql/ast.h"
+
+ast_expr *ast_new_leaf(builder *b, ast_kind kind, slice text);
+/* `table` is absent for a bare name. */
+ast_expr *ast_new_name(builder *b, slice table, slice column);
+/* A copy of the one node, which can be changed and added to. */
+ast_expr *ast_with_alias(builder *b, const ast_expr *e, slice alias);
+ast_expr *ast_new_cast(builder *b, ast_expr *value, ast_type *to);
+ast_type *ast_known_type(builder *b, const struct type *t);
+
+ast_table *ast_new_table(builder *b, ast_table_kind kind);
+ast_table *ast_new_cross_join(builder *b, ast_table *left, ast_table *right);
+/* With no items, SELECT *. */
+ast_query *ast_new_select(builder *b, ast_expr_list items, ast_table *from);
+ast_query *ast_new_values(builder *b);
+/* `query` under the WITH clause of `with`, which may be NULL. */
+ast_query *ast_under_with(builder *b, const ast_query *with, ast_query *query);

@@ -1,0 +1,64 @@
+#include "store/definition.h"
+
+static slice copy_text(builder *b, slice text) { return text.data ? bld_copy(b, text) : text; }
+
+static constraint copy_constraint(builder *b, const constraint *from) {
+    constraint c = {from->kind, copy_text(b, from->name), .sql = copy_text(b, from->sql)};
+    for (size_t i = 0; i < from->columns.count; i++) LIST_PUSH(b, &c.columns, from->columns.items[i]);
+    for (size_t i = 0; i < from->names_in_sql.count; i++)
+        LIST_PUSH(b, &c.names_in_sql, bld_copy(b, from->names_in_sql.items[i]));
+    return c;
+}
+
+definition definition_draft(builder *b, const definition *from) {
+    definition d = {.kind = from->kind,
+                    .is_temporary = from->is_temporary,
+                    .schema = bld_copy(b, from->schema),
+                    .name = bld_copy(b, from->name),
+                    .type = from->type ? type_plain_copy(b, from->type) : NULL,
+                    .sql = copy_text(b, from->sql),
+                    .alias_count = from->alias_count,
+                    .range = from->range};
+    if (d.kind != OBJECT_TABLE) return d;
+    assert(d.type);
+    d.rules = BLD_NEW(b, column_rule, d.type->field_count);
+    for (size_t i = 0; from->rules && i < d.type->field_count; i++)
+        d.rules[i] = (column_rule){from->rules[i].is_required, copy_text(b, from->rules[i].default_sql)};
+    for (size_t i = 0; i < from->constraints.count; i++)
+        LIST_PUSH(b, &d.constraints, copy_constraint(b, &from->constraints.items[i]));
+    return d;
+}
+
+static void copy_in_place(builder *b, void *draft) { *(definition *)draft = definition_draft(b, draft); }
+
+static void release_members(void *self) { arena_release(&((definition *)self)->mem); }
+
+const definition *definition_new(builder *b, const definition *draft) {
+    definition *d = bld_need(b, shared_new(b->env->budget, sizeof *d, release_members)), copy = *draft;
+    bld_own(b, shared_release, d);
+    d->mem.budget = b->env->budget;
+    bld_check(b, bld_run(&d->mem, b->env, copy_in_place, &copy, b->err));
+    copy.shared = d->shared;
+    copy.mem = d->mem;
+    *d = copy;
+    return d;
+}
+
+ptrdiff_t constraint_find_column(const constraint *c, size_t column) {
+    for (size_t i = 0; i < c->columns.count; i++)
+        if (c->columns.items[i] == column) return (ptrdiff_t)i;
+    return -1;
+}
+
+bool definition_has_constraint(const definition *d, constraint_kind kind, size_t column) {
+    for (size_t i = 0; i < d->constraints.count; i++)
+        if (d->constraints.items[i].kind == kind && constraint_find_column(&d->constraints.items[i], column) >= 0)
+            return true;
+    return false;
+}
+
+const char *object_kind_name(object_kind kind) {
+    static const char *const names[] = {"schema", "table", "view",        "sequence",
+                                        "type",   "macro", "table macro", "statement"};
+    return names[kind];
+}

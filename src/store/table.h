@@ -1,0 +1,89 @@
+/* One version of a table: segments of chunks of columns, each shared with the other versions that have it too.
+ *
+ * An edit copies only the path to what it changes. So a statement that reads needs no lock, and undoing one that writes
+ * is letting go of its version. */
+#pragma once
+
+#include "store/chunk.h"
+#include "store/definition.h"
+
+#define SEGMENT_CHUNKS 32
+
+/* Never empty, and neither are its chunks. It is the morsel of a scan. */
+typedef struct {
+    shared shared;
+    size_t chunk_count;
+    chunk *chunks[SEGMENT_CHUNKS];
+} segment;
+
+typedef struct {
+    shared shared;
+    const definition *definition;
+    uint64_t row_count; /* Live ones. */
+    uint64_t next_id;
+    segment **segments;
+    size_t segment_count, segment_capacity;
+    struct key_index *indexes[]; /* By constraint. NULL for one that is no key, or that has not been built yet. */
+} table;
+
+typedef struct {
+    size_t segment, chunk;
+    uint32_t row;
+} row_place;
+
+static inline chunk *table_chunk_at(const table *t, row_place place) {
+    return t->segments[place.segment]->chunks[place.chunk];
+}
+/* False if no live row has this id. `*out` then has the last chunk that starts before it, or else the first. */
+bool table_find_row(const table *t, uint64_t id, row_place *out);
+
+/* Rows to delete or update, by id. Start one with a budget in both buffers. */
+typedef struct {
+    uint64_t id;
+    uint32_t chunk, row; /* Where its new values are. */
+} row_change;
+
+typedef struct {
+    buf chunks, changes; /* Of `chunk *`, which it holds, and of `row_change`. */
+} change_set;
+
+/* Adds the rows whose ids are the last column of `c`. */
+fletch_status change_set_add(change_set *set, const chunk *c, fletch_error *err);
+/* Orders the changes by id, as the functions below need. Of several for one row, the first is kept. */
+void change_set_sort(change_set *set);
+static inline size_t change_set_count(const change_set *set) { return set->changes.size / sizeof(row_change); }
+void change_set_release(void *set);
+
+/* The making of a new version. Start one with `(table_edit){env}`. After a failure it can only be released. */
+typedef struct {
+    query_env *env;
+    table *table;
+    arena scratch;
+} table_edit;
+
+/* Starts from a version; or with no rows; or from the rows of a version under another definition, whose column i is the
+ * old column `sources[i]`, or all NULL where that is -1. */
+fletch_status table_edit_version(table_edit *edit, const table *from, fletch_error *err);
+fletch_status table_edit_empty(table_edit *edit, const definition *d, fletch_error *err);
+fletch_status table_edit_reshaped(table_edit *edit, const table *from, const definition *d, const ptrdiff_t *sources,
+                                  fletch_error *err);
+/* Starts with only these rows of a version, or only those from an id on. Such a table is for reading. */
+fletch_status table_edit_changed_rows(table_edit *edit, const table *from, const change_set *set, fletch_error *err);
+fletch_status table_edit_rows_since(table_edit *edit, const table *from, uint64_t first_id, fletch_error *err);
+void table_edit_release(void *edit);
+
+/* These enforce the table's keys, with FLETCH_CONSTRAINT. Its other rules are the caller's to check. */
+
+/* Gives the live rows of `c` new ids. Small chunks are merged, at a cost that is logarithmic for each row. */
+fletch_status table_append(table_edit *edit, const chunk *c, fletch_error *err);
+fletch_status table_delete(table_edit *edit, const change_set *set, fletch_error *err);
+/* Column i of the set's chunks has the values for `columns[i]`. Rows keep their places. */
+fletch_status table_update(table_edit *edit, const change_set *set, const size_t *columns, size_t column_count,
+                           fletch_error *err);
+/* Ends an edit, after which `edit->table` may be shared. It builds the indexes that are missing or worn out. */
+fletch_status table_finish(table_edit *edit, fletch_error *err);
+
+/* Starts from `theirs` and makes the changes that lead from `base` to `ours`. All three have one definition. Fails with
+ * FLETCH_CONFLICT if both have changed a row. */
+fletch_status table_rebase(table_edit *edit, const table *base, const table *ours, const table *theirs,
+                           fletch_error *err);

@@ -1,0 +1,60 @@
+/* A database's tables, and each connection's view of them, under snapshot isolation.
+ *
+ * A transaction works on snapshots of its own and takes no lock until it commits. If others have committed meanwhile,
+ * its changes are then made again on top of theirs; the first to commit a change to a row or a name wins. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/env.h"
+#include "store/shared.h"
+
+typedef struct snapshot snapshot;
+
+typedef struct {
+    snapshot *head; /* Under process_lock, so that readers never wait for a commit. */
+    pthread_mutex_t commit_lock;
+    uint64_t generation; /* Of the process that last took that lock. */
+} store;
+
+void store_init(store *s);
+void store_release(store *s);
+
+/* All that a statement sees. It holds both snapshots. */
+typedef struct {
+    snapshot *stored, *temporary;
+} catalogs;
+
+catalogs catalogs_retain(catalogs c);
+void catalogs_release(catalogs *c);
+
+/* One connection's, between transactions too. Start one with `(transaction){store}`. */
+typedef struct {
+    store *store;
+    bool is_open;
+    size_t savepoint_count;
+    catalogs base;    /* What it began with. */
+    catalogs current; /* While it is not open, only the temporary one. */
+} transaction;
+
+void transaction_release(transaction *t);
+
+/* What a statement that starts now sees, for the caller to release. */
+catalogs transaction_read(const transaction *t);
+/* Takes the outcome of the statement that read `before`, and commits it unless the transaction is open. */
+fletch_status transaction_write(transaction *t, catalogs before, catalogs after, query_env *env, fletch_error *err);
+
+void transaction_begin(transaction *t);
+/* If it fails, the transaction is rolled back. */
+fletch_status transaction_commit(transaction *t, query_env *env, fletch_error *err);
+void transaction_roll_back(transaction *t);
+
+/* Makes several statements one, inside a transaction or not. It costs no copy. */
+typedef struct {
+    bool has_begun_transaction;
+    catalogs kept;
+} savepoint;
+
+savepoint savepoint_begin(transaction *t);
+/* Keeps what was done since if `status` is FLETCH_OK, and undoes it otherwise. Returns that, or why a commit failed. */
+fletch_status savepoint_end(transaction *t, savepoint *point, fletch_status status, query_env *env, fletch_error *err);
