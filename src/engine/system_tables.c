@@ -111,6 +111,7 @@ static void add_columns(writer *w, const definition *d) {
         put_word(w, "is_nullable", rule_of(d, i).is_required ? "NO" : "YES");
         put_text(w, "data_type", type_text(w->b, d->type->fields[i].type));
         put_precision(w, d->type->fields[i].type);
+        put_word(w, "is_generated", "NEVER");
         end_row(w);
     }
 }
