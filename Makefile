@@ -73,7 +73,7 @@ sanitize: test-deps
 	FLETCH=build-asan/fletch $(PYTEST)
 	$(CONFIGURE) -B build-tsan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=thread
 	cmake --build build-tsan --parallel $(JOBS)
-	$(CTEST) --test-dir build-tsan --tests-regex 'listing|text_stream|text_chunks|api|sql_portable'
+	$(CTEST) --test-dir build-tsan --tests-regex 'listing|text_stream|text_chunks|api|tables|sql_portable'
 	FLETCH=build-tsan/fletch $(PYTEST) tests/python/test_inputs.py
 
 clean:

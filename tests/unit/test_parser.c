@@ -332,9 +332,8 @@ static const example unsupported[] = {
     {"FROM t USING SAMPLE 1", "USING SAMPLE"},
     {"FROM t LIMIT 10%", "a percentage in LIMIT"},
     {"SELECT a COLLATE nocase", "COLLATE"},
-    {"create table t (a INT)", "CREATE"},
-    {"INSERT INTO t VALUES (1)", "INSERT"},
-    {"COPY t FROM 'a'", "COPY ... FROM"},
+    {"create table t (a INT REFERENCES u)", "a foreign key"},
+    {"INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"},
 };
 
 static void test_literals(UNUSED void **state) { check_expressions(literals, COUNT_OF(literals)); }
