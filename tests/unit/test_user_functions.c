@@ -394,6 +394,20 @@ static void each_row_is_seen_once_though_a_guessed_type_is_wrong(void **state) {
     expect(f, "SELECT tick(0) FROM range(3)", "201\n202\n203\n");
 }
 
+static void a_dictionary_entry_that_no_row_has_is_not_given(void **state) {
+    fixture *f = *state;
+    char path[] = "/tmp/fletch-functions-XXXXXX", sql[256];
+    close(mkstemp(path));
+    snprintf(sql, sizeof sql, "COPY (SELECT (i %% 20)::VARCHAR s FROM range(9000) t(i)) TO '%s' (FORMAT parquet)",
+             path);
+    expect(f, sql, "9000\n");
+    create(f, of_integers(f, "picky", 1), add_up);
+    f->failing_value = 13;
+    snprintf(sql, sizeof sql, "SELECT sum(picky(s)) FROM read_parquet('%s') WHERE s <> '13'", path);
+    expect(f, sql, "79650\n");
+    unlink(path);
+}
+
 static void arguments_and_running_statements_outlive_the_function(void **state) {
     fixture *f = *state;
     create(f, of_integers(f, "keep", 1), keep_arguments);
@@ -541,6 +555,7 @@ int main(void) {
         TEST(a_malformed_result_is_an_error),
         TEST(a_failure_is_reported_once_and_only_where_a_row_meets_it),
         TEST(each_row_is_seen_once_though_a_guessed_type_is_wrong),
+        TEST(a_dictionary_entry_that_no_row_has_is_not_given),
         TEST(arguments_and_running_statements_outlive_the_function),
         TEST(aggregates_agree_with_sum),
         TEST(states_are_destroyed_however_a_statement_ends),
