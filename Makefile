@@ -3,15 +3,18 @@
 #   make            builds an optimized build/fletch, and the libraries beside it
 #   make deps       installs the missing packages that the build needs
 #   make demo       installs, builds, and answers a question over examples/
+#   make wheel      builds dist/*.whl, with the libraries that it needs inside
 #   make test       installs what the tests need, and runs them
 #   make lint       checks formatting, layers and exports, and runs clang-tidy, ruff and mypy
 #   make format     formats the C and Python sources
 #   make sanitize   runs the tests under ASan and UBSan, and the threaded ones under TSan
+#   make packages   installs the wheel, the last commit and the C library afresh, and tries each
 #   make clean      removes what was built
 
 BUILD_PACKAGES := gcc g++ libc6-dev cmake ninja-build libzstd-dev libisal-dev libpcre2-dev libutf8proc-dev libfast-float-dev \
                   libdragonbox-dev liblz4-dev libbrotli-dev libxxhash-dev
-TEST_PACKAGES := libcmocka-dev libsnappy-dev
+PYTHON_PACKAGES := python3-dev python3-venv
+TEST_PACKAGES := ccache git pkgconf libcmocka-dev libsnappy-dev
 LINT_PACKAGES := clang-format clang-tidy
 
 JOBS ?= $(shell nproc)
@@ -19,14 +22,21 @@ WERROR ?= OFF
 MAKEFLAGS += --no-print-directory
 export AWS_EC2_METADATA_DISABLED := true
 
+# With these, builds in other folders, such as pip's, take their objects from ccache.
+export CC
+export CCACHE_BASEDIR ?= $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+
+OPTIONS = -DFLETCH_WERROR=$(WERROR) -DCMAKE_C_COMPILER_LAUNCHER=$$(command -v ccache)
 CONFIGURE = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
-            cmake --log-level=WARNING -DFLETCH_WERROR=$(WERROR)
+            cmake --log-level=WARNING $(OPTIONS)
+WITH_PYTHON := -DFLETCH_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
 PYTEST = .venv/bin/pytest --numprocesses $(JOBS)
-C_FILES = $(shell find bench include src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
+C_FILES = $(shell find bench examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
 DEMO_SQL := SELECT coalesce(http.url, url) AS page, count(*) AS n FROM 'examples/logs/*.jsonl' GROUP BY 1 ORDER BY n DESC
 
-.PHONY: all deps demo test lint format sanitize clean test-deps lint-deps
+.PHONY: all deps demo wheel test lint format sanitize packages clean test-deps lint-deps
 .NOTPARALLEL:
 
 all:
@@ -39,8 +49,14 @@ deps:
 demo: deps all
 	build/fletch --format table "$(DEMO_SQL)"
 
+wheel: deps .venv/tools/wheel-requirements.txt
+	rm -rf dist build-wheel/unbundled
+	CMAKE_ARGS="$(OPTIONS)" .venv/bin/pip wheel --quiet --disable-pip-version-check --wheel-dir build-wheel/unbundled \
+	    --config-settings cmake.define.FLETCH_BUNDLE=ON .
+	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair --wheel-dir dist build-wheel/unbundled/*.whl
+
 test: test-deps
-	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DFLETCH_TESTS=ON
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DFLETCH_TESTS=ON $(WITH_PYTHON)
 	cmake --build build --parallel $(JOBS)
 	$(CTEST) --test-dir build
 	FLETCH=build/fletch $(PYTEST)
@@ -52,9 +68,9 @@ lint: lint-deps all
 	.venv/bin/ruff check
 	.venv/bin/mypy
 	.venv/bin/python tools/check_layers.py
-	.venv/bin/python tools/check_exports.py build/libfletch.so
-	$(CONFIGURE) -B build-lint -DCMAKE_BUILD_TYPE=Debug
-	find src -name '*.c' -o -name '*.cpp' | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build-lint \
+	.venv/bin/python tools/check_exports.py build/libfletch.so build/libfletch.a
+	$(CONFIGURE) -B build-lint -DCMAKE_BUILD_TYPE=Debug $(WITH_PYTHON)
+	find src python -name '*.c' -o -name '*.cpp' | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build-lint \
 	    --extra-arg=-fno-caret-diagnostics
 
 format: lint-deps
@@ -76,17 +92,21 @@ sanitize: test-deps
 	$(CTEST) --test-dir build-tsan --tests-regex 'listing|text_stream|text_chunks|api|tables|sql_portable'
 	FLETCH=build-tsan/fletch $(PYTEST) tests/python/test_inputs.py
 
-clean:
-	rm -rf build build-asan build-tsan build-lint
+packages: test-deps all wheel
+	CMAKE_ARGS="$(OPTIONS)" .venv/bin/pytest tests/packages
 
-test-deps: deps .venv/tests.installed
+clean:
+	rm -rf build build-asan build-tsan build-lint build-wheel dist
+
+test-deps: deps .venv/tests/requirements.txt
 	@tools/install_packages.sh $(TEST_PACKAGES)
 
-lint-deps: test-deps .venv/tools.installed
+lint-deps: test-deps .venv/tools/requirements.txt
 	@tools/install_packages.sh $(LINT_PACKAGES)
 
-.venv/%.installed: %/requirements.txt
-	@tools/install_packages.sh python3-venv
+# A copy of a list of requirements says that they are installed.
+.venv/%.txt: %.txt
+	@tools/install_packages.sh $(PYTHON_PACKAGES)
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check --requirement $<
-	@touch $@
+	@install -D --mode=644 $< $@

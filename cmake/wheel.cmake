@@ -2,15 +2,13 @@
 option(FLETCH_BUNDLE "Prepare the wheel for auditwheel" OFF)
 
 # Its name has the version, since one prefix may hold the packages of several Pythons.
-set(command_name fletch-${PROJECT_VERSION})
 add_executable(fletch_packaged $<TARGET_OBJECTS:fletch_cli>)
-target_link_libraries(fletch_packaged PRIVATE fletch_shared Threads::Threads m)
-set_target_properties(fletch_packaged PROPERTIES OUTPUT_NAME ${command_name} LINKER_LANGUAGE C)
+target_link_libraries(fletch_packaged PRIVATE fletch_shared fletch_deps)
+set_target_properties(fletch_packaged PROPERTIES OUTPUT_NAME fletch-${PROJECT_VERSION} LINKER_LANGUAGE C)
 set_target_properties(fletch_packaged fletch_shared PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS fletch_shared fletch_extension fletch_packaged DESTINATION fletchdb)
 
 add_executable(fletch_launcher python/launcher.c)
-target_compile_definitions(fletch_launcher PRIVATE COMMAND_NAME="${command_name}")
 install(PROGRAMS $<TARGET_FILE:fletch_launcher> DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME fletch)
 
 if(NOT FLETCH_BUNDLE)

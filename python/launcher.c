@@ -25,7 +25,7 @@ int main(int argc __attribute__((unused)), char **argv) {
     escape(self, folder);
     for (size_t i = 0; name && i < sizeof package_folders / sizeof *package_folders; i++) {
         glob_t found;
-        snprintf(pattern, sizeof pattern, "%s/%s/fletchdb/" COMMAND_NAME, folder, package_folders[i]);
+        snprintf(pattern, sizeof pattern, "%s/%s/fletchdb/fletch-" FLETCH_VERSION, folder, package_folders[i]);
         if (glob(pattern, 0, NULL, &found) != 0) continue;
         execv(found.gl_pathv[0], argv);
         fprintf(stderr, "error: cannot run \"%s\": %s\n", found.gl_pathv[0], strerror(errno));
