@@ -30,9 +30,13 @@ export CCACHE_NOHASHDIR := 1
 OPTIONS = -DFLETCH_WERROR=$(WERROR) -DCMAKE_C_COMPILER_LAUNCHER=$$(command -v ccache)
 CONFIGURE = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
             cmake --log-level=WARNING $(OPTIONS)
-WITH_PYTHON := -DFLETCH_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
+WITH_PYTHON := -DFLETCH_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/.venv/bin/python"
 CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
-PYTEST = .venv/bin/pytest --numprocesses $(JOBS)
+# $(call pytest,FOLDER) tests the command, the library and the Python package of that build.
+pytest = FLETCH=$(1)/fletch PYTHONPATH="$(CURDIR)/$(1)/python" .venv/bin/pytest --numprocesses $(JOBS)
+# The Python tests that load the engine into their own process, and the C tests that start threads.
+EMBEDDING_TESTS = $(shell grep -lE '(import|from) (fletchdb|fletch_library)|libfletch' tests/python/test_*.py)
+THREADED_TESTS = $(basename $(notdir $(shell grep -lE 'pthread_create|pool_new|threads' tests/unit/test_*.c)))
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
 DEMO_SQL := SELECT coalesce(http.url, url) AS page, count(*) AS n FROM 'examples/logs/*.jsonl' GROUP BY 1 ORDER BY n DESC
 
@@ -59,7 +63,7 @@ test: test-deps
 	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DFLETCH_TESTS=ON $(WITH_PYTHON)
 	cmake --build build --parallel $(JOBS)
 	$(CTEST) --test-dir build
-	FLETCH=build/fletch $(PYTEST)
+	$(call pytest,build)
 
 # clang-tidy sees a debug configuration, because assertions tell it what cannot happen.
 lint: lint-deps all
@@ -82,15 +86,19 @@ format: lint-deps
 sanitize: export ASAN_OPTIONS := exitcode=99
 sanitize: export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
 sanitize: export TSAN_OPTIONS := exitcode=99:halt_on_error=1
+# Python is not built with ASan, so that is loaded first, with the C++ runtime whose exceptions it intercepts. Python
+# frees little at its exit, so leaks are left to the other tests.
+sanitize: ASAN_RUNTIME = $$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)
 sanitize: test-deps
-	$(CONFIGURE) -B build-asan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=address,undefined
+	$(CONFIGURE) -B build-asan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=address,undefined $(WITH_PYTHON)
 	cmake --build build-asan --parallel $(JOBS)
 	$(CTEST) --test-dir build-asan
-	FLETCH=build-asan/fletch $(PYTEST)
+	$(call pytest,build-asan) $(addprefix --ignore=,$(EMBEDDING_TESTS))
+	LD_PRELOAD="$(ASAN_RUNTIME)" ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0 $(call pytest,build-asan) $(EMBEDDING_TESTS)
 	$(CONFIGURE) -B build-tsan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=thread
 	cmake --build build-tsan --parallel $(JOBS)
 	$(CTEST) --test-dir build-tsan --tests-regex 'listing|text_stream|text_chunks|api|tables|sql_portable'
-	FLETCH=build-tsan/fletch $(PYTEST) tests/python/test_inputs.py
+	$(call pytest,build-tsan) tests/python/test_inputs.py
 
 packages: test-deps all wheel
 	CMAKE_ARGS="$(OPTIONS)" .venv/bin/pytest tests/packages
