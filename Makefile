@@ -36,7 +36,7 @@ CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 
 pytest = FLETCH=$(1)/fletch PYTHONPATH="$(CURDIR)/$(1)/python" .venv/bin/pytest --numprocesses $(JOBS)
 # The Python tests that load the engine into their own process, and the C tests that start threads.
 EMBEDDING_TESTS = $(shell grep -lE '(import|from) (fletchdb|fletch_library)|libfletch' tests/python/test_*.py)
-THREADED_TESTS = $(basename $(notdir $(shell grep -lE 'pthread_create|pool_new|threads' tests/unit/test_*.c)))
+THREADED_TESTS = $(basename $(notdir $(shell grep -lE 'thread|input_fixture' tests/unit/test_*.c)))
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.inc')
 DEMO_SQL := SELECT coalesce(http.url, url) AS page, count(*) AS n FROM 'examples/logs/*.jsonl' GROUP BY 1 ORDER BY n DESC
 
@@ -96,8 +96,8 @@ sanitize: test-deps
 	$(call pytest,build-asan) $(addprefix --ignore=,$(EMBEDDING_TESTS))
 	LD_PRELOAD="$(ASAN_RUNTIME)" ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0 $(call pytest,build-asan) $(EMBEDDING_TESTS)
 	$(CONFIGURE) -B build-tsan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=thread
-	cmake --build build-tsan --parallel $(JOBS)
-	$(CTEST) --test-dir build-tsan --tests-regex 'listing|text_stream|text_chunks|api|tables|sql_portable'
+	cmake --build build-tsan --parallel $(JOBS) --target fletch sql_runner $(THREADED_TESTS)
+	$(CTEST) --test-dir build-tsan --tests-regex "^($$(printf '%s|' $(THREADED_TESTS))sql_portable)$$"
 	$(call pytest,build-tsan) tests/python/test_inputs.py
 
 packages: test-deps all wheel
