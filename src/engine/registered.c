@@ -60,6 +60,14 @@ void registry_clear(stream_registry *registry) {
     while (registry->tables) pop_table(&registry->tables);
 }
 
+const field *registry_list(const stream_registry *registry, builder *b, size_t *count) {
+    LIST_OF(field) tables = {0};
+    for (const stream_link *link = registry->tables; link; link = link->next)
+        LIST_PUSH(b, &tables, {link->table->name, stream_table_class.columns(&link->table->source, b)});
+    *count = tables.count;
+    return tables.items;
+}
+
 source *streams_find_registered(statement_streams *streams, const stream_registry *registry, builder *b, slice name,
                                 suggestion *nearest) {
     stream_table *table = find_table(streams->tables, name);

@@ -16,6 +16,8 @@ fletch_status registry_add(stream_registry *registry, mem_budget *budget, slice 
                            fletch_stream_use use, fletch_error *err);
 bool registry_remove(stream_registry *registry, slice name);
 void registry_clear(stream_registry *registry);
+/* Each table's name, and its columns as a STRUCT. They last until the registry changes. */
+const field *registry_list(const stream_registry *registry, builder *b, size_t *count);
 
 /* Those that one statement has named, which it keeps whatever becomes of the registry. A zeroed one is empty. */
 typedef struct {

@@ -241,7 +241,20 @@ static void add_snapshot(writer *w, const system_view *view, const snapshot *s) 
     }
 }
 
-const table *system_table(builder *b, const catalogs *seen, ast_name_list parts) {
+static void add_streams(writer *w, const system_view *view, const catalogs *seen, const stream_registry *streams) {
+    size_t count;
+    const field *tables = registry_list(streams, w->b, &count);
+    for (size_t i = 0; i < count; i++) {
+        definition d = {.kind = OBJECT_VIEW,
+                        .is_temporary = true,
+                        .schema = SLICE(DEFAULT_SCHEMA),
+                        .name = tables[i].name,
+                        .type = tables[i].type};
+        if (!snapshot_find(seen->temporary, d.kind, d.schema, d.name)) view->add_rows(w, &d);
+    }
+}
+
+const table *system_table(builder *b, const catalogs *seen, const stream_registry *streams, ast_name_list parts) {
     for (const system_view *view = views; view < views + COUNT_OF(views); view++) {
         if (!is_named(view, parts)) continue;
         writer w = start_table(b, view->columns);
@@ -249,6 +262,7 @@ const table *system_table(builder *b, const catalogs *seen, ast_name_list parts)
         add_snapshot(&w, view, seen->stored);
         if (view->add_rows == add_schemata) add_schema(&w, TEMPORARY_CATALOG, SLICE(DEFAULT_SCHEMA));
         add_snapshot(&w, view, seen->temporary);
+        add_streams(&w, view, seen, streams);
         return w.edit->table;
     }
     return NULL;

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "engine/object_names.h"
+#include "engine/registered.h"
 
-/* NULL if the name is not of one. */
-const table *system_table(builder *b, const catalogs *seen, ast_name_list parts);
+/* NULL if the name is not of one. Registered streams are shown as temporary views. */
+const table *system_table(builder *b, const catalogs *seen, const stream_registry *streams, ast_name_list parts);
 /* What PRAGMA table_info shows of a table or a view. */
 const table *system_table_info(builder *b, const definition *d);

@@ -93,7 +93,7 @@ static bool find_table(void *context, builder *b, const ast_table *ast, named_ta
         out->source = streams_ask_finder(&tables->streams, registry, b, ast->names.items[0]);
         return out->source != NULL;
     }
-    const table *description = system_table(b, &tables->seen, ast->names);
+    const table *description = system_table(b, &tables->seen, registry, ast->names);
     if (description) return use_entry(tables, b, ast, &(catalog_entry){NULL, description}, out);
     check_qualified_name(tables, b, ast->names);
     return false;

@@ -146,6 +146,18 @@ static void many_rows_of_parameters_are_one_statement(void **state) {
     assert_string_equal(answer(c + 1, "FROM t"), "2\n3");
 }
 
+static void a_registered_stream_is_listed_and_hides_a_table(void **state) {
+    client *c = ((fixture *)*state)->clients;
+    struct ArrowArrayStream rows;
+    assert_int_equal(fletch_query(c[1].conn, "SELECT 5 AS a", &rows, &c->err), FLETCH_OK);
+    assert_int_equal(fletch_register(c->conn, "r", &rows, FLETCH_KEEP_BATCHES, &c->err), FLETCH_OK);
+    assert_string_equal(answer(c, "SHOW ALL TABLES"), "temp,main,r,[a],[INTEGER],true");
+    MUST(c, "CREATE TABLE r AS SELECT a + 1 AS a FROM r");
+    assert_int_equal(run(c, "DELETE FROM r"), FLETCH_SQL);
+    assert_string_equal(answer(c, "FROM r"), "5");
+    assert_string_equal(answer(c, "FROM main.r"), "6");
+}
+
 static void small_changes_leave_few_segments_and_little_garbage(void **state) {
     fixture *f = *state;
     client *c = f->clients;
@@ -331,6 +343,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_result_keeps_its_snapshot),
                                        TEST(definitions_conflict_and_stay_private),
                                        TEST(many_rows_of_parameters_are_one_statement),
+                                       TEST(a_registered_stream_is_listed_and_hides_a_table),
                                        TEST(small_changes_leave_few_segments_and_little_garbage),
                                        TEST(interleaved_transactions_follow_the_model),
                                        TEST(threads_lose_no_write_and_see_no_half_of_one),
