@@ -7,9 +7,11 @@ Inputs are pyarrow tables. Polars computes on its own frames, so it is timed tak
 
 import argparse
 import functools
+import importlib
 import os
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +19,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -112,7 +115,119 @@ def result_cases() -> dict[str, Case]:
     }
 
 
-CASES = hits_cases() | result_cases()
+def one_row(engine: str) -> Action:
+    """A thousand queries, so that milliseconds read as microseconds for each."""
+    if engine == "polars":
+        import polars as pl
+
+        return lambda: [pl.select(pl.lit(number) + 1).row(0) for number in range(1000)]
+    db = connect(engine)
+    return lambda: [db.execute("SELECT ? + 1", [number]).fetchone() for number in range(1000)]
+
+
+def first_query(engine: str) -> Action:
+    if engine == "polars":
+        import polars as pl
+
+        return lambda: pl.SQLContext().execute("SELECT 42 AS answer").collect().rows()
+    module = importlib.import_module("duckdb" if engine == "duckdb" else "fletchdb")
+    return lambda: module.connect().execute("SELECT 42 AS answer").fetchall()
+
+
+def first_query_of_process(engine: str) -> Action:
+    """It includes starting Python, and the import."""
+    code = {
+        "duckdb": "import duckdb; print(duckdb.connect().execute('SELECT 42').fetchall())",
+        "polars": "import polars; print(polars.sql('SELECT 42').collect().rows())",
+        "fletch": "import fletchdb; print(fletchdb.connect().execute('SELECT 42').fetchall())",
+    }[engine]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return lambda: [(subprocess.check_output([sys.executable, "-c", code], env=env, text=True),)]
+
+
+@functools.cache
+def orders() -> pa.Table:
+    rng, count = np.random.default_rng(2), 1_000_000
+    return pa.table(
+        {
+            "id": np.arange(count),
+            "quantity": pa.array(rng.integers(1, 11, count, dtype=np.int32), mask=rng.random(count) < 0.1),
+            "price": rng.random(count) * 100,
+            "country": pa.array([f"country {number}" for number in range(200)]).take(rng.integers(0, 200, count)),
+            "email": [f"customer{number}@example.com" for number in rng.integers(0, 10**9, count)],
+            "day": pa.array(rng.integers(19000, 20000, count, dtype=np.int32), pa.date32()),
+            "placed": pa.array(rng.integers(16 * 10**14, 17 * 10**14, count), pa.timestamp("us")),
+        }
+    )
+
+
+def fetch_all(columns: str, engine: str) -> Action:
+    table, sql = orders(), f"SELECT {columns} FROM orders"
+    if engine == "polars":
+        import polars as pl
+
+        context = pl.SQLContext(orders=pl.DataFrame(table))
+        return lambda: context.execute(sql).collect().rows()
+    db = connect(engine)
+    db.register("orders", table)
+    return lambda: db.execute(sql).fetchall()
+
+
+def insert_many(engine: str) -> Action:
+    """Polars has no such statement, so it makes a frame of the same tuples."""
+    table = orders().select(["id", "quantity", "price", "email"])[:20_000]
+    rows = list(zip(*table.to_pydict().values(), strict=True))
+    if engine == "polars":
+        import polars as pl
+
+        schema = pl.DataFrame(table).schema
+        return lambda: pl.DataFrame(rows, schema=schema, orient="row")
+    db = connect(engine)
+
+    def action() -> Any:
+        db.execute("CREATE OR REPLACE TABLE t (id BIGINT, quantity INTEGER, price DOUBLE, email VARCHAR)")
+        db.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
+        return db
+
+    return action
+
+
+def inserted_rows(done: Any) -> pa.Table:
+    return sampled_rows(done.rows() if hasattr(done, "rows") else done.execute("FROM t").fetchall())
+
+
+def sampled_rows(rows: list[tuple[Any, ...]]) -> pa.Table:
+    return pa.table({"row": [str(len(rows)), *map(repr, rows[::97])]})
+
+
+def call_cases() -> dict[str, Case]:
+    fetches = {"fetchall_numbers": "id, quantity, price", "fetchall_text": "id, country, email", "fetchall_all": "*"}
+    return {
+        "1000_one_row_queries": Case("calls", one_row, sampled_rows),
+        "connect_and_query": Case("calls", first_query, sampled_rows),
+        "process_and_query": Case("calls", first_query_of_process, sampled_rows),
+        **{name: Case("rows", functools.partial(fetch_all, items), sampled_rows) for name, items in fetches.items()},
+        "executemany": Case("rows", insert_many, inserted_rows),
+    }
+
+
+CASES = hits_cases() | result_cases() | call_cases()
+
+
+def resident_growth_bytes() -> int:
+    """Over ten thousand different queries, after a thousand that fill the caches."""
+    db, process = connect("fletch"), psutil.Process()
+    db.register("orders", orders()[:5000])
+
+    def resident_bytes_after(numbers: range) -> int:
+        for number in numbers:
+            sql = f"SELECT country, sum(price), max(email) FROM orders WHERE id > ? - {number} GROUP BY ALL ORDER BY 2"
+            result = db.execute(sql, [number])
+            (result.fetchall, result.fetchone, result.to_arrow)[number % 3]()
+        return int(process.memory_info().rss)
+
+    before = resident_bytes_after(range(1000))
+    return resident_bytes_after(range(1000, 11_000)) - before
 
 
 def time_case(engine: str, runs: int, name: str) -> engines.Timed:
@@ -174,6 +289,8 @@ def main() -> int:
         worst = min(by_name, key=by_name.__getitem__)
         mean = statistics.geometric_mean(by_name.values())
         print(f"{group}: speed-up {mean:.2f}x (geometric mean), worst {by_name[worst]:.2f}x ({worst})")
+    if re.search(args.only, "memory"):
+        print(f"memory: 10,000 queries change the resident size by {resident_growth_bytes() / 1e6:+.2f} MB")
     return 0 if sum(map(len, speedups.values())) == len(cases) else 1
 
 

@@ -71,7 +71,7 @@ def stream_of(table: Any) -> tuple[object, bool]:
     if _is_instance(table, "pyarrow", "RecordBatchReader"):
         return _reader_stream(table), True
     if hasattr(table, "__arrow_c_stream__"):
-        return table.__arrow_c_stream__(), type(table).__module__.startswith(f"{__package__}.")
+        return table.__arrow_c_stream__(), not hasattr(table, "__len__")
     batches = [table.__arrow_c_array__()]
     return _fletch.produce(table.__arrow_c_array__()[0], lambda: batches.pop() if batches else None), False
 

@@ -69,10 +69,10 @@ def type_name(field: _Field) -> str:
 
 def describe_column(field: _Field) -> Column:
     name = type_name(field)
-    precision, scale = (
-        map(int, field[1][2:].split(",")[:2]) if name.startswith("DECIMAL") and field[1][0] == "d" else (None, None)
-    )
-    return field[0], name, None, None, precision, scale, None
+    if not name.startswith("DECIMAL(") or name.endswith("]"):
+        return field[0], name, None, None, None, None, None
+    precision, scale = name.removeprefix("DECIMAL").strip("()").split(",")
+    return field[0], name, None, None, int(precision), int(scale), None
 
 
 class TypeGroup:

@@ -46,6 +46,7 @@ typedef struct {
     unsigned depth, kinds;
     struct ArrowSchema *schema;
     struct ArrowArray *array;
+    bool keeps_kinds; /* An int may not become a float or a Decimal, which would show if it were cast to text. */
 } column;
 
 static bool build(column *c);
@@ -477,6 +478,8 @@ static bool build(column *c) {
     case KIND_STRUCT: return build_structs(c);
     default: break;
     }
+    if (c->keeps_kinds && (c->kinds & (KIND_INTEGER | KIND_LONG_INTEGER)) && (c->kinds & (KIND_FLOAT | KIND_DECIMAL)))
+        return fail_as_mixed(c);
     if (has_only(c, KIND_INTEGER | KIND_LONG_INTEGER | KIND_DECIMAL)) return build_decimals(c);
     if (has_only(c, KIND_INTEGER | KIND_LONG_INTEGER | KIND_FLOAT)) return build_fixed(c, "g", NULL, 8, store_float);
     if (has_only(c, KIND_TIMEDELTA | KIND_INTERVAL)) return build_fixed(c, "tin", NULL, 16, store_span);
@@ -502,8 +505,8 @@ bool batch_from_columns(PyObject *columns, Py_ssize_t row_count, struct ArrowSch
     for (Py_ssize_t i = 0; is_ok && i < count; i++) {
         char name[24];
         snprintf(name, sizeof name, "%zd", i + 1);
-        is_ok =
-            build_child(&(column){.schema = schema, .array = array}, i, name, Py_NewRef(PyList_GetItem(columns, i)));
+        is_ok = build(&(column){PyList_GetItem(columns, i), row_count, name, .schema = schema->children[i],
+                                .array = array->children[i], .keeps_kinds = true});
     }
     return finish(is_ok, schema, array);
 }

@@ -1,7 +1,7 @@
 /* Rows that are read once, as tuples or as Arrow batches, in any mix. */
 #include "module.h"
 
-/* Signals are looked at, and other threads may run, after this many rows have been converted. */
+/* Signals are looked at after this many rows have been converted. */
 #define ROWS_PER_STEP 8192
 
 typedef struct {

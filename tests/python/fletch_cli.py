@@ -9,6 +9,7 @@ import pyarrow as pa
 
 ROOT = Path(__file__).resolve().parents[2]
 FLETCH = Path(os.environ.get("FLETCH", ROOT / "build/fletch")).resolve()
+IS_SANITIZED = any(mark in FLETCH.read_bytes() for mark in (b"__asan_init", b"__tsan_init"))
 
 
 def run(sql, *, cwd=None, output="jsonl", stdin=b"", simd=None, **settings):

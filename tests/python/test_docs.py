@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from fletch_cli import FLETCH, ROOT, records, rows
+from fletch_cli import FLETCH, IS_SANITIZED, ROOT, records, rows
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
