@@ -14,7 +14,7 @@ def split(script: str, /) -> list[str]:
     """The statements that are not blank, without their semicolons."""
 
 def produce(schema: object, next_batch: Callable[[], object], /) -> object:
-    """A stream capsule, from a schema capsule and a function that gives the capsules of an array, or None at the end."""
+    """A stream capsule, from a schema capsule and a function that gives the capsules of each array, then None."""
 
 def shut_down() -> None:
     """Cancels all statements, and keeps the library's threads out of an interpreter that is exiting."""

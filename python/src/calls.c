@@ -159,6 +159,9 @@ bool callback_leave(PyGILState_STATE state, const void *source, fletch_error *er
     bool has_failed = PyErr_Occurred();
     if (has_failed) {
         PyObject *exception = take_exception();
+        /* Such as Ctrl-C in a function: on_progress then stops the other threads too. */
+        if (current_call && !current_call->interruption && !PyErr_GivenExceptionMatches(exception, PyExc_Exception))
+            current_call->interruption = Py_NewRef(exception);
         PyObject *message = call_imported(PY_REMEMBER_FAILURE, "(Nn)", exception, (Py_ssize_t)source);
         const char *text = message ? PyUnicode_AsUTF8AndSize(message, NULL) : NULL;
         snprintf(err->message, sizeof err->message, "%s", text ? text : "an exception was raised");
@@ -207,12 +210,12 @@ static void on_notice(void *context UNUSED, const char *message) {
 static bool on_progress(void *context UNUSED, double share UNUSED) {
     PyGILState_STATE state;
     if (!PyGILState_GetThisThreadState()) return true;
-    if (!callback_enter(&state, NULL)) return false;
+    if ((current_call && current_call->interruption) || !callback_enter(&state, NULL)) return false;
     bool goes_on = PyErr_CheckSignals() == 0;
-    if (!goes_on && current_call && !current_call->interruption) {
+    if (!goes_on && current_call) {
         current_call->interruption = take_exception();
     } else if (!goes_on) {
-        if (!current_call && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+        if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
         PyErr_Clear();
     }
     leave(state);

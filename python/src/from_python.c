@@ -71,6 +71,13 @@ static int64_t integer_of(PyObject *object) {
     return value;
 }
 
+/* Takes the reference. */
+static PyObject *call_method(PyObject *method) {
+    PyObject *result = method ? PyObject_CallNoArgs(method) : NULL;
+    Py_XDECREF(method);
+    return result;
+}
+
 static value_kind kind_by_zone(PyObject *value, value_kind naive, value_kind aware) {
     PyObject *zone = ATTRIBUTE(value, "tzinfo");
     if (!zone) return KIND_FAILED;
@@ -87,7 +94,7 @@ static value_kind kind_of_dict(PyObject *dict) {
 }
 
 static value_kind kind_of_decimal(PyObject *value) {
-    PyObject *is_finite = PyObject_CallMethod(value, "is_finite", NULL);
+    PyObject *is_finite = call_method(ATTRIBUTE(value, "is_finite"));
     Py_XDECREF(is_finite);
     return !is_finite ? KIND_FAILED : is_finite == Py_True ? KIND_DECIMAL : KIND_OTHER;
 }
@@ -329,9 +336,7 @@ static void store_uuid(const column *c UNUSED, PyObject *value, void *out) {
 static void fail_on_range(PyObject *value) { raise_imported(PY_DATA_ERROR, "%.80R is out of range", value); }
 
 static void store_date(const column *c UNUSED, PyObject *value, void *out) {
-    PyObject *method = ATTRIBUTE(value, "toordinal");
-    *(int32_t *)out = (int32_t)(integer_of(method ? PyObject_CallNoArgs(method) : NULL) - EPOCH_ORDINAL);
-    Py_XDECREF(method);
+    *(int32_t *)out = (int32_t)(integer_of(call_method(ATTRIBUTE(value, "toordinal"))) - EPOCH_ORDINAL);
 }
 
 static int64_t micros_past_days(PyObject *delta) {

@@ -115,6 +115,7 @@ typedef struct {
     consumer target;
     size_t context_bytes;
     _Atomic uint32_t last_part;
+    atomic_bool is_abandoned; /* A morsel can take long, when it calls a user's function. */
     runner runners[];
 } whole_run;
 
@@ -129,9 +130,10 @@ static fletch_status run_morsel(void *context, unsigned worker, bool *is_done, f
     target.context = (char *)target.context + worker * run->context_bytes;
     uint32_t last_part = run->last_part;
     fletch_status status = lane_claim(own->lane, last_part, &morsel, &outcome, err);
-    for (bool has_ended = outcome != CLAIM_GRANTED; status == FLETCH_OK && !has_ended;)
+    for (bool has_ended = outcome != CLAIM_GRANTED; status == FLETCH_OK && !has_ended && !run->is_abandoned;)
         status = lane_step(own->lane, &target, &has_ended, err);
-    *is_done = outcome != CLAIM_GRANTED;
+    if (status == FLETCH_HOST) run->is_abandoned = true;
+    *is_done = outcome != CLAIM_GRANTED || run->is_abandoned;
     if (*is_done || (status != FLETCH_DATA && status != FLETCH_VALUE)) return status;
     if (own->failure.status == FLETCH_OK || morsel_comes_before(morsel, own->failed_morsel))
         *own = (runner){own->lane, morsel, *err};

@@ -42,9 +42,21 @@ def test_examples_run_and_links_lead_somewhere(page, folder):
         assert (page.parent / target).exists(), target
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="the library needs a host built with the sanitizer")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page, folder):
+    """A page's blocks are one program. A comment after a `print` is what that prints."""
+    program = "".join(blocks(page, "python"))
+    done = subprocess.run([sys.executable, "-c", program], cwd=folder, text=True, capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+    printed = iter(done.stdout.splitlines())
+    for shown in re.findall(r"^ *print\(.*\)  # (.*)", program, re.MULTILINE):
+        assert shown in printed
+
+
 def run_c_example(folder, word):
     """The output of the first program of the C API's page that has this word."""
-    if b"__asan_init" in FLETCH.read_bytes():
+    if IS_SANITIZED:
         pytest.skip("the library needs a host built with the sanitizer")
     (folder / "example.c").write_text(next(block for block in blocks(ROOT / "docs/c-api.md", "c") if word in block))
     libraries = f"-L{FLETCH.parent} -Wl,-rpath,{FLETCH.parent} -lfletch"
