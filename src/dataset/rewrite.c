@@ -18,7 +18,6 @@ typedef struct {
     field_matching matching;      /* Of the table and the file. The table's columns come first, in their order. */
     size_t *own_columns;          /* By column of the matching: the file's, or NO_COLUMN. */
     const scan_field *own_fields; /* By column of the file. */
-    name_map table_columns;       /* 1 + the first with that name. */
     LIST_OF(scan_field) fields;
     name_map first_fields; /* 1 + the first of `fields` whose path starts with that name. */
     expr **values;         /* By field of the request, once something needs it. */
@@ -36,11 +35,6 @@ static rewriter match_file(builder *b, const dataset *set, const type *file_colu
 scan_field dataset_file_column(builder *b, const dataset *set, const type *file_columns, size_t column) {
     size_t own = match_file(b, set, file_columns).own_columns[column];
     return own == NO_COLUMN ? (scan_field){0} : scan_field_of_column(file_columns, own);
-}
-
-static ptrdiff_t table_column(rewriter *r, const scan_field *wanted) {
-    if (wanted->repeat) return scan_field_column(r->set->row_type, wanted);
-    return (ptrdiff_t)*name_map_value(r->b, &r->table_columns, wanted->path.names[0]) - 1;
 }
 
 /* A name reaches its other spellings, and `a.b` reaches both a struct's field and a flat "a.b". */
@@ -105,7 +99,7 @@ static expr *read_path(rewriter *r, const scan_field *wanted, const type *common
     builder *b = r->b;
     slice *names = BLD_NEW(b, slice, wanted->path.depth);
     names[0] = own.path.names[0];
-    if (wanted->path.depth > 1) own.path.names = names;
+    own.path.names = names;
     bool reads_paths = r->set->format->reads_paths;
     expr *value = NULL;
     for (size_t depth = 1; depth < wanted->path.depth && own.type->id != TYPE_NULL; depth++) {
@@ -140,7 +134,7 @@ static expr *read_path(rewriter *r, const scan_field *wanted, const type *common
 static expr *value_of(rewriter *r, size_t index) {
     if (r->values[index]) return r->values[index];
     const scan_field *wanted = &r->request->fields[index];
-    ptrdiff_t column = table_column(r, wanted);
+    ptrdiff_t column = scan_field_column(r->set->row_type, wanted);
     expr *value = NULL;
     if (column >= 0 && r->own_columns[column] != NO_COLUMN)
         value = read_path(r, wanted, r->set->row_type->fields[column].type, r->own_fields[r->own_columns[column]]);
@@ -176,11 +170,9 @@ file_request *dataset_rewrite(builder *b, const dataset *set, const scan_request
     rewriter r = match_file(b, set, file_columns);
     r.request = request;
     r.own_fields = scan_fields_of_columns(b, file_columns);
-    for (size_t i = set->row_type->field_count; i > 0; i--)
-        *name_map_value(b, &r.table_columns, set->row_type->fields[i - 1].name) = i;
     out->misfit = check_names(&r);
     for (size_t i = 0; !out->misfit && i < request->field_count; i++) {
-        ptrdiff_t column = table_column(&r, &request->fields[i]);
+        ptrdiff_t column = scan_field_column(set->row_type, &request->fields[i]);
         if (column >= 0 && r.own_columns[column] != NO_COLUMN) out->misfit = check_type(&r, (size_t)column, out);
         if (column >= 0 && !out->misfit && i < request->output_count) out->misfit = check_origin(&r, (size_t)column);
     }

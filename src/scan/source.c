@@ -18,7 +18,7 @@ bool scan_field_equal(const scan_field *a, const scan_field *b) {
 
 scan_field scan_field_of_column(const type *columns, size_t index) {
     const field *column = &columns->fields[index];
-    scan_field whole = {{&column->name, 1}, column->type};
+    scan_field whole = {{&column->name, 1}, column->type, .column = (uint32_t)index};
     for (size_t i = 0; i < index; i++) whole.repeat += slice_equal(columns->fields[i].name, column->name);
     return whole;
 }
@@ -28,16 +28,18 @@ const scan_field *scan_fields_of_columns(builder *b, const type *columns) {
     name_map counts = {0};
     for (size_t i = 0; i < columns->field_count; i++) {
         const field *column = &columns->fields[i];
-        wholes[i] = (scan_field){
-            {&column->name, 1}, column->type, .repeat = (uint32_t)(*name_map_value(b, &counts, column->name))++};
+        wholes[i] = (scan_field){{&column->name, 1},
+                                 column->type,
+                                 .repeat = (uint32_t)(*name_map_value(b, &counts, column->name))++,
+                                 .column = (uint32_t)i};
     }
     return wholes;
 }
 
 ptrdiff_t scan_field_column(const type *columns, const scan_field *wanted) {
-    /* A field that was made from these very columns needs no search, which would be quadratic for wide tables. */
-    size_t pointed = ((uintptr_t)wanted->path.names - (uintptr_t)columns->fields) / sizeof(field);
-    if (pointed < columns->field_count) return (ptrdiff_t)pointed;
+    if (wanted->column && wanted->column < columns->field_count &&
+        slice_equal(columns->fields[wanted->column].name, wanted->path.names[0]))
+        return (ptrdiff_t)wanted->column;
     for (size_t i = 0, repeat = 0; i < columns->field_count; i++)
         if (slice_equal(columns->fields[i].name, wanted->path.names[0]) && repeat++ == wanted->repeat)
             return (ptrdiff_t)i;

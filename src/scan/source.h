@@ -36,6 +36,7 @@ typedef struct {
     const type *type;
     bool is_length;  /* It is the count of the elements of the list or map at the path, as a BIGINT. */
     uint32_t repeat; /* Where several columns have its first name, which of them it is in, from 0. */
+    uint32_t column; /* Optional: the index of that column, which saves a search in a wide table. */
 } scan_field;
 
 typedef struct {

@@ -383,3 +383,10 @@ def test_statistics_never_change_an_answer(tmp_path):
         queries.append(f"SELECT id FROM 'a.parquet' ORDER BY {key} {direction} NULLS {nulls}, id DESC LIMIT 7")
     script = ";".join(queries)
     assert rows(script, cwd=tmp_path) == rows(script, cwd=tmp_path, optimizer="false")
+
+
+def test_wide_files(tmp_path, extension):
+    data = pa.table({f"c{index}": [index] for index in range(5000)})
+    for part in (1, 2):
+        write(tmp_path / f"p={part}/a.{extension}", data)
+    assert rows(f"FROM '{tmp_path}'") == [(*range(5000), part) for part in (1, 2)]
