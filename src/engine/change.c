@@ -75,6 +75,7 @@ void plan_changed_rows(builder *b, command *c, const definition *from, ast_expr_
     LIST_PUSH(b, &values, ast_new_name(b, target->alias, table_row_id_name(b, from)));
     ast_query *query = ast_new_select(b, values, ast->from ? ast_new_cross_join(b, target, ast->from) : target);
     query->where = ast->where;
+    query->row_clause = ast->kind == AST_UPDATE ? "SET" : "ALTER TABLE";
     c->query = ast_under_with(b, ast->with, query);
     c->open_target = open_change_target;
 }
@@ -97,7 +98,9 @@ void start_change(builder *b, command *c) {
     if (ast->returning.count) {
         ast_table *rows = target_syntax(b, c, d);
         c->tables->changed_rows_syntax = rows;
-        c->returning = ast_new_select(b, ast->returning, rows);
+        ast_query *returning = ast_new_select(b, ast->returning, rows);
+        returning->row_clause = "RETURNING";
+        c->returning = returning;
     }
     if (ast->kind == AST_INSERT || ast->kind == AST_COPY_FROM) {
         plan_insert(b, c);

@@ -4,6 +4,9 @@
 #include "engine/row_rules.h"
 #include "function/cast.h"
 
+/* Enough to keep a few workers busy, in a list that stays small. */
+#define PART_ROWS ((size_t)4 * SEGMENT_CHUNKS * CHUNK_ROWS)
+
 typedef struct {
     command *command;
     expr_list values; /* The columns of each chunk, from the query's. */
@@ -11,6 +14,8 @@ typedef struct {
     table_edit *edit;
     table_edit *changed_rows;
     change_set changes;
+    uint64_t changed_count;
+    bool applies_in_parts; /* No row can come twice, and nothing needs all the changes at once. */
 } table_writer;
 
 static chunk **chunks_of(const piece *p) { return (chunk **)p->bytes.data; }
@@ -60,9 +65,27 @@ static fletch_status take_rows(void *context, piece *p, fletch_error *err) {
     return FLETCH_OK;
 }
 
+static fletch_status apply_changes(table_writer *w, fletch_error *err) {
+    command *c = w->command;
+    change_set_sort(&w->changes);
+    w->changed_count += change_set_count(&w->changes);
+    table_edit_release(w->changed_rows);
+    if (c->ast->kind == AST_DELETE) {
+        if (c->returning) TRY(table_edit_changed_rows(w->changed_rows, c->table, &w->changes, err));
+        return table_delete(w->edit, &w->changes, err);
+    }
+    TRY(table_update(w->edit, &w->changes, c->written.items, c->written.count, err));
+    if (!c->returning && !row_rules_apply_to(&w->rules, c->written.items, c->written.count)) return FLETCH_OK;
+    TRY(table_edit_changed_rows(w->changed_rows, w->edit->table, &w->changes, err));
+    return row_rules_check_table(&w->rules, w->edit->env, w->changed_rows->table, err);
+}
+
 static fletch_status take_changes(void *context, piece *p, fletch_error *err) {
-    for (size_t i = 0; i < chunk_count_of(p); i++)
-        TRY(change_set_add(&((table_writer *)context)->changes, chunks_of(p)[i], err));
+    table_writer *w = context;
+    for (size_t i = 0; i < chunk_count_of(p); i++) TRY(change_set_add(&w->changes, chunks_of(p)[i], err));
+    if (!w->applies_in_parts || w->changes.is_unordered || change_set_count(&w->changes) < PART_ROWS) return FLETCH_OK;
+    TRY(apply_changes(w, err));
+    change_set_clear(&w->changes);
     return FLETCH_OK;
 }
 
@@ -83,19 +106,8 @@ static fletch_status commit_rows(void *context, fletch_error *err) {
 
 static fletch_status commit_changes(void *context, fletch_error *err) {
     table_writer *w = context;
-    command *c = w->command;
-    change_set_sort(&w->changes);
-    c->row_count = change_set_count(&w->changes);
-    if (c->ast->kind == AST_DELETE) {
-        if (c->returning) TRY(table_edit_changed_rows(w->changed_rows, c->table, &w->changes, err));
-        TRY(table_delete(w->edit, &w->changes, err));
-        return publish(w, err);
-    }
-    TRY(table_update(w->edit, &w->changes, c->written.items, c->written.count, err));
-    if (c->returning || row_rules_apply_to(&w->rules, c->written.items, c->written.count)) {
-        TRY(table_edit_changed_rows(w->changed_rows, w->edit->table, &w->changes, err));
-        TRY(row_rules_check_table(&w->rules, w->edit->env, w->changed_rows->table, err));
-    }
+    TRY(apply_changes(w, err));
+    w->command->row_count = w->changed_count;
     return publish(w, err);
 }
 
@@ -135,6 +147,8 @@ row_target open_append_target(builder *b, command *c, const type *columns) {
 
 row_target open_change_target(builder *b, command *c, const type *columns) {
     table_writer *w = new_writer(b, c);
+    w->applies_in_parts = !c->ast->from && !c->returning &&
+                          !definition_has_key_over(c->table->definition, c->written.items, c->written.count);
     check_written_count(b, c, columns->field_count - 1);
     for (size_t i = 0; i < c->written.count; i++) LIST_PUSH(b, &w->values, written_value(b, c, columns, i));
     LIST_PUSH(b, &w->values, expr_column(b, (uint32_t)c->written.count, type_of(TYPE_BIGINT), SLICE("rowid")));

@@ -101,8 +101,9 @@ struct ast_query {
     int32_t sql_offset;
     LIST_OF(ast_with) with;
     bool is_distinct;
-    ast_expr_list select; /* A star, if FROM came with no SELECT. */
-    ast_table *from;      /* Or NULL. */
+    const char *row_clause; /* Optional: its select list stands for this clause, which has one value for each row. */
+    ast_expr_list select;   /* A star, if FROM came with no SELECT. */
+    ast_table *from;        /* Or NULL. */
     ast_expr *where, *having, *limit, *offset;
     ast_expr_list group_by;
     bool is_group_by_all;

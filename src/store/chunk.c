@@ -46,6 +46,7 @@ chunk *chunk_reshape(const chunk *from, const ptrdiff_t *sources, size_t column_
     memcpy(c->deleted, from->deleted, sizeof c->deleted);
     c->ids = shared_retain(from->ids);
     c->stamps = shared_retain(from->stamps);
+    c->common_stamp = from->common_stamp;
     for (size_t i = 0; i < column_count; i++)
         if (!sources || sources[i] >= 0) c->columns[i] = shared_retain(from->columns[sources ? (size_t)sources[i] : i]);
     return c;

@@ -13,7 +13,8 @@ typedef struct {
     uint64_t first_id;
     uint64_t deleted[CHUNK_ROWS / 64];
     stored_column *ids;    /* NULL if they count up from `first_id`. */
-    stored_column *stamps; /* NULL if all are 0. */
+    stored_column *stamps; /* NULL if all are `common_stamp`. */
+    uint32_t common_stamp;
     size_t column_count;
     stored_column *columns[]; /* NULL for one that is NULL in every row. */
 } chunk;
@@ -40,7 +41,7 @@ static inline uint64_t chunk_id_at(const chunk *c, uint32_t row) {
 }
 static inline uint64_t chunk_last_id(const chunk *c) { return chunk_id_at(c, c->row_count - 1); }
 static inline uint32_t chunk_stamp_at(const chunk *c, uint32_t row) {
-    return c->stamps ? VEC_DATA(&c->stamps->values, uint32_t)[row] : 0;
+    return c->stamps ? VEC_DATA(&c->stamps->values, uint32_t)[row] : c->common_stamp;
 }
 /* The first row whose id is not below this one, or `row_count`. */
 uint32_t chunk_seek(const chunk *c, uint64_t id);

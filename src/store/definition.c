@@ -57,6 +57,13 @@ bool definition_has_constraint(const definition *d, constraint_kind kind, size_t
     return false;
 }
 
+bool definition_has_key_over(const definition *d, const size_t *columns, size_t column_count) {
+    for (size_t i = 0; i < d->constraints.count; i++)
+        for (size_t k = 0; constraint_is_key(&d->constraints.items[i]) && k < column_count; k++)
+            if (constraint_find_column(&d->constraints.items[i], columns[k]) >= 0) return true;
+    return false;
+}
+
 const char *object_kind_name(object_kind kind) {
     static const char *const names[] = {"schema", "table", "view",        "sequence",
                                         "type",   "macro", "table macro", "statement"};

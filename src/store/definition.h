@@ -72,5 +72,6 @@ static inline bool constraint_is_index(const constraint *c) {
 /* The place of a column among the constraint's, or -1. */
 ptrdiff_t constraint_find_column(const constraint *c, size_t column);
 bool definition_has_constraint(const definition *d, constraint_kind kind, size_t column);
+bool definition_has_key_over(const definition *d, const size_t *columns, size_t column_count);
 /* "table", "view" and so on. */
 const char *object_kind_name(object_kind kind);

@@ -45,6 +45,8 @@ typedef struct {
 
 typedef struct {
     buf chunks, changes; /* Of `chunk *`, which it holds, and of `row_change`. */
+    uint64_t end_id;     /* Past the one that was added last. */
+    bool is_unordered;   /* Some id came that was not above the one before, even if the set was cleared since. */
 } change_set;
 
 /* Adds the rows whose ids are the last column of `c`. */
@@ -52,6 +54,7 @@ fletch_status change_set_add(change_set *set, const chunk *c, fletch_error *err)
 /* Orders the changes by id, as the functions below need. Of several for one row, the first is kept. */
 void change_set_sort(change_set *set);
 static inline size_t change_set_count(const change_set *set) { return set->changes.size / sizeof(row_change); }
+void change_set_clear(change_set *set);
 void change_set_release(void *set);
 
 /* The making of a new version. Start one with `(table_edit){env}`. After a failure it can only be released. */

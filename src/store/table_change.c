@@ -15,7 +15,11 @@ fletch_status change_set_add(change_set *set, const chunk *c, fletch_error *err)
     TRY(buf_status(&set->chunks, err));
     shared_retain(c);
     const uint64_t *ids = c->columns[c->column_count - 1]->values.data;
-    for (uint32_t row = 0; row < c->row_count; row++) added[row] = (row_change){ids[row], index, row};
+    for (uint32_t row = 0; row < c->row_count; row++) {
+        added[row] = (row_change){ids[row], index, row};
+        set->is_unordered |= ids[row] < set->end_id;
+        set->end_id = ids[row] + 1;
+    }
     buf_commit(&set->changes, (char *)(added + c->row_count));
     return FLETCH_OK;
 }
@@ -30,18 +34,22 @@ static int compare_changes(const void *first, const void *second) {
 void change_set_sort(change_set *set) {
     row_change *changes = changes_of(set);
     size_t count = change_set_count(set), kept = 1;
-    while (kept < count && changes[kept - 1].id < changes[kept].id) kept++;
-    if (kept >= count) return;
+    if (!set->is_unordered || count == 0) return;
     qsort(changes, count, sizeof *changes, compare_changes);
-    kept = 1;
     for (size_t i = 1; i < count; i++)
         if (changes[i].id != changes[kept - 1].id) changes[kept++] = changes[i];
     set->changes.size = kept * sizeof *changes;
 }
 
+void change_set_clear(change_set *set) {
+    for (size_t i = 0; i < set->chunks.size / sizeof(chunk *); i++) shared_release(chunks_of(set)[i]);
+    buf_clear(&set->chunks);
+    buf_clear(&set->changes);
+}
+
 void change_set_release(void *context) {
     change_set *set = context;
-    for (size_t i = 0; i < set->chunks.size / sizeof(chunk *); i++) shared_release(chunks_of(set)[i]);
+    change_set_clear(set);
     buf_release(&set->chunks);
     buf_release(&set->changes);
 }
@@ -166,6 +174,25 @@ static fletch_status copy_new_values(const update *u, size_t source, const chang
     return FLETCH_OK;
 }
 
+/* The chunk of the set that holds the run's values, if it holds no others and has them in order; else NULL. */
+static const chunk *whole_source(const update *u, const change_run *run) {
+    const chunk *from = chunks_of(u->set)[run->changes->chunk];
+    bool is_whole = from->row_count == run->count;
+    for (uint32_t i = 0; is_whole && i < run->count; i++)
+        is_whole = run->changes[i].chunk == run->changes->chunk && run->changes[i].row == i;
+    return is_whole ? from : NULL;
+}
+
+static void adopt_columns(const update *u, chunk *c, const chunk *from) {
+    shared_release(c->stamps);
+    c->stamps = NULL;
+    c->common_stamp = u->stamp;
+    for (size_t i = 0; i < u->column_count; i++) {
+        shared_release(c->columns[u->columns[i]]);
+        c->columns[u->columns[i]] = shared_retain(from->columns[i]);
+    }
+}
+
 static fletch_status update_chunk(const update *u, chunk *c, const change_run *run, arena *scratch, fletch_error *err) {
     uint32_t kept_rows[CHUNK_ROWS], kept_count = 0;
     vec stamps, values, old;
@@ -198,7 +225,11 @@ static fletch_status update_segment(const update *u, update_task task, arena *sc
         if (run.count == 0) continue;
         chunk *c = segment_own_chunk(task.segment, i, scratch->budget);
         if (!c) return err_nomem(err);
-        TRY(update_chunk(u, c, &run, scratch, err));
+        const chunk *from = run.count == c->row_count ? whole_source(u, &run) : NULL;
+        if (from)
+            adopt_columns(u, c, from);
+        else
+            TRY(update_chunk(u, c, &run, scratch, err));
     }
     return FLETCH_OK;
 }
@@ -211,18 +242,12 @@ static fletch_status run_update_task(void *context, size_t index, unsigned worke
     return status;
 }
 
-static bool changes_key(const definition *d, const size_t *columns, size_t column_count) {
-    for (size_t i = 0; i < d->constraints.count; i++)
-        for (size_t k = 0; constraint_is_key(&d->constraints.items[i]) && k < column_count; k++)
-            if (constraint_find_column(&d->constraints.items[i], columns[k]) >= 0) return true;
-    return false;
-}
-
 fletch_status table_update(table_edit *edit, const change_set *set, const size_t *columns, size_t column_count,
                            fletch_error *err) {
     static _Atomic uint32_t last_stamp;
     table *t = edit->table;
     update u = {edit->env, t->definition->type, set, columns, column_count, ++last_stamp};
+    arena_reset(&edit->scratch);
     if (!(u.tasks = ARENA_NEW(&edit->scratch, update_task, t->segment_count))) return err_nomem(err);
     size_t task_count = 0;
     for (size_t next = 0; next < change_set_count(set);) {
@@ -234,6 +259,6 @@ fletch_status table_update(table_edit *edit, const change_set *set, const size_t
     }
     TRY(pool_for_each(edit->env, task_count, run_update_task, &u, err));
     /* Keys are checked once all rows have changed, so that they may trade places. */
-    if (!changes_key(t->definition, columns, column_count)) return FLETCH_OK;
+    if (!definition_has_key_over(t->definition, columns, column_count)) return FLETCH_OK;
     return visit_changed_rows(edit, t, set, table_add_keys, err);
 }

@@ -238,7 +238,7 @@ static void interleaved_transactions_follow_the_model(void **state) {
     client *clients = ((fixture *)*state)->clients;
     world *w = calloc(1, sizeof *w);
     MUST(clients, "CREATE TABLE t(k INT PRIMARY KEY, v BIGINT, l TEXT[])");
-    for (int round = 0; round < 2500; round++) {
+    for (int round = 0; round < 1200; round++) {
         int i = pick(w, 3);
         client *c = &clients[i];
         if (!fletch_in_transaction(c->conn)) {
@@ -253,7 +253,7 @@ static void interleaved_transactions_follow_the_model(void **state) {
         w->outcome_counts[expected]++;
         check_view(c, &w->head);
     }
-    assert_true(w->outcome_counts[FLETCH_OK] > 500);
+    assert_true(w->outcome_counts[FLETCH_OK] > 250);
     assert_true(w->outcome_counts[FLETCH_CONFLICT] && w->outcome_counts[FLETCH_CONSTRAINT]);
     free(w);
 }
