@@ -78,10 +78,14 @@ static fletch_status keep_rows(progress *p, const uint32_t *kept, uint32_t count
         if (p->plan->last_steps[p->plan->fields[i]] >= step)
             TRY(vec_take(column, kept, count, &p->ev->scratch, column, err));
     }
-    uint32_t *records;
-    TRY(new_rows(p, &records, err));
-    for (uint32_t i = 0; i < count; i++) records[i] = p->records[kept[i]];
-    p->records = records;
+    if (p->records == vec_identity_rows()) {
+        p->records = kept;
+    } else {
+        uint32_t *records;
+        TRY(new_rows(p, &records, err));
+        for (uint32_t i = 0; i < count; i++) records[i] = p->records[kept[i]];
+        p->records = records;
+    }
     p->batch.row_count = count;
     return FLETCH_OK;
 }

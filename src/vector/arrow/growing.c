@@ -151,10 +151,13 @@ static char *append_items(growing_array *a, int index, const array *added, size_
     return append_bytes(a, index, added->buffers[index], (size_t)added->length * width);
 }
 
-static void add_to_each(void *integers, size_t width, size_t count, uint64_t amount) {
-    for (size_t i = 0; width == 2 && i < count; i++) ((uint16_t *)integers)[i] += (uint16_t)amount;
-    for (size_t i = 0; width == 4 && i < count; i++) ((uint32_t *)integers)[i] += (uint32_t)amount;
-    for (size_t i = 0; width == 8 && i < count; i++) ((uint64_t *)integers)[i] += amount;
+static void add_to_each(const void *in, size_t width, size_t count, uint64_t amount, void *out) {
+    if (width == 2)
+        for (size_t i = 0; i < count; i++) ((uint16_t *)out)[i] = (uint16_t)(((const uint16_t *)in)[i] + amount);
+    else if (width == 4)
+        for (size_t i = 0; i < count; i++) ((uint32_t *)out)[i] = ((const uint32_t *)in)[i] + (uint32_t)amount;
+    else
+        for (size_t i = 0; i < count; i++) ((uint64_t *)out)[i] = ((const uint64_t *)in)[i] + amount;
 }
 
 /* Offsets with `has_end` have one more than there are rows. The first is 0, and falls on the last that was there. */
@@ -165,8 +168,8 @@ static bool append_offsets(growing_array *a, const array *added, bool has_end, u
         offsets += width;
     else
         count += has_end;
-    char *at = append_bytes(a, ARROW_OFFSETS_BUFFER, offsets, count * width);
-    if (at) add_to_each(at, width, count, base);
+    char *at = extend(a, ARROW_OFFSETS_BUFFER, count * width);
+    if (at) add_to_each(offsets, width, count, base, at);
     return at != NULL;
 }
 
@@ -218,7 +221,8 @@ bool growing_append(growing_array *a, const array *added) {
     if (f->format.shape == ARROW_RUNS) {
         size_t width = f->children->format.slot_bytes, count = (size_t)added->children[0]->length;
         const growing_buffer *ends = &a->children->buffers[ARROW_VALUES_BUFFER];
-        add_to_each(ends->data + ends->size_bytes - count * width, width, count, a->length);
+        char *added_ends = ends->data + ends->size_bytes - count * width;
+        add_to_each(added_ends, width, count, a->length, added_ends);
     }
     a->length += (uint64_t)added->length;
     a->null_count += (uint64_t)added->null_count;

@@ -46,7 +46,12 @@ fletch_status import_bytes(const import_job *job, size_t index, uint64_t offset,
 }
 
 ALWAYS_INLINE void gather_as(const char *in, arrow_rows rows, size_t width, char *restrict out) {
-    for (size_t i = 0; i < rows.count; i++) memcpy(out + i * width, in + rows.list[i] * width, width);
+    size_t done = 0;
+    for (; rows.count >= rows.span / 16 && done + 4 <= rows.count; done += 4) {
+        __builtin_prefetch(in + rows.list[done] * width + IMPORT_PREFETCH_BYTES);
+        for (size_t i = done; i < done + 4; i++) memcpy(out + i * width, in + rows.list[i] * width, width);
+    }
+    for (size_t i = done; i < rows.count; i++) memcpy(out + i * width, in + rows.list[i] * width, width);
 }
 
 static void gather(const char *in, arrow_rows rows, size_t width, char *out) {

@@ -4,6 +4,9 @@
 #include "base/cpu.h"
 #include "vector/str.h"
 
+/* A scan takes turns among its columns, which the CPU does not foresee. So it asks for memory this far ahead. */
+#define IMPORT_PREFETCH_BYTES (16 * KIB)
+
 typedef struct {
     uint64_t lowest, highest, total;
     bool is_wrong; /* A range ends before it starts, lies past 2^63 or is longer than 2^31 - 1. */
@@ -19,6 +22,7 @@ typedef struct {
      * byte that continues a UTF-8 sequence. */
     bool (*make_strings)(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count,
                          str *out);
+    bool (*is_ascii)(slice padded_text);
     /* One byte for each bit, in whole words. */
     void (*spread_bits)(const uint64_t *bits, size_t word_count, uint8_t *out);
 } import_loop_table;

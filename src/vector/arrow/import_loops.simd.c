@@ -1,5 +1,9 @@
 #include "vector/arrow/import_loops.h"
 
+#include "base/simd.h"
+
+#define STRING_GROUP 128
+
 ALWAYS_INLINE uint64_t unsigned_at(const void *integers, size_t width, size_t i) {
     return width == 1   ? ((const uint8_t *)integers)[i]
            : width == 2 ? ((const uint16_t *)integers)[i]
@@ -54,16 +58,47 @@ static uint64_t make_codes(const void *integers, size_t width, size_t count, uin
     }
 }
 
-static bool make_strings(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count,
-                         str *restrict out) {
-    uint64_t continuations = 0;
+/* As str_of_padded, but only the loads go string by string, and the rest is done in wide registers. */
+static uint64_t make_string_group(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends,
+                                  size_t count, uint64_t *restrict out) {
+    uint32_t firsts[STRING_GROUP];
+    uint64_t rests[STRING_GROUP], continuations = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        str s = str_of_padded(bytes + (starts[i] - base), (size_t)(ends[i] - starts[i]));
-        continuations |= s.head & ~(s.head << 1);
-        out[i].head = s.head;
-        out[i].tail = s.tail;
+        const char *text = bytes + (starts[i] - base);
+        __asm__("" : "+r"(text)); /* Scalar loads beat gathers. */
+        firsts[i] = load_u32(text);
+        rests[i] = load_u64(text + 4);
     }
-    return continuations >> 39 & 1; /* The top bit of the first byte. */
+    for (size_t i = 0; i < count; i++) {
+        int64_t size = (int64_t)(ends[i] - starts[i]);
+        uint64_t ones = ~(uint64_t)(size >> 63); /* A shift of a constant is not vectorized. */
+        uint64_t first_bits = (uint64_t)MIN(size, 4) * 8, rest_bits = (uint64_t)MIN(size, 12) * 8 - first_bits;
+        uint64_t first = firsts[i] & ~(ones << first_bits), rest = rests[i] & ~(ones << rest_bits / 2 << rest_bits / 2);
+        continuations |= first & ~(first << 1);
+        out[2 * i] = (uint64_t)size | first << 32;
+        out[2 * i + 1] = size > STR_INLINE_BYTES ? (uintptr_t)bytes - base + starts[i] : rest;
+    }
+    return continuations;
+}
+
+static bool make_strings(const char *bytes, uint64_t base, const uint64_t *starts, const uint64_t *ends, size_t count,
+                         str *out) {
+    uint64_t continuations = 0;
+    for (size_t i = 0; i < count; i += STRING_GROUP)
+        continuations |=
+            make_string_group(bytes, base, starts + i, ends + i, MIN(count - i, STRING_GROUP), &out[i].head);
+    return continuations >> 7 & 1;
+}
+
+static bool is_ascii(slice text) {
+    simd_block seen = simd_load((const char[64]){0});
+    size_t at = 0;
+    for (; at + 64 <= text.size; at += 64) {
+        __builtin_prefetch(text.data + at + IMPORT_PREFETCH_BYTES);
+        seen = simd_or(seen, simd_load(text.data + at));
+    }
+    return !simd_non_ascii(seen) && !(simd_non_ascii(simd_load(text.data + at)) & low_bits(text.size - at));
 }
 
 static void spread_bits(const uint64_t *bits, size_t word_count, uint8_t *restrict out) {
@@ -73,4 +108,5 @@ static void spread_bits(const uint64_t *bits, size_t word_count, uint8_t *restri
     }
 }
 
-const import_loop_table SIMD_NAME(import_loops) = {widen, summarize_ranges, make_codes, make_strings, spread_bits};
+const import_loop_table SIMD_NAME(import_loops) = {widen,        summarize_ranges, make_codes,
+                                                   make_strings, is_ascii,         spread_bits};

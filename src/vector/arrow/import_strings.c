@@ -46,15 +46,19 @@ fletch_status import_strings(const import_job *job, vec *out) {
     slice stretch = {NULL, (size_t)(ranges.highest - ranges.lowest)};
     TRY(import_bytes(job, ARROW_BYTES_BUFFER, ranges.lowest, ranges.highest - ranges.lowest, &stretch.data));
     TRY(import_alloc(job->im, out->count, sizeof(str), &out->data));
+    const import_loop_table *loops = SIMD_PICK(import_loops);
     bool is_text = out->type->id != TYPE_BLOB;
+    bool checks_whole = is_text && is_worth_checking_whole(stretch.size, ranges.total, out->count);
     /* This comes first because it reads in order, and so brings the bytes into the cache fastest. */
-    bool is_sound = is_text && is_worth_checking_whole(stretch.size, ranges.total, out->count) && is_utf8(stretch);
-    is_sound &= !SIMD_PICK(import_loops)
-                     ->make_strings(stretch.data, ranges.lowest, ranges.starts, ranges.ends, out->count, out->data);
+    bool is_plain = !is_text || (checks_whole && loops->is_ascii(stretch));
+    bool starts_inside =
+        loops->make_strings(stretch.data, ranges.lowest, ranges.starts, ranges.ends, out->count, out->data);
+    if (is_plain) return check_json(job, out);
+    bool is_sound = checks_whole && !starts_inside && is_utf8(stretch);
     /* Without gaps, each string ends where another starts. */
     for (uint32_t i = 0; is_sound && job->rows.list && i < out->count; i++)
         is_sound = !is_inside_sequence(stretch, ranges.ends[i] - ranges.lowest);
-    if (is_text && !is_sound) TRY(check_each(job, out, 0, out->count));
+    if (!is_sound) TRY(check_each(job, out, 0, out->count));
     return check_json(job, out);
 }
 

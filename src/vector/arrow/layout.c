@@ -77,15 +77,25 @@ static int32_t *add_offsets(const arrow_workspace *space, array *out) {
     return offsets;
 }
 
+/* Words that overlap serve every size from 8 to 32, with neither a call nor a branch. */
+ALWAYS_INLINE void copy_short_text(char *to, const char *from, size_t size) {
+    size_t last = size - 8, second = MIN(last, 8), third = last - second;
+    store_u64(to, load_u64(from));
+    store_u64(to + second, load_u64(from + second));
+    store_u64(to + third, load_u64(from + third));
+    store_u64(to + last, load_u64(from + last));
+}
+
 static fletch_status lay_out_strings(const arrow_field *f, const vec *v, const arrow_workspace *space, array *out,
                                      fletch_error *err) {
     const str *values = v->data;
     uint32_t length = length_of(out);
     int32_t *offsets = add_offsets(space, out);
     if (!offsets) return err_nomem(err);
+    const uint64_t *validity = v->has_nulls ? v->validity : NULL;
     uint64_t total = 0;
-    for (uint32_t slot = 0; slot < length; slot++) {
-        total += vec_slot_is_null(v, slot) ? 0 : values[slot].size;
+    for (size_t slot = 0; slot < length; slot++) {
+        total += validity && !bitmap_get(validity, slot) ? 0 : values[slot].size;
         offsets[slot + 1] = (int32_t)total;
     }
     if (total > INT32_MAX) return layout_fail_on_size("2 GiB of strings", err);
@@ -93,13 +103,17 @@ static fletch_status lay_out_strings(const arrow_field *f, const vec *v, const a
     out->buffers[ARROW_BYTES_BUFFER] = bytes;
     if (!bytes) bytes = layout_add_buffer(space, out, ARROW_BYTES_BUFFER, (size_t)total);
     if (!bytes) return err_nomem(err);
-    for (uint32_t slot = 0; slot < length; slot++) {
+    for (size_t slot = 0; slot < length; slot++) {
         size_t size = (size_t)(offsets[slot + 1] - offsets[slot]);
-        if (size > STR_INLINE_BYTES)
-            memcpy(bytes + offsets[slot], values[slot].pointer, size);
-        else if (size) /* The zeros that follow it land under the next string, or in the padding. */
-            memcpy(bytes + offsets[slot], values[slot].inlined, STR_INLINE_BYTES);
+        if (size > 32)
+            memcpy(bytes, values[slot].pointer, size);
+        else if (size > STR_INLINE_BYTES)
+            copy_short_text(bytes, values[slot].pointer, size);
+        else /* What follows it lands under the next string, or in the padding. */
+            memcpy(bytes, values[slot].inlined, STR_INLINE_BYTES);
+        bytes += size;
     }
+    memset(bytes, 0, STR_INLINE_BYTES);
     return FLETCH_OK;
 }
 
