@@ -85,7 +85,7 @@ void *block_cache_take(block_cache *cache, size_t *size_bytes) {
 void block_cache_put(block_cache *cache, void *start, size_t size_bytes, size_t limit_bytes) {
     take_lock();
     if (!cache->blocks && !cache->is_closed) cache->blocks = malloc(BLOCK_CACHE_CAPACITY * sizeof *cache->blocks);
-    while (size_bytes <= limit_bytes &&
+    while (cache->blocks && size_bytes <= limit_bytes &&
            (cache->block_count == BLOCK_CACHE_CAPACITY || cache->size_bytes > limit_bytes - size_bytes))
         give_back_oldest(cache);
     bool is_kept = size_bytes <= limit_bytes && cache->blocks && !cache->is_closed && need_sweeper(cache);

@@ -18,7 +18,7 @@
 
 /* AddressSanitizer must see each block freed. */
 #ifdef __SANITIZE_ADDRESS__
-#define MIN_CACHED_BYTES SIZE_MAX
+#define MIN_CACHED_BYTES (SIZE_MAX / 4)
 #else
 #define MIN_CACHED_BYTES (128 * KIB)
 #endif

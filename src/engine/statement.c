@@ -66,6 +66,7 @@ static void plan_execution(builder *b, void *context) {
     if (st->ast->kind == AST_STATEMENT_EXPLAIN || st->command.only_binds) return;
     collector rows = gives_rows(st) ? st->result.open(st->result.context, b, st->query.columns) : st->target.collector;
     st->execution = execution_new(b, st->query.root, rows, st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE);
+    if (!gives_rows(st) && !st->target.is_irrevocable) execution_need_all_rows(st->execution);
 }
 
 /* Makes the result a table of one column. */

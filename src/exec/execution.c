@@ -2,7 +2,7 @@
 
 struct execution {
     pool_job job;
-    const pipeline *pipeline;
+    pipeline *pipeline;
     ordered_output *output;
     bool is_prepared, is_running;
     fletch_error failure; /* Of the last piece that was given out. */
@@ -26,6 +26,8 @@ execution *execution_new(builder *b, const plan *root, collector target, bool is
     bld_own(b, release, x);
     return x;
 }
+
+void execution_need_all_rows(execution *x) { pipeline_need_all_rows(x->pipeline); }
 
 fletch_status execution_next(execution *x, piece **out, fletch_error *err) {
     *out = NULL;

@@ -7,6 +7,8 @@ typedef struct execution execution;
 
 /* Nothing runs yet. `b->mem` stops and releases it. */
 execution *execution_new(builder *b, const plan *root, collector target, bool is_timed);
+/* As pipeline_need_all_rows, before it runs. */
+void execution_need_all_rows(execution *x);
 /* The next piece that has rows, or NULL at the end. Give it back with execution_recycle. */
 fletch_status execution_next(execution *x, piece **out, fletch_error *err);
 void execution_recycle(execution *x, piece *p);

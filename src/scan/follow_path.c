@@ -16,7 +16,8 @@ static void follow_key(const vec *maps, slice key, trail *t) {
     const vec *keys = &maps->children->children[0];
     uint32_t kept = 0;
     for (uint32_t i = 0; i < t->count; i++) {
-        list_range range = VEC_DATA(maps, list_range)[t->slots[i]];
+        list_range range =
+            vec_slot_is_null(maps, t->slots[i]) ? (list_range){0} : VEC_DATA(maps, list_range)[t->slots[i]];
         uint32_t entry = range.offset, end = range.offset + range.count;
         while (entry < end && !slice_equal(vec_slot_text(keys, entry), key)) entry++;
         t->rows[kept] = t->rows[i];

@@ -1,12 +1,18 @@
 """The C API through ctypes, which releases the GIL in each call. libfletch lies beside the binary under test."""
 
 import ctypes
+import os
+import re
 from ctypes import byref, c_char, c_char_p, c_int, c_void_p
 
 import pyarrow as pa
+
 from fletch_cli import FLETCH
 
 KEEP_BATCHES, READ_ONCE = range(2)
+LIBRARY = FLETCH.parent / "libfletch.so"
+IS_SANITIZED = re.search(rb"__[at]san_init", LIBRARY.read_bytes()) is not None
+CAN_LOAD = not IS_SANITIZED or "san" in os.environ.get("LD_PRELOAD", "")
 
 
 class Failure(ctypes.Structure):
@@ -21,7 +27,7 @@ class Connection:
     """With a database of its own. Keywords are settings."""
 
     def __init__(self, **settings):
-        self.library, self.db, self.conn = ctypes.CDLL(str(FLETCH.parent / "libfletch.so")), c_void_p(), c_void_p()
+        self.library, self.db, self.conn = ctypes.CDLL(str(LIBRARY)), c_void_p(), c_void_p()
         self.call("fletch_open", None, byref(self.db))
         for name, value in settings.items():
             self.call("fletch_set", self.db, name.encode(), str(value).encode())
@@ -40,9 +46,9 @@ class Connection:
             raise FletchError(failure.message.decode())
 
     def register(self, name, data, use=KEEP_BATCHES):
-        stream = (c_void_p * 5)()
-        pa.RecordBatchReader.from_stream(data)._export_to_c(ctypes.addressof(stream))
-        self.call("fletch_register", self.conn, name.encode(), stream, use)
+        capsule, unwrap = data.__arrow_c_stream__(), ctypes.pythonapi.PyCapsule_GetPointer
+        unwrap.restype, unwrap.argtypes = c_void_p, [ctypes.py_object, c_char_p]
+        self.call("fletch_register", self.conn, name.encode(), c_void_p(unwrap(capsule, b"arrow_array_stream")), use)
 
     def reader(self, sql):
         stream = (c_void_p * 5)()

@@ -11,6 +11,8 @@ typedef struct {
     /* Multiplies by `factor`, and wraps what does not fit. */
     void (*store_integers)(const int64_t *in, size_t count, i128 factor, size_t width_bytes, void *out);
     void (*store_doubles)(const int64_t *in, size_t count, double divisor, double *out);
+    /* In one step, to INTEGER or DOUBLE from the integers that INTEGER holds. False for any other cast. */
+    bool (*promote)(const void *in, type_id from, size_t count, type_id to, void *out);
 } cast_loop_table;
 
 SIMD_DECLARE(cast_loop_table, cast_loops);

@@ -90,4 +90,24 @@ static void store_doubles(const int64_t *in, size_t count, double divisor, doubl
         for (size_t i = 0; i < count; i++) out[i] /= divisor;
 }
 
-const cast_loop_table SIMD_NAME(cast_loops) = {widen, all_within, store_integers, store_doubles};
+ALWAYS_INLINE bool promote_from(const void *in, layout from, size_t count, type_id to, void *restrict out) {
+    int64_t value;
+    if (to == TYPE_INTEGER)
+        for (size_t i = 0; i < count && load_wide(in, from, i, &value); i++) ((int32_t *)out)[i] = (int32_t)value;
+    if (to == TYPE_DOUBLE)
+        for (size_t i = 0; i < count && load_wide(in, from, i, &value); i++) ((double *)out)[i] = (int32_t)value;
+    return to == TYPE_INTEGER || to == TYPE_DOUBLE;
+}
+
+static bool promote(const void *in, type_id from, size_t count, type_id to, void *out) {
+    switch (from) {
+    case TYPE_TINYINT: return promote_from(in, LAYOUT_I8, count, to, out);
+    case TYPE_SMALLINT: return promote_from(in, LAYOUT_I16, count, to, out);
+    case TYPE_INTEGER: return promote_from(in, LAYOUT_I32, count, to, out);
+    case TYPE_UTINYINT: return promote_from(in, LAYOUT_U8, count, to, out);
+    case TYPE_USMALLINT: return promote_from(in, LAYOUT_U16, count, to, out);
+    default: return false;
+    }
+}
+
+const cast_loop_table SIMD_NAME(cast_loops) = {widen, all_within, store_integers, store_doubles, promote};

@@ -106,6 +106,7 @@ fletch_status convert_numbers(conversion *c, const vec *in, vec *out) {
     }
     if (!has_wide_loops(from, to)) return convert_rows(c, in, out);
     const cast_loop_table *loops = SIMD_PICK(cast_loops);
+    if (loops->promote(in->data, from->id, in->count, to->id, out->data)) return FLETCH_OK;
     int64_t *wide = in->data;
     if (from->layout != LAYOUT_I64 || in->has_nulls) {
         wide = to->id == TYPE_BIGINT ? out->data : arena_alloc_padded(c->mem, in->count * sizeof *wide);

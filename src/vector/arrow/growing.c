@@ -26,8 +26,8 @@ static size_t hinted_bytes(const growing_set *set, size_t index) {
 static bool gather_buffers(growing_set *set) {
     size_t total_bytes = 0;
     for (size_t i = 0; i < set->buffer_count; i++) total_bytes += set->buffers[i].capacity_bytes;
-    char *block = total_bytes ? mem_alloc(set->budget, total_bytes) : NULL, *next = block;
-    if (total_bytes && !block) return false;
+    char *block = mem_alloc(set->budget, total_bytes), *next = block;
+    if (!block) return false;
     for (growing_buffer *b = set->buffers; b < set->buffers + set->buffer_count; b++) {
         if (!b->capacity_bytes) continue;
         move_buffer(b, next, b->capacity_bytes, false);

@@ -82,7 +82,7 @@ fletch_status import_items(const import_job *job, size_t buffer, size_t item_byt
     if (__builtin_mul_overflow(rows.first, item_bytes, &offset)) offset = UINT64_MAX;
     TRY(import_bytes(job, buffer, offset, (uint64_t)rows.span * item_bytes, out));
     bool is_reversed = job->im->is_big_endian && word_bytes > 1;
-    if (!rows.list && !is_reversed && (uintptr_t)*out % MIN(word_bytes, 8) == 0) return FLETCH_OK;
+    if (!rows.list && !is_reversed && !((uintptr_t)*out & (MIN(word_bytes, 8) - 1))) return FLETCH_OK;
     char *items;
     TRY(import_alloc(job->im, rows.count, item_bytes, &items));
     if (rows.list)
