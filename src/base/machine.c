@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,18 +43,28 @@ static uint64_t cgroup_limit(const char *file) {
     return lowest;
 }
 
-uint64_t machine_memory_bytes(void) {
+/* They are read once, since that takes longer than opening a database and running a small query. */
+static pthread_once_t limits_once = PTHREAD_ONCE_INIT;
+static uint64_t memory_limit_bytes, cpu_quota;
+
+static void read_limits(void) {
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t version_2 = cgroup_limit("memory.max"), version_1 = read_limit("/memory", "memory.limit_in_bytes");
-    return MIN(physical, MIN(version_1, version_2));
+    memory_limit_bytes = MIN(physical, MIN(version_1, version_2));
+    cpu_quota = cgroup_limit("cpu.max");
+}
+
+uint64_t machine_memory_bytes(void) {
+    pthread_once(&limits_once, read_limits);
+    return memory_limit_bytes;
 }
 
 unsigned machine_cpu_count(void) {
     cpu_set_t allowed;
     long count =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-    uint64_t quota = cgroup_limit("cpu.max");
-    return (unsigned)MIN((uint64_t)MAX(count, 1), quota);
+    pthread_once(&limits_once, read_limits);
+    return (unsigned)MIN((uint64_t)MAX(count, 1), cpu_quota);
 }
 
 uint64_t machine_monotonic_ns(void) {

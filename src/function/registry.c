@@ -1,4 +1,6 @@
 /* Finds functions by name, and picks among their overloads. */
+#include <pthread.h>
+
 #include "base/suggest.h"
 #include "base/words.h"
 #include "function/cast.h"
@@ -93,10 +95,12 @@ typedef struct {
     bool is_aggregate;
     const function_set *users; /* These come after the last family. */
     size_t family, index;
+    uint64_t skipped_families;
 } overload_cursor;
 
 static bool next_overload(overload_cursor *at, overload *out) {
     for (; at->family < (at->is_aggregate ? agg_family_count : fn_family_count); at->family++, at->index = 0) {
+        if (at->skipped_families >> at->family & 1) continue;
         if (at->is_aggregate && at->index < agg_families[at->family]->count) {
             const agg_def *def = &agg_families[at->family]->functions[at->index++];
             *out = (overload){def, def->names, def->usage, def->params, false, def->flags & AGG_INTERNAL};
@@ -118,9 +122,36 @@ static bool next_overload(overload_cursor *at, overload *out) {
     return false;
 }
 
+/* For each hash of a name, a bit for each family that has such a name. A small query would else spend a third of its
+ * time on going through all functions. */
+#define NAME_BUCKETS 2048
+static uint64_t families_by_name[2][NAME_BUCKETS];
+static pthread_once_t index_once = PTHREAD_ONCE_INIT;
+_Static_assert(COUNT_OF(fn_families) <= 64 && COUNT_OF(agg_families) <= 64, "each family needs a bit");
+
+static uint64_t *families_of(bool is_aggregate, slice name) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < name.size; i++) hash = hash * 31 + ((uint8_t)name.data[i] | 0x20);
+    return &families_by_name[is_aggregate][hash % NAME_BUCKETS];
+}
+
+static void index_names(void) {
+    overload candidate;
+    for (int is_aggregate = 0; is_aggregate <= 1; is_aggregate++)
+        for (overload_cursor at = {is_aggregate}; next_overload(&at, &candidate);)
+            while (*candidate.names)
+                *families_of(is_aggregate, words_next(&candidate.names)) |= UINT64_C(1) << at.family;
+}
+
+/* It passes over most of the functions that have other names. */
+static overload_cursor overloads_near(bool is_aggregate, const function_set *users, slice name) {
+    pthread_once(&index_once, index_names);
+    return (overload_cursor){is_aggregate, users, .skipped_families = ~*families_of(is_aggregate, name)};
+}
+
 static const void *first_named(bool is_aggregate, const function_set *users, slice name) {
     overload candidate;
-    for (overload_cursor at = {is_aggregate, users}; next_overload(&at, &candidate);)
+    for (overload_cursor at = overloads_near(is_aggregate, users, name); next_overload(&at, &candidate);)
         if (words_contain(candidate.names, name)) return candidate.definition;
     return NULL;
 }
@@ -156,7 +187,7 @@ static const void *best_overload(builder *b, bool is_aggregate, slice name, expr
     const void *best = NULL;
     int best_cost = 0;
     overload candidate;
-    for (overload_cursor at = {is_aggregate, b->env->functions}; next_overload(&at, &candidate);) {
+    for (overload_cursor at = overloads_near(is_aggregate, b->env->functions, name); next_overload(&at, &candidate);) {
         if (!words_contain(candidate.names, name)) continue;
         int cost = candidate.user ? user_params_cost(candidate.user, args, arg_count)
                                   : fn_params_cost(candidate.params, candidate.is_variadic, args, arg_count);

@@ -127,6 +127,18 @@ def test_executemany(db):
     assert db.execute("FROM t").fetchall() == [(1, "x"), (2, "y"), (3, "1"), (4, "2.5"), (5, "1"), (6, "2.5")]
 
 
+def test_executemany_means_what_each_execute_would(db):
+    rows = [("1", 2), ("x", None), (None, 300)]
+    for values in ("(TRY_CAST($1 AS INTEGER), $2, 'c')", "($2, $1::VARCHAR, $2)", "($2 + 1, $1, DEFAULT)"):
+        for name in ("many", "each"):
+            db.execute(f"CREATE OR REPLACE TABLE {name} (a INTEGER, b VARCHAR, c VARCHAR DEFAULT 'd')")
+        assert db.executemany(f"INSERT INTO many VALUES {values}", rows).rowcount == 3
+        for row in rows:
+            db.execute(f"INSERT INTO each VALUES {values}", row)
+        assert db.execute("FROM many").fetchall() == db.execute("FROM each").fetchall()
+    assert db.executemany("UPDATE many SET b = ? WHERE a > ?", [("y", 0), ("z", 100)]).rowcount == 3
+
+
 @pytest.mark.parametrize("last", [(2**40,), ("x",), (1, 2)])
 def test_executemany_changes_all_rows_or_none(db, last):
     db.execute("CREATE TABLE t (a INTEGER)")
