@@ -107,7 +107,7 @@ void start_change(builder *b, command *c) {
         return;
     }
     ast_expr_list values = {0};
-    for (size_t i = 0; i < ast->values.count; i++)
+    for (size_t i = 0; i < c->written.count; i++)
         LIST_PUSH(b, &values, ast->values.items[i] ? ast->values.items[i] : default_syntax(b, d, c->written.items[i]));
     plan_changed_rows(b, c, d, values);
 }

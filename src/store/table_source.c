@@ -188,7 +188,8 @@ static fletch_status load(void *context, const uint32_t *fields, size_t field_co
 
 static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch_error *err) {
     stored_reader *reader = (stored_reader *)opaque;
-    size_t chunk_count = reader->segment ? reader->segment->chunk_count : 0;
+    if ((*is_done = !reader->segment)) return FLETCH_OK;
+    size_t chunk_count = reader->segment->chunk_count;
     while (reader->chunk < chunk_count && !reader->may_match[reader->chunk]) reader->chunk++;
     if ((*is_done = reader->chunk == chunk_count)) return FLETCH_OK;
     const chunk *c = reader->segment->chunks[reader->chunk];

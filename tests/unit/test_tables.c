@@ -9,6 +9,7 @@
 
 #include "engine/connection.h"
 #include "store/snapshot.h"
+#include "store/table_source.h"
 
 typedef struct {
     fletch_connection *conn;
@@ -169,6 +170,29 @@ static void small_changes_leave_few_segments_and_little_garbage(void **state) {
     MUST(c, "DELETE FROM t WHERE a %% 100 > 0");
     assert_in_range(mem_used_bytes(f->db->budget), 0, MIB);
     assert_string_equal(answer(c, "SELECT count(*), sum(a) FROM t"), "2000,199900000");
+}
+
+static void check_estimates(builder *b, void *t) {
+    source *src = table_source(b, t);
+    const type *columns = src->class->columns(src, b);
+    scan_field fields[] = {scan_field_of_column(columns, 0), scan_field_of_column(columns, 1),
+                           scan_field_of_column(columns, 2)};
+    field_estimate found[COUNT_OF(fields)] = {0};
+    assert_true(src->class->estimate(src, b, fields, COUNT_OF(fields), found) == 100000);
+    assert_true(found[0].distinct_count == 100000 && found[0].lowest == -5 && found[0].highest == 99994);
+    assert_true(found[1].distinct_count == 0 && found[1].has_range && found[1].highest == 4.5);
+    assert_false(found[2].has_range);
+}
+
+static void a_table_tells_the_optimizer_its_size_keys_and_ranges(void **state) {
+    fixture *f = *state;
+    client *c = f->clients;
+    MUST(c, "CREATE TABLE t(a INT PRIMARY KEY, b FLOAT, c TEXT)");
+    MUST(c, "INSERT INTO t SELECT range - 5, range %% 10 / 2, 'x' FROM range(100000)");
+    arena mem = {f->db->budget};
+    query_env env = connection_env(c->conn);
+    assert_int_equal(bld_run(&mem, &env, check_estimates, (void *)stored_table(f, "t"), &c->err), FLETCH_OK);
+    arena_release(&mem);
 }
 
 /* ---- Interleaved transactions against a model ---- */
@@ -345,6 +369,7 @@ int main(void) {
                                        TEST(many_rows_of_parameters_are_one_statement),
                                        TEST(a_registered_stream_is_listed_and_hides_a_table),
                                        TEST(small_changes_leave_few_segments_and_little_garbage),
+                                       TEST(a_table_tells_the_optimizer_its_size_keys_and_ranges),
                                        TEST(interleaved_transactions_follow_the_model),
                                        TEST(threads_lose_no_write_and_see_no_half_of_one),
                                        TEST(a_statement_that_runs_out_of_memory_changes_nothing)};
