@@ -79,7 +79,7 @@ def default_connection() -> Connection:
 
 
 def sql(query: str, params: Parameters | None = None) -> Relation | Any:
-    """A lazy relation, for a query. Any other statement runs at once, and gives None."""
+    """A lazy relation, for a query. Any other statement runs at once, and gives None or its RETURNING rows."""
     return default_connection().sql(query, params)
 
 

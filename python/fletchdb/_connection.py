@@ -200,7 +200,7 @@ class Connection(Result):
         return self.execute(script)
 
     def sql(self, query: str, params: Parameters | None = None) -> Relation | Any:
-        """A lazy relation, for a query. Any other statement runs at once, and gives None."""
+        """A lazy relation, for a query. Any other statement runs at once, and gives None or its RETURNING rows."""
         if not (last := self._last_of_script(query)):
             return None
         statement, text, _ = last
@@ -208,8 +208,9 @@ class Connection(Result):
         parameters = () if params is None else params.copy() if isinstance(params, list | dict) else params
         if statement.is_query():
             return Relation(self, statement, text, parameters, _tables.capture(text, {}))
-        statement.run(parameters)
-        return None
+        cursor = Cursor(self)
+        cursor._rows, cursor.rowcount = statement.execute(parameters)
+        return None if cursor.columns in ([], ["Count"]) else cursor
 
     query = sql
 

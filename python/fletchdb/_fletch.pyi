@@ -70,8 +70,8 @@ class Rows:
     def take(self, count: int | None, /) -> Rows:
         """Reads whole batches into memory, until they hold at least so many rows."""
 
-    def queued(self) -> int:
-        """How many rows are in memory."""
+    def take_for_frame(self) -> Rows:
+        """Takes all, with HUGEINT as int64 and INTERVAL as a duration in the columns whose values all fit."""
 
     def fields(self) -> list[_Field]: ...
     def close(self) -> None: ...

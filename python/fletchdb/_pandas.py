@@ -9,12 +9,7 @@ import pyarrow
 def _exact_column(column: pyarrow.ChunkedArray, field: pyarrow.Field) -> Any:
     """None if pyarrow's own conversion will do."""
     if (field.metadata or {}).get(b"fletch:type") == b"HUGEINT":
-        try:
-            column = column.cast(pyarrow.int64())
-        except pyarrow.ArrowInvalid:
-            return pandas.Series([None if value is None else int(value) for value in column.to_pylist()], dtype=object)
-        if not column.null_count:
-            return column.to_pandas()
+        return pandas.Series([None if value is None else int(value) for value in column.to_pylist()], dtype=object)
     if column.null_count and (pyarrow.types.is_integer(column.type) or pyarrow.types.is_boolean(column.type)):
         name = "boolean" if pyarrow.types.is_boolean(column.type) else str(column.type).title().replace("Ui", "UI")
         return column.to_pandas(types_mapper=lambda _: pandas.api.types.pandas_dtype(name))

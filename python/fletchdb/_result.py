@@ -70,20 +70,18 @@ class Result:
         return self._remaining_rows().__arrow_c_stream__()
 
     def to_arrow(self) -> pyarrow.Table:
-        import pyarrow
-
-        return _read_table(pyarrow, self._remaining_rows().take(None))
+        return _read_table(self._remaining_rows().take(None))
 
     def to_polars(self) -> polars.DataFrame:
         import polars
 
-        return polars.DataFrame(self._remaining_rows().take(None))
+        return polars.DataFrame(self._remaining_rows().take_for_frame())
 
     def to_pandas(self, **options: Any) -> pandas.DataFrame:
         """The options are those of `pyarrow.Table.to_pandas`. Integers with NULLs stay integers."""
         from ._pandas import to_pandas
 
-        return to_pandas(self.to_arrow(), options)
+        return to_pandas(_read_table(self._remaining_rows().take_for_frame()), options)
 
     def batches(self, rows: int = _ROWS_PER_BATCH) -> pyarrow.RecordBatchReader:
         """Streams the result in batches of so many rows. Only the last has fewer."""
@@ -94,12 +92,12 @@ class Result:
         source = self._remaining_rows()
 
         def generate() -> Iterator[pyarrow.RecordBatch]:
-            table = _read_table(pyarrow, source.take(rows))
+            table = _read_table(source.take(rows))
             while table.num_rows:
                 yield from table.slice(0, rows).combine_chunks().to_batches()
                 table = table.slice(min(rows, table.num_rows))
                 if table.num_rows < rows:
-                    table = pyarrow.concat_tables([table, _read_table(pyarrow, source.take(rows - table.num_rows))])
+                    table = pyarrow.concat_tables([table, _read_table(source.take(rows - table.num_rows))])
 
         return pyarrow.RecordBatchReader.from_batches(pyarrow.schema(source), generate())
 
@@ -110,5 +108,7 @@ class Result:
     to_arrow_reader = fetch_record_batch = batches
 
 
-def _read_table(library: Any, rows: Rows) -> pyarrow.Table:
-    return library.RecordBatchReader.from_stream(rows).read_all()
+def _read_table(rows: Rows) -> pyarrow.Table:
+    import pyarrow
+
+    return pyarrow.RecordBatchReader.from_stream(rows).read_all()

@@ -47,6 +47,12 @@ const char *schema_metadata(const struct ArrowSchema *schema, const char *key, s
     return NULL;
 }
 
+bool schema_has_metadata(const struct ArrowSchema *schema, const char *key, const char *value) {
+    size_t size;
+    const char *found = schema_metadata(schema, key, &size);
+    return found && size == strlen(value) && memcmp(found, value, size) == 0;
+}
+
 /* ---- Nodes. Each has one allocation, which holds its children's structs and what else it points to. ---- */
 
 static void release_own_schema(struct ArrowSchema *schema) {

@@ -368,11 +368,6 @@ static void store_moment(const column *c, PyObject *value, void *out) {
     if ((*(int64_t *)out = (int64_t)units) != units) fail_on_range(moment);
 }
 
-typedef struct {
-    int32_t months, days;
-    int64_t nanos;
-} month_day_nano;
-
 static void store_span(const column *c UNUSED, PyObject *value, void *out) {
     month_day_nano *span = out;
     if (!PyTuple_Check(value)) {

@@ -141,6 +141,8 @@ PyObject *statement_new(connection_object *conn, PyObject *sql);
 /* These move their Arrow arguments, even when they fail. `connection` and `sql` may be NULL. */
 PyObject *rows_from_stream(struct ArrowArrayStream *stream, PyObject *connection, PyObject *sql);
 PyObject *rows_from_batch(const struct ArrowSchema *schema, struct ArrowArray *batch);
+/* Reads the rest into memory, which issues the notices. */
+bool rows_read_to_end(PyObject *rows);
 
 /* ---- arrow.c: Arrow's structures, and the PyCapsule protocol. Only what takes or gives an object needs the GIL. ----
  */
@@ -153,6 +155,15 @@ bool schema_copy(const struct ArrowSchema *schema, struct ArrowSchema *out);
 bool array_init(struct ArrowArray *out, int64_t length, int64_t buffer_count, int64_t child_count);
 /* The value of a key in the node's metadata, or NULL. */
 const char *schema_metadata(const struct ArrowSchema *schema, const char *key, size_t *size_bytes);
+
+bool schema_has_metadata(const struct ArrowSchema *schema, const char *key, const char *value);
+#define EXTENSION_KEY "ARROW:extension:name"
+#define SQL_TYPE_KEY "fletch:type" /* See docs/arrow.md. */
+
+typedef struct {
+    int32_t months, days;
+    int64_t nanos;
+} month_day_nano;
 
 /* These ignore what has been moved or released. */
 void release_schema(struct ArrowSchema *schema);
@@ -167,7 +178,7 @@ bool take_schema(PyObject *capsule, struct ArrowSchema *out);
 /* From what __arrow_c_array__ returns. */
 bool take_array(PyObject *capsules, struct ArrowSchema *schema, struct ArrowArray *array);
 
-/* ---- streams.c ---- */
+/* ---- streams.c, narrow.c ---- */
 
 /* Batches that are in memory, and then those of `rest`, if that is not released. */
 typedef struct {
@@ -180,6 +191,9 @@ typedef struct {
 /* These two need no GIL. Pushing moves the batch, even when it fails for lack of memory. */
 bool queue_push(batch_queue *queue, struct ArrowArray *batch);
 void queue_release(batch_queue *queue);
+/* Gives the columns the types that suit a data frame. All batches must be in memory, and the schema one of ours. It
+ * needs no GIL. If it fails, for lack of memory, the queue can only be released. */
+bool queue_narrow(batch_queue *queue);
 /* Moves the queue into a stream that any thread may read, with or without the GIL. */
 bool queue_to_stream(batch_queue *queue, struct ArrowArrayStream *out);
 /* A stream whose batches come from calling `next_batch`. See _fletch.pyi. */

@@ -109,6 +109,8 @@ static bool fill(rows_object *self, int64_t row_count) {
     return call_end(&call, pull(&self->queue, row_count, &call.error));
 }
 
+bool rows_read_to_end(PyObject *rows) { return fill((rows_object *)rows, INT64_MAX); }
+
 /* ---- As tuples ---- */
 
 static bool append_rows(rows_object *self, const struct ArrowArray *batch, int64_t first, int64_t count,
@@ -202,6 +204,16 @@ static PyObject *rows_take(rows_object *self, PyObject *limit) {
     return is_ok ? rows_new(&taken, NULL, NULL) : NULL;
 }
 
+static PyObject *rows_take_for_frame(rows_object *self, PyObject *nothing UNUSED) {
+    rows_object *all = (rows_object *)rows_take(self, Py_None);
+    if (!all) return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    bool is_ok = queue_narrow(&all->queue);
+    PyEval_RestoreThread(thread);
+    if (!is_ok) Py_DECREF((PyObject *)all);
+    return is_ok ? (PyObject *)all : PyErr_NoMemory();
+}
+
 static PyObject *rows_stream(rows_object *self, PyObject *arguments UNUSED, PyObject *keywords UNUSED) {
     if (!take(self)) return NULL;
     batch_queue all = {0};
@@ -239,19 +251,12 @@ static PyObject *fields_of(const struct ArrowSchema *node) {
 static PyObject *field_of(const struct ArrowSchema *node, const char *name) {
     if (node->dictionary) return field_of(node->dictionary, name);
     size_t size = 0;
-    const char *mark = schema_metadata(node, "fletch:type", &size);
-    if (!mark) mark = schema_metadata(node, "ARROW:extension:name", &size);
+    const char *mark = schema_metadata(node, SQL_TYPE_KEY, &size);
+    if (!mark) mark = schema_metadata(node, EXTENSION_KEY, &size);
     return Py_BuildValue("ssz#N", name ? name : "", node->format, mark, (Py_ssize_t)size, fields_of(node));
 }
 
 static PyObject *rows_fields(rows_object *self, PyObject *nothing UNUSED) { return fields_of(&self->queue.schema); }
-
-static PyObject *rows_queued(rows_object *self, PyObject *nothing UNUSED) {
-    if (!take(self)) return NULL;
-    int64_t count = queued_rows(self);
-    guard_drop(&self->guard);
-    return PyLong_FromLongLong(count);
-}
 
 static PyObject *rows_close(rows_object *self, PyObject *nothing UNUSED) {
     if (!guard_take(&self->guard, "result")) return NULL;
@@ -270,7 +275,7 @@ static PyMethodDef methods[] = {
     {"fetch", (PyCFunction)rows_fetch, METH_O},
     {"peek", (PyCFunction)rows_peek, METH_O},
     {"take", (PyCFunction)rows_take, METH_O},
-    {"queued", (PyCFunction)rows_queued, METH_NOARGS},
+    {"take_for_frame", (PyCFunction)rows_take_for_frame, METH_NOARGS},
     {"fields", (PyCFunction)rows_fields, METH_NOARGS},
     {"close", (PyCFunction)rows_close, METH_NOARGS},
     {"__arrow_c_schema__", (PyCFunction)rows_schema, METH_NOARGS},

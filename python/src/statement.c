@@ -172,6 +172,8 @@ static PyObject *execute(statement_object *self, PyObject *scope) {
         return NULL;
     }
     PyObject *rows = rows_from_stream(&stream, (PyObject *)self->conn, self->sql);
+    /* Nobody fetches the count of a COPY or an INSERT, but they must hear of the records that it skipped. */
+    if (rows && !fletch_is_query(self->handle) && !rows_read_to_end(rows)) Py_CLEAR(rows);
     return rows ? Py_BuildValue("NL", rows, (long long)fletch_changed_rows(self->handle)) : NULL;
 }
 

@@ -441,12 +441,6 @@ static const struct {
     {"+r", {read_run, .has_no_bitmap = true}},
 };
 
-static bool has_metadata(const struct ArrowSchema *node, const char *key, const char *wanted) {
-    size_t size;
-    const char *value = schema_metadata(node, key, &size);
-    return value && size == strlen(wanted) && memcmp(value, wanted, size) == 0;
-}
-
 static bool set_up_union(value_reader *reader, const char *codes) {
     if (!(reader->child_of_code = PyMem_Calloc(256, 1))) return PyErr_NoMemory();
     for (uint8_t child = 0; *codes; child++) {
@@ -466,10 +460,10 @@ static bool apply_arguments(value_reader *reader, const struct ArrowSchema *node
     if (reader->decode == decode_decimal) {
         reader->scale = (int32_t)strtol(end + 1, &end, 10);
         reader->width = *end ? strtol(end + 1, NULL, 10) / 8 : 16;
-        if (reader->width == 16 && !reader->scale && has_metadata(node, "fletch:type", "HUGEINT"))
+        if (reader->width == 16 && !reader->scale && schema_has_metadata(node, SQL_TYPE_KEY, "HUGEINT"))
             reader->decode = decode_hugeint;
     } else if (reader->decode == decode_blob && reader->width == 16 &&
-               has_metadata(node, "ARROW:extension:name", "arrow.uuid")) {
+               schema_has_metadata(node, EXTENSION_KEY, "arrow.uuid")) {
         reader->decode = decode_uuid;
         return (reader->class = imported(PY_UUID));
     }
@@ -484,7 +478,7 @@ static bool name_fields(value_reader *reader, const struct ArrowSchema *node) {
         if (!(reader->children[i].name = name) || PySet_Add(names, name) < 0) Py_CLEAR(names);
     }
     if (!names) return false;
-    if (PySet_Size(names) < node->n_children || has_metadata(node, "fletch:type", "TUPLE"))
+    if (PySet_Size(names) < node->n_children || schema_has_metadata(node, SQL_TYPE_KEY, "TUPLE"))
         reader->read = read_tuple;
     else
         reader->is_container = true;
@@ -516,7 +510,7 @@ static bool set_up(value_reader *reader, const struct ArrowSchema *node, bool is
         return set_up_children(reader, &node->dictionary, 1);
     }
     if (formats[row].class && !(reader->class = imported(formats[row].class))) return false;
-    if (reader->decode == decode_text && has_metadata(node, "fletch:type", "VARIANT")) {
+    if (reader->decode == decode_text && schema_has_metadata(node, SQL_TYPE_KEY, "VARIANT")) {
         reader->decode = decode_variant;
         reader->is_container = true;
     }

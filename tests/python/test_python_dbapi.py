@@ -213,6 +213,12 @@ def test_notices_are_warnings(db, tmp_path, read):
     assert [warning.filename for warning in caught] == [__file__]
 
 
+def test_a_statement_that_is_not_fetched_gives_its_notices(db, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"a": 1}\n{"a": \n{"a": 2}\n')
+    with pytest.warns(fletchdb.Notice, match="skipped"):
+        db.execute(f"CREATE TABLE t AS FROM read_json('{tmp_path}/a.jsonl', ignore_errors = true)")
+
+
 def test_a_notice_can_be_made_an_error(db, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"name": 1}\n')
     with warnings.catch_warnings(action="error"), pytest.raises(fletchdb.Notice):

@@ -1,6 +1,7 @@
 """Python objects as tables, results as frames, and relations."""
 
 import itertools
+from datetime import timedelta
 
 import pandas as pd
 import polars as pl
@@ -137,6 +138,20 @@ def test_pandas_gets_exact_integers(db):
     assert [*frame.iloc[0, :5], frame.l[0][0]] == [2**53 + 1, 2**53 + 1, 1, 10**30, True, 2**53 + 1]
 
 
+def test_frames_get_types_that_they_compute_on(db):
+    relation = db.sql("""
+        SELECT n::HUGEINT AS total, INTERVAL '1 day' * n + INTERVAL '1 second' AS span, (n, 'a') AS pair,
+            1::DECIMAL(38) AS d
+        FROM (VALUES (9), (-2), (NULL)) t(n)""")
+    relation.fetchone()
+    frame = relation.to_polars()
+    assert (frame["total"].dtype, frame["span"].dtype, frame["d"].dtype) == (pl.Int64, pl.Duration, pl.Decimal)
+    assert frame.rows() == [(-2, timedelta(-2, 1), {"v1": -2, "v2": "a"}, 1), (None, None, {"v1": None, "v2": "a"}, 1)]
+    assert relation.to_pandas()["span"].max() == timedelta(9, 1)
+    assert db.sql("SELECT INTERVAL 1 MONTH AS m").df()["m"][0].months == 1
+    assert db.sql(f"SELECT {2**63}::HUGEINT").pl().item() == 2**63
+
+
 def test_arrow_reads_go_on_from_fetches(db):
     cursor = db.execute("SELECT range AS n, nullif(range % 2, 0) AS odd, NULL AS nothing FROM range(6)")
     cursor.fetchmany(3)
@@ -167,6 +182,7 @@ def test_relations_compose(db):
     with pytest.raises(fletchdb.ProgrammingError):
         orders.filter("true; DROP TABLE t")
     assert db.sql("CREATE TABLE t AS FROM totals") is None
+    assert db.sql("DELETE FROM t WHERE k = 0 RETURNING total").fetchall() == [(18,)]
     assert db.table("t").filter("t.k = 1").fetchall() == [(1, 12)]
 
 

@@ -174,6 +174,9 @@ static void describe(builder *b, slice name, const type *t, const node *origin, 
         describe(b, name_or(t->element->origin, "item"), t->element, t->element->origin, add_children(b, out, 1));
     } else {
         describe_fields(b, t->members ? t->members : t, false, out);
+        /* Of fields with the same name, some readers keep only one. */
+        for (size_t i = 0; !origin && type_is_tuple(t) && i < t->field_count; i++)
+            out->children[i]->name = bld_format(b, "v%zu", i + 1).data;
     }
 }
 
