@@ -24,10 +24,10 @@ static cached_block remove_block(block_cache *cache, size_t index) {
 }
 
 /* Leaves the lock meanwhile. */
-static void give_back_oldest(block_cache *cache) {
+static void give_back_oldest(block_cache *cache, bool is_idle) {
     cached_block block = remove_block(cache, 0);
     drop_lock();
-    cache->give_back(block.start, block.size_bytes);
+    cache->give_back(block.start, block.size_bytes, is_idle);
     take_lock();
 }
 
@@ -37,7 +37,7 @@ static void *sweep(void *context) {
     while (cache->block_count && !cache->is_closed) {
         uint64_t age_ns = machine_monotonic_ns() - cache->blocks[0].freed_ns;
         if (age_ns >= cache->lifetime_ns) {
-            give_back_oldest(cache);
+            give_back_oldest(cache, true);
             continue;
         }
         process_wait(&cache->closing, &lock, cache->lifetime_ns - age_ns);
@@ -87,20 +87,20 @@ void block_cache_put(block_cache *cache, void *start, size_t size_bytes, size_t 
     if (!cache->blocks && !cache->is_closed) cache->blocks = malloc(BLOCK_CACHE_CAPACITY * sizeof *cache->blocks);
     while (cache->blocks && size_bytes <= limit_bytes &&
            (cache->block_count == BLOCK_CACHE_CAPACITY || cache->size_bytes > limit_bytes - size_bytes))
-        give_back_oldest(cache);
+        give_back_oldest(cache, false);
     bool is_kept = size_bytes <= limit_bytes && cache->blocks && !cache->is_closed && need_sweeper(cache);
     if (is_kept) {
         cache->blocks[cache->block_count++] = (cached_block){start, size_bytes, machine_monotonic_ns()};
         cache->size_bytes += size_bytes;
     }
     drop_lock();
-    if (!is_kept) cache->give_back(start, size_bytes);
+    if (!is_kept) cache->give_back(start, size_bytes, false);
 }
 
 void block_cache_shrink(block_cache *cache, size_t limit_bytes) {
     if (cache->size_bytes <= limit_bytes) return;
     take_lock();
-    while (cache->size_bytes > limit_bytes) give_back_oldest(cache);
+    while (cache->size_bytes > limit_bytes) give_back_oldest(cache, false);
     drop_lock();
 }
 
@@ -109,7 +109,7 @@ void block_cache_close(block_cache *cache) {
     cache->is_closed = true;
     bool must_join = has_sweeper(cache);
     if (must_join) pthread_cond_signal(&cache->closing);
-    while (cache->block_count) give_back_oldest(cache);
+    while (cache->block_count) give_back_oldest(cache, true);
     free(cache->blocks);
     cache->blocks = NULL;
     drop_lock();

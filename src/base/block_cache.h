@@ -17,7 +17,8 @@ typedef struct {
 
 /* Start with zeros and the first two members. */
 typedef struct {
-    void (*give_back)(void *start, size_t size_bytes);
+    /* `is_idle`: no other block is about to take its place. */
+    void (*give_back)(void *start, size_t size_bytes, bool is_idle);
     uint64_t lifetime_ns;
     _Atomic size_t size_bytes;
     cached_block *blocks; /* The oldest first. */

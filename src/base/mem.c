@@ -8,6 +8,7 @@
 #include "base/machine.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
+#define LARGEST_PAGE_BYTES (64 * KIB)
 
 /* Sanitizers can only watch what comes from malloc. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(MADV_HUGEPAGE)
@@ -46,11 +47,16 @@ size_t mem_default_limit_bytes(void) { return (size_t)MIN(machine_memory_bytes()
 
 static bool is_mapped(size_t total_bytes) { return MAPS_LARGE_BLOCKS && total_bytes >= HUGE_PAGE_BYTES; }
 
-static void give_back(void *start, size_t total_bytes) {
-    if (is_mapped(total_bytes))
+static void give_back(void *start, size_t total_bytes, bool is_idle) {
+    if (is_mapped(total_bytes)) {
         munmap(start, total_bytes);
-    else
-        free(start);
+        return;
+    }
+    if (is_idle) { /* malloc would keep the pages, unless they were the last of its heap. */
+        size_t lead = round_up((uintptr_t)start, LARGEST_PAGE_BYTES) - (uintptr_t)start;
+        madvise((char *)start + lead, (total_bytes - lead) / LARGEST_PAGE_BYTES * LARGEST_PAGE_BYTES, MADV_DONTNEED);
+    }
+    free(start);
 }
 
 /* What the cache may hold. With what is in use, that is well below the limit, and little more than has been needed. */
@@ -161,7 +167,7 @@ void mem_free(void *block) {
         size_t limit_bytes = cache_limit_bytes(head.budget, head.charged_bytes);
         block_cache_put(&head.budget->cache, head.start, head.total_bytes, limit_bytes);
     } else {
-        give_back(head.start, head.total_bytes);
+        give_back(head.start, head.total_bytes, false);
     }
     refund(head.budget, head.charged_bytes);
 }

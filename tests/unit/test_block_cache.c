@@ -1,4 +1,4 @@
-/* The cache of freed blocks, and the allocator's use of it. */
+/* The cache of freed blocks, its thread, and the allocator's use of it. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -15,7 +15,9 @@
 static atomic_size_t given_back_bytes;
 static char blocks[3];
 
-static void note_given_back(UNUSED void *start, size_t size_bytes) { given_back_bytes += size_bytes; }
+static void note_given_back(UNUSED void *start, size_t size_bytes, UNUSED bool is_idle) {
+    given_back_bytes += size_bytes;
+}
 
 static void *take(block_cache *cache, size_t size_bytes) { return block_cache_take(cache, &size_bytes); }
 
