@@ -33,7 +33,7 @@ CONFIGURE = CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || ech
 WITH_PYTHON := -DFLETCH_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/.venv/bin/python"
 CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
 # $(call pytest,FOLDER) tests the command, the library and the Python package of that build.
-pytest = FLETCH=$(1)/fletch PYTHONPATH="$(CURDIR)/$(1)/python" .venv/bin/pytest --numprocesses $(JOBS)
+pytest = FLETCH=$(1)/fletch .venv/bin/pytest --numprocesses $(JOBS)
 # The Python tests that load the engine into their own process, and the C tests that start threads.
 EMBEDDING_TESTS = $(shell grep -lE '(import|from) (fletchdb|fletch_library)|libfletch' tests/python/test_*.py)
 THREADED_TESTS = $(basename $(notdir $(shell grep -lE 'thread|input_fixture' tests/unit/test_*.c)))
