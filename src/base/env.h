@@ -16,6 +16,9 @@ typedef struct {
     size_t sample_bytes; /* About how much of a text source is read to guess its types. */
     bool maps_files;     /* The host handles SIGBUS, so files may be mapped. */
     bool optimizes;
+    uint8_t null_order; /* Where NULLs sort unless a query says: bit 0 is set for first when ascending, bit 1 when
+                           descending. */
+    bool sorts_descending;
 } settings;
 
 /* How a connection's statements and its user reach each other. */

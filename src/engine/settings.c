@@ -17,6 +17,23 @@ static bool parse_switch(slice text, int64_t *out) {
     return *out || words_contain("false off 0", text);
 }
 
+static bool parse_choice(const char *const *choices, size_t count, slice text, int64_t *out) {
+    for (*out = 0; (size_t)*out < count; ++*out)
+        if (words_contain(choices[*out], text)) return true;
+    return false;
+}
+
+static bool parse_null_order(slice text, int64_t *out) {
+    static const char *const choices[] = {"nulls_last last", "nulls_first_on_asc_last_on_desc sqlite mysql",
+                                          "nulls_last_on_asc_first_on_desc postgres", "nulls_first first"};
+    if (slice_is(text, "nulls first") || slice_is(text, "nulls last")) text = slice_after(text, strlen("nulls "));
+    return parse_choice(choices, COUNT_OF(choices), text, out);
+}
+
+static bool parse_direction(slice text, int64_t *out) {
+    return parse_choice((const char *[]){"asc ascending", "desc descending"}, 2, text, out);
+}
+
 typedef struct {
     const char *names;
     bool (*parse)(slice text, int64_t *out);
@@ -33,6 +50,9 @@ static const definition definitions[] = {
     {"memory_limit max_memory", parse_size, 1000000, INT64_MAX, "a size of 1MB or more, such as 4GB"},
     {"map_files", SWITCH, MEMBER(maps_files)},
     {"optimizer", SWITCH, MEMBER(optimizes)},
+    {"default_order", parse_direction, 0, 1, "ASC or DESC", MEMBER(sorts_descending)},
+    {"default_null_order null_order", parse_null_order, 0, 3, "NULLS_FIRST, NULLS_LAST, POSTGRES or SQLITE",
+     MEMBER(null_order)},
     {"batch_rows", parse_int64, 1, DEFAULT_BATCH_ROWS, "a number from 1 to 2048", MEMBER(batch_rows)},
     {"chunk_bytes", parse_size, 1, 64 * MIB, "a size from 1 byte to 64MiB", MEMBER(chunk_bytes)},
     {"sample_bytes", parse_size, 1, 1024 * MIB, "a size from 1 byte to 1GiB", MEMBER(sample_bytes)},

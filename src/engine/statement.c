@@ -92,7 +92,7 @@ static void plan_explanation(builder *b, void *context) {
     statement *st = context;
     bool is_analyzed = st->ast->kind == AST_STATEMENT_EXPLAIN_ANALYZE;
     buf *text = bld_buf(b);
-    plan_explain(st->query.root, is_analyzed, text);
+    plan_explain(&st->query, is_analyzed, text);
     if (is_analyzed)
         buf_format(text, "Total: %.1f ms, %.1f MB at the peak, attempt %u\n",
                    (double)(machine_monotonic_ns() - st->started_ns) / 1e6,

@@ -1,28 +1,41 @@
 /* From a plan to pipelines. */
 #include "exec/operators.h"
 
+void *scope_find(const exec_scope *scope, const void *key) {
+    for (; scope; scope = scope->outer)
+        for (size_t i = 0; i < scope->entries.count; i++)
+            if (scope->entries.items[i].key == key) return scope->entries.items[i].state;
+    return NULL;
+}
+
 pipeline *pipeline_new(builder *b, const plan *node, const source_class *class, scan *s, bool is_timed) {
     pipeline *p = BLD_NEW(b, pipeline, 1);
     *p = (pipeline){b->env, is_timed, node, class, s};
     return p;
 }
 
-static pipeline *scan_pipeline(builder *b, const plan *node, bool is_timed) {
-    source *src = node->scan->source;
-    pipeline *p = pipeline_new(b, node, src->class, src->class->start(src, b, &node->scan->request), is_timed);
-    p->reads_tables = true;
-    p->is_live = src->is_live;
-    return p;
-}
-
 void pipeline_need_all_rows(pipeline *p) {
-    if (p->node->kind == PLAN_SCAN && p->node->scan->source->is_read_once) p->is_live = false;
+    if (p->node && p->node->kind == PLAN_SCAN && p->node->scan->source->is_read_once) p->is_live = false;
 }
 
-pipeline *pipeline_build(builder *b, const plan *node, bool is_timed) {
-    if (node->kind == PLAN_SCAN) return scan_pipeline(b, node, is_timed);
-    if (node->kind == PLAN_VALUES) return values_pipeline(b, node, is_timed);
-    pipeline *input = pipeline_build(b, node->input, is_timed);
+static pipeline *union_pipeline(builder *b, exec_scope *scope, const plan *node) {
+    pipeline **inputs = BLD_NEW(b, pipeline *, node->branches.count);
+    for (size_t i = 0; i < node->branches.count; i++)
+        inputs[i] = pipeline_build(b, scope, node->branches.items[i].root);
+    return concat_pipeline(b, node, inputs, node->branches.count, false);
+}
+
+pipeline *pipeline_build(builder *b, exec_scope *scope, const plan *node) {
+    switch (node->kind) {
+    case PLAN_SCAN: return scan_pipeline(b, scope, node);
+    case PLAN_VALUES: return values_pipeline(b, node, scope->is_timed);
+    case PLAN_JOIN: return join_pipeline(b, scope, node);
+    case PLAN_UNION: return union_pipeline(b, scope, node);
+    case PLAN_SHARED: return shared_pipeline(b, scope, node);
+    case PLAN_RECURSE: return recursion_pipeline(b, scope, node);
+    default: break;
+    }
+    pipeline *input = pipeline_build(b, scope, node->input);
     if (node->kind == PLAN_AGGREGATE || node->kind == PLAN_SORT) pipeline_need_all_rows(input);
     switch (node->kind) {
     case PLAN_AGGREGATE: return aggregate_pipeline(b, node, input);

@@ -2,6 +2,7 @@
 
 struct execution {
     pool_job job;
+    exec_scope scope;
     pipeline *pipeline;
     ordered_output *output;
     bool is_prepared, is_running;
@@ -20,7 +21,8 @@ static void release(void *context) { execution_pause(context); }
 execution *execution_new(builder *b, const plan *root, collector target, bool is_timed) {
     execution *x = BLD_NEW(b, execution, 1);
     x->job.step = step;
-    x->pipeline = pipeline_build(b, root, is_timed);
+    x->scope.is_timed = is_timed;
+    x->pipeline = pipeline_build(b, &x->scope, root);
     x->output = ordered_new(b, x->pipeline, target, PLAN_NO_LIMIT);
     x->output->job = &x->job;
     bld_own(b, release, x);

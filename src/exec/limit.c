@@ -93,6 +93,7 @@ pipeline *limit_pipeline(builder *b, const plan *node, const pipeline *input) {
     *s = (limit_scan){{1}, node, ordered_new(b, input, (collector){keep_batch, (void *)node}, row_goal)};
     pipeline *p = pipeline_new(b, node, &class, &s->scan, input->is_timed);
     p->prepare = prepare;
+    p->only_relays = true;
     p->reads_tables = input->reads_tables;
     p->is_live = input->is_live;
     return p;

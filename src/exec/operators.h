@@ -12,10 +12,18 @@ fletch_status unnest_process(const stream_op *op, evaluator *ev, const batch *in
                              fletch_error *err);
 
 /* Each of these starts a new pipeline. */
+pipeline *scan_pipeline(builder *b, const exec_scope *scope, const plan *node);
+pipeline *shared_pipeline(builder *b, exec_scope *scope, const plan *node);
+pipeline *recursion_pipeline(builder *b, exec_scope *scope, const plan *node);
+/* The rows of each input in turn. If `waits`, an input starts only once all rows of the one before have been made. */
+pipeline *concat_pipeline(builder *b, const plan *node, pipeline *const *inputs, size_t count, bool waits);
 pipeline *values_pipeline(builder *b, const plan *node, bool is_timed);
 pipeline *aggregate_pipeline(builder *b, const plan *node, const pipeline *input);
 pipeline *sort_pipeline(builder *b, const plan *node, const pipeline *input);
 pipeline *limit_pipeline(builder *b, const plan *node, const pipeline *input);
+
+/* Adds to the pipeline of the left side. */
+pipeline *join_pipeline(builder *b, exec_scope *scope, const plan *node);
 
 /* Gives `out` room for the node's columns, and fills in those that it hands on from `in`, narrowed to `rows` unless
  * that is NULL. */

@@ -244,9 +244,7 @@ static piece *take_due(ordered_output *o) {
     *(p->next ? &p->next->previous : &o->last) = NULL;
     p->next = NULL;
     o->waiting_bytes -= piece_bytes(p);
-    o->due = p->morsel;
-    if (p->ends_morsel)
-        o->due = p->morsel.is_last ? (morsel_id){p->morsel.part + 1} : (morsel_id){p->morsel.part, p->morsel.index + 1};
+    o->due = p->ends_morsel ? morsel_after(p->morsel) : p->morsel;
     p->first_row = o->given_rows;
     p->sequence = o->given_count++;
     o->given_rows += p->row_count;

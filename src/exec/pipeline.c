@@ -7,6 +7,8 @@
 typedef struct {
     evaluator eval;
     uint64_t next_row;
+    batch input;
+    bool has_more;
 } stage;
 
 struct lane {
@@ -14,7 +16,6 @@ struct lane {
     evaluator source_eval;
     scan_reader *reader;
     morsel_id morsel;
-    bool has_enough;
     stage stages[];
 };
 
@@ -47,55 +48,70 @@ fletch_status lane_claim(lane *l, uint32_t last_part, morsel_id *morsel, claim_o
     *outcome = CLAIM_NONE_LEFT;
     fletch_status status = l->pipeline->class->claim(l->reader, last_part, morsel, outcome, err);
     l->morsel = *morsel;
-    /* A limit's claim runs the pipeline below it, whose operators are charged already. */
-    if (l->pipeline->node->kind != PLAN_LIMIT) charge(l, l->pipeline->node, started_ns, 0);
+    for (size_t i = 0; i < l->pipeline->operators.count; i++) l->stages[i].has_more = false;
+    if (!l->pipeline->only_relays) charge(l, l->pipeline->node, started_ns, 0);
     return status;
 }
 
-static fletch_status push(lane *l, size_t at, batch *in, const consumer *target, fletch_error *err) {
-    stage *here = &l->stages[at];
-    in->morsel = l->morsel;
-    in->first_row = here->next_row;
+static void enter_stage(const lane *l, stage *here, const batch *in) {
+    here->input = *in;
+    here->input.morsel = l->morsel;
+    here->input.first_row = here->next_row;
     here->next_row += in->row_count;
-    if (at == l->pipeline->operators.count) {
+}
+
+static fletch_status read_source(lane *l, batch *out, bool *is_done, fletch_error *err) {
+    uint64_t started_ns = start_clock(l);
+    arena_reset(&l->source_eval.scratch);
+    TRY(l->pipeline->class->next(l->reader, out, is_done, err));
+    if (*is_done) out->row_count = 0;
+    charge(l, l->pipeline->node, l->pipeline->only_relays ? start_clock(l) : started_ns, out->row_count);
+    return FLETCH_OK;
+}
+
+/* Goes on from the last operator that has more to give, or else from the source. */
+fletch_status lane_next(lane *l, batch *out, bool *is_done, fletch_error *err) {
+    TRY(env_check_cancel(l->pipeline->env, err));
+    size_t count = l->pipeline->operators.count, at = count;
+    while (at > 0 && !l->stages[at - 1].has_more) at--;
+    *out = (batch){0};
+    *is_done = false;
+    if (at == 0)
+        TRY(read_source(l, out, is_done, err));
+    else
+        at--;
+    for (; at < count && (out->row_count || l->stages[at].has_more); at++) {
+        stage *here = &l->stages[at];
+        const stream_op *op = &l->pipeline->operators.items[at];
+        if (!here->has_more) enter_stage(l, here, out);
         uint64_t started_ns = start_clock(l);
         arena_reset(&here->eval.scratch);
-        here->eval.loan = l->source_eval.loan;
-        TRY(target->consume(target->context, &here->eval, in, &l->has_enough, err));
-        charge(l, target->node, started_ns, 0);
-        return FLETCH_OK;
-    }
-    const stream_op *op = &l->pipeline->operators.items[at];
-    for (bool has_more = true; has_more && !l->has_enough;) {
-        TRY(env_check_cancel(l->pipeline->env, err));
-        uint64_t started_ns = start_clock(l);
-        arena_reset(&here->eval.scratch);
-        batch out = {0};
-        has_more = false;
-        TRY(op->process(op, &here->eval, in, &out, &has_more, err));
-        charge(l, op->node, started_ns, out.row_count);
-        if (out.row_count) TRY(push(l, at + 1, &out, target, err));
+        *out = (batch){0};
+        TRY(op->process(op, &here->eval, &here->input, out, &here->has_more, err));
+        charge(l, op->node, started_ns, out->row_count);
     }
     return FLETCH_OK;
 }
 
 fletch_status lane_step(lane *l, const consumer *target, bool *is_done, fletch_error *err) {
-    TRY(env_check_cancel(l->pipeline->env, err));
+    batch rows;
+    TRY(lane_next(l, &rows, is_done, err));
+    if (rows.row_count == 0) return FLETCH_OK;
+    stage *last = &l->stages[l->pipeline->operators.count];
+    enter_stage(l, last, &rows);
     uint64_t started_ns = start_clock(l);
-    arena_reset(&l->source_eval.scratch);
-    batch rows = {0};
-    l->has_enough = *is_done = false;
-    TRY(l->pipeline->class->next(l->reader, &rows, is_done, err));
-    if (*is_done) return FLETCH_OK;
-    charge(l, l->pipeline->node, started_ns, rows.row_count);
-    if (rows.row_count) TRY(push(l, 0, &rows, target, err));
-    *is_done = l->has_enough;
+    arena_reset(&last->eval.scratch);
+    last->eval.loan = l->source_eval.loan;
+    TRY(target->consume(target->context, &last->eval, &last->input, is_done, err));
+    charge(l, target->node, started_ns, 0);
     return FLETCH_OK;
 }
 
 evaluator *lane_consumer_evaluator(lane *l) { return &l->stages[l->pipeline->operators.count].eval; }
 
 fletch_status pipeline_prepare(const pipeline *p, fletch_error *err) {
+    for (size_t i = p->preparations.count; i-- > 0;)
+        TRY(p->preparations.items[i].run(p->preparations.items[i].context, err));
     return p->prepare ? p->prepare(p->scan, err) : FLETCH_OK;
 }
 
@@ -108,6 +124,7 @@ typedef struct {
     lane *lane;
     morsel_id failed_morsel;
     fletch_error failure;
+    unsigned waited_rounds;
 } runner;
 
 typedef struct {
@@ -115,6 +132,7 @@ typedef struct {
     consumer target;
     size_t context_bytes;
     _Atomic uint32_t last_part;
+    atomic_bool has_failed;
     atomic_bool is_abandoned; /* A morsel can take long, when it calls a user's function. */
     runner runners[];
 } whole_run;
@@ -132,6 +150,13 @@ static fletch_status run_morsel(void *context, unsigned worker, bool *is_done, f
     fletch_status status = lane_claim(own->lane, last_part, &morsel, &outcome, err);
     for (bool has_ended = outcome != CLAIM_GRANTED; status == FLETCH_OK && !has_ended && !run->is_abandoned;)
         status = lane_step(own->lane, &target, &has_ended, err);
+    /* With no failure to stop at, a refusal means that the other workers must first finish their morsels. */
+    if (status == FLETCH_OK && outcome == CLAIM_REFUSED && !run->has_failed) {
+        pool_pause(&own->waited_rounds);
+        return FLETCH_OK;
+    }
+    own->waited_rounds = 0;
+    if (status != FLETCH_OK) run->has_failed = true;
     if (status == FLETCH_HOST) run->is_abandoned = true;
     *is_done = outcome != CLAIM_GRANTED || run->is_abandoned;
     if (*is_done || (status != FLETCH_DATA && status != FLETCH_VALUE)) return status;

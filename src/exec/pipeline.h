@@ -8,12 +8,19 @@
 
 typedef struct stream_op stream_op;
 struct stream_op {
-    /* Makes a batch, maybe an empty one, from `in`. If it sets `*has_more`, it is called again with the same input.
-     * The evaluator's scratch is reset before each call. */
+    /* Makes a batch, maybe an empty one, from `in`. If it sets `*has_more`, it is called again with the same input, and
+     * that still set. The evaluator's scratch is reset before each call. */
     fletch_status (*process)(const stream_op *op, evaluator *ev, const batch *in, batch *out, bool *has_more,
                              fletch_error *err);
     const plan *node;
+    void *shared;
 };
+
+/* Work that must be done before a pipeline runs, such as building a join's table. */
+typedef struct {
+    fletch_status (*run)(void *context, fletch_error *err);
+    void *context;
+} preparation;
 
 typedef struct {
     query_env *env;
@@ -25,7 +32,9 @@ typedef struct {
     fletch_status (*prepare)(scan *s, fletch_error *err);
     bool reads_tables; /* Its rows come from a table's source as they are read. */
     bool is_live;
+    bool only_relays; /* Its source runs other pipelines, which count their own time. */
     LIST_OF(stream_op) operators;
+    LIST_OF(preparation) preparations; /* The last runs first, so what it finds can spare the others work. */
 } pipeline;
 
 typedef struct {
@@ -37,8 +46,21 @@ typedef struct {
 
 typedef struct lane lane;
 
+/* What the pipelines of one plan share, or those of one round of a recursion. */
+typedef struct exec_scope {
+    const struct exec_scope *outer;
+    bool is_timed;
+    LIST_OF(struct scope_entry {
+        const void *key; /* A join's node, or a shared plan. */
+        void *state;
+    })
+    entries;
+} exec_scope;
+
+/* NULL if neither this scope nor one around it has the key. */
+void *scope_find(const exec_scope *scope, const void *key);
 /* The pipeline that ends with `node`'s rows. `b->mem` releases everything. */
-pipeline *pipeline_build(builder *b, const plan *node, bool is_timed);
+pipeline *pipeline_build(builder *b, exec_scope *scope, const plan *node);
 pipeline *pipeline_new(builder *b, const plan *node, const source_class *class, scan *s, bool is_timed);
 /* Says that nothing is shown until it has ended, so that its workers may all wait for a slow stream. */
 void pipeline_need_all_rows(pipeline *p);
@@ -54,6 +76,8 @@ fletch_status lane_open(const pipeline *p, lane **out, fletch_error *err);
 void lane_close(lane *l);
 /* As `source_class.claim`. */
 fletch_status lane_claim(lane *l, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome, fletch_error *err);
+/* The claimed morsel's next batch, which may be empty and lasts until the next call; or sets `*is_done`. */
+fletch_status lane_next(lane *l, batch *out, bool *is_done, fletch_error *err);
 /* Pushes the claimed morsel's next batch into `target`, or sets `*is_done`. Any thread may take the next step. */
 fletch_status lane_step(lane *l, const consumer *target, bool *is_done, fletch_error *err);
 /* The one that the consumer is given. */

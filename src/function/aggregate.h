@@ -82,5 +82,7 @@ extern const size_t agg_family_count;
 
 /* The first overload with this name, or NULL if it names no aggregate. */
 const agg_def *agg_find(const builder *b, slice name);
+/* What it gives for no rows, as a constant. */
+expr *agg_empty_value(builder *b, const agg_call *call);
 /* `order` is the extra argument, should the function be AGG_ORDERED. count(*) is `count` with no argument. */
 agg_call *agg_bind(builder *b, slice name, expr *const *args, size_t arg_count, expr *order);

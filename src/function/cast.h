@@ -17,6 +17,8 @@ expr *expr_cast(builder *b, expr *e, const type *to, cast_mode mode);
 int cast_cost(const expr *e, const type *to);
 /* The implicit cast to `to`, in the mode that `e`'s type calls for. Fails if cast_cost is -1. */
 expr *expr_coerce(builder *b, expr *e, const type *to);
+/* Whether it is a cast of a number to a type that has room for every value. */
+bool expr_is_widening(const expr *e);
 /* Text or a VARIANT as a VARIANT that holds only numbers, each exact: other text is an error, other kinds in a VARIANT
  * are NULL and counted. Comparisons, arithmetic and sums use it, so that no digit is lost to a guessed type. */
 expr *expr_as_number(builder *b, expr *e);

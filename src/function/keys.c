@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "function/function.h"
+#include "vector/pack.h"
 
 /* The orders are constant arguments after the values, so that they count when expressions are compared. */
 static fletch_status make_sort_keys(const fn_call *call, vec *out) {
@@ -49,4 +50,22 @@ expr *expr_sort_key(builder *b, expr *const *values, const sort_order *orders, s
     call->option = (int64_t)count;
     call->data = orders;
     return call;
+}
+
+static fletch_status compare_packed(const fn_call *call, vec *out) {
+    buf *packed = &call->eval->text;
+    for (uint32_t row = 0; row < call->row_count; row++) {
+        packed->size = 0;
+        pack_value(&call->args[0], row, packed);
+        size_t size = packed->size;
+        pack_value(&call->args[1], row, packed);
+        TRY(buf_status(packed, call->err));
+        VEC_DATA(out, uint8_t)[row] = slice_equal((slice){packed->data, size}, slice_after(buf_slice(packed), size));
+    }
+    return FLETCH_OK;
+}
+
+expr *expr_identical(builder *b, expr *left, expr *right) {
+    static const fn_def def = {"identical", .kernel = compare_packed, .flags = FN_HANDLES_NULLS};
+    return expr_call_def(b, &def, type_of(TYPE_BOOLEAN), (expr *[]){left, right}, 2);
 }

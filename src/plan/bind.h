@@ -4,19 +4,18 @@
 #include "plan/binder.h"
 
 typedef struct select_state select_state;
+typedef struct expr_scope expr_scope;
 
 /* What is known of a column, by its id. */
 typedef struct {
     plan_scan *scan; /* If it comes straight from a scan: deeper paths can then be read there too. */
     size_t scan_index;
     const select_state *measure_of, *unnested_by;
-    size_t unnest_level; /* From 1. */
+    size_t unnest_level;       /* From 1. */
+    struct subquery *subquery; /* If it is the value of one. */
 } column_origin;
 
-typedef struct with_scope {
-    const struct with_scope *outer;
-    const ast_with *with;
-} with_scope;
+typedef struct with_scope with_scope;
 
 /* A SELECT whose FROM clause is being bound, and the table in it that is at hand. */
 typedef struct from_scope {
@@ -30,19 +29,22 @@ typedef struct {
     const catalog *tables;
     query_plan *query;
     LIST_OF(column_origin) origins;
-    const with_scope *withs;
+    with_scope *withs;
+    const expr_scope *outer; /* Where the query at hand looks for the names that it lacks, or NULL. */
     from_scope *froms;
-    unsigned query_depth;
+    unsigned query_depth, describe_depth;
     size_t expanded_depth, expansion_count; /* Of macros. */
     bool is_row_expression;
-    unsigned describe_depth;
+    /* Of the innermost SELECT that a name has been found in, since an aggregate set this to 0. */
+    unsigned found_depth;
 } binder;
 
 typedef struct {
     slice table, name;
-    expr *value;     /* A column. */
-    bool is_hidden;  /* From `*`. */
-    bool is_sampled; /* It is here because a sample showed it, under the name that the data gives it. */
+    expr *value;      /* A column. */
+    bool is_hidden;   /* From `*`. */
+    bool is_shadowed; /* USING has merged it with another, so it is reached only through its table. */
+    bool is_sampled;  /* It is here because a sample showed it, under the name that the data gives it. */
 } relation_column;
 
 /* A scan whose records may have more fields than are listed, and whose every field the relation has. Its source
@@ -58,6 +60,7 @@ typedef struct {
     LIST_OF(relation_column) columns;
     LIST_OF(open_scan) open_scans;
     bool is_ordered;       /* Its rows come in the same order on every run. */
+    bool can_be_ordered;   /* They would, if its joins kept their order. */
     bool has_implied_name; /* Its table is named after a file, not by the user. */
 } relation;
 
@@ -76,6 +79,9 @@ typedef struct {
 struct select_state {
     binder *binder;
     relation from;
+    const expr_scope *outer;
+    unsigned depth;          /* From 1; 0 where there is no table to see. */
+    expr_list outer_columns; /* Those that it has named. */
     LIST_OF(select_item) items;
     grouping *grouping;
     /* What the user groups by, and the column that shows each. */
@@ -85,13 +91,13 @@ struct select_state {
 };
 
 /* Where an expression stands, and so what it may hold. */
-typedef struct {
+struct expr_scope {
     select_state *select;
     const char *clause;
     bool allows_aggregates, allows_unnest;
     bool prefers_aliases; /* After grouping, where a column that is not a key cannot be meant. */
     bool names_are_text;  /* In a table function's arguments. */
-} expr_scope;
+};
 
 /* An error that no other types would mend, so that it is reported without reading the files first. */
 PRINTF_LIKE(4) _Noreturn void bind_fail(binder *bd, int32_t sql_offset, const char *hint, const char *format, ...);
@@ -99,6 +105,8 @@ expr *bind_new_column(binder *bd, const type *t, slice name, column_origin origi
 const column_origin *bind_origin(const binder *bd, const expr *column);
 
 /* bind_query.c */
+/* For expressions over this relation, inside whatever is being bound. */
+select_state *select_over(binder *bd, relation from);
 relation bind_query(binder *bd, const ast_query *query);
 /* Has the scans from this one on discover the types of what the statement uses, before it runs. */
 void require_certain_types(binder *bd, size_t first_scan);
@@ -107,6 +115,12 @@ void relation_close(binder *bd, relation *r);
 
 /* bind_table.c */
 relation bind_table(binder *bd, const ast_table *table);
+void name_relation(binder *bd, relation *r, slice table, ast_name_list column_aliases, int32_t sql_offset);
+/* One row with no column. */
+relation one_row_relation(binder *bd);
+/* Each row of `left`, once for every element of the list that it gives. */
+relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table);
+bool is_unnest_table(const ast_table *table);
 /* The column for a path that the statement uses. */
 expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *found_name);
 
@@ -115,8 +129,39 @@ relation bind_from(binder *bd, const ast_query *query);
 /* The filters that are likely to reach the table at hand, over its partitions by their positions. */
 expr_list bind_foreseen_filters(const binder *outer, const type *partitions);
 
+/* bind_join.c */
+relation bind_join(binder *bd, const ast_table *table);
+/* For a relation that `can_be_ordered`. */
+void relation_keep_order(relation *r);
+
+/* bind_with.c */
+void enter_withs(binder *bd, const ast_query *query);
+/* False if no WITH query has this name; `nearest` is then offered those that there are. */
+bool bind_with_query(binder *bd, slice name, relation *out, suggestion *nearest);
+
+/* bind_set.c */
+relation bind_set_operation(binder *bd, const ast_query *query);
+/* The closed relation of one operand. */
+relation bind_operand(binder *bd, const ast_query *query);
+/* Gives a node its `outputs`, and the values of its branches their types. */
+relation unite_branches(binder *bd, plan *node, const slice *names);
+
+/* bind_subquery.c */
+expr *bind_subquery(const expr_scope *scope, const ast_expr *ast);
+/* Joins the subqueries that its expressions hold to the input of each node from `top` down to above `bottom`. */
+void attach_subqueries(select_state *select, plan *top, const plan *bottom);
+/* The same for one expression and the plan at `*input`. */
+void attach_subqueries_of(select_state *select, const expr *e, plan **input);
+/* The value of a subquery, for use above the select's grouping. */
+expr *subquery_after_grouping(select_state *select, struct subquery *s);
+/* Visits the columns of the enclosing queries that it reads. */
+void subquery_visit_columns(builder *b, const struct subquery *s, void (*visit)(const expr *, void *), void *context);
+
 /* bind_name.c. `*found_name` is the last name as the data spells it. */
 expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name);
+/* Records that the columns of `value` belong to a query around this one, and returns it. */
+expr *note_outer_value(select_state *select, expr *value);
+bool is_outer_column(const select_state *select, const expr *column);
 /* `e.a.b`, read in the scan if `e` comes from one. */
 expr *bind_path(binder *bd, expr *e, const slice *names, size_t count, slice *found_name);
 /* The item that a select list names so, among those bound so far; or NULL. */
@@ -125,11 +170,11 @@ const select_item *find_alias(const select_state *select, slice name);
 /* bind_expr.c */
 expr *bind_expr(const expr_scope *scope, const ast_expr *ast);
 expr *bind_condition(const expr_scope *scope, const ast_expr *ast);
-/* An expression that can see no table. */
+/* An expression that can see no table, and holds no subquery. */
 expr *bind_standalone(binder *bd, const ast_expr *ast, const char *clause, bool names_are_text);
 /* Fails if `e` holds an aggregate or an UNNEST that the scope forbids, as an alias can bring in. */
 void check_scope(const expr_scope *scope, const expr *e);
-sort_order bind_sort_order(const ast_order *order);
+sort_order bind_sort_order(const builder *b, const ast_order *order);
 
 /* bind_macro.c. NULL unless it calls a macro, nextval or currval. */
 expr *bind_created_call(const expr_scope *scope, const ast_expr *call);
@@ -139,6 +184,10 @@ expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast);
 bool has_measure(const select_state *select, const expr *e);
 /* Adds a key, unless it is there. */
 void add_group_key(select_state *select, expr *value);
+/* Groups by `value`, and returns the column that shows it. */
+expr *grouping_add_key(binder *bd, grouping *g, expr *value);
+/* Adds the aggregate with this name, over ordered rows if it cares, and returns its column. */
+expr *grouping_add_call(binder *bd, grouping *g, const char *name, expr *argument);
 /* `e` in terms of the keys and measures. */
 expr *after_grouping(select_state *select, expr *e);
 

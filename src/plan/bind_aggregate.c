@@ -17,7 +17,7 @@ static expr *bind_order_argument(const expr_scope *scope, const ast_expr *ast, c
         const ast_order *order = &ast->order.items[i];
         if (!order->value)
             bind_fail(scope->select->binder, ast->sql_offset, NULL, "ORDER BY ALL is not allowed in an aggregate");
-        orders[i] = bind_sort_order(order);
+        orders[i] = bind_sort_order(b, order);
         LIST_PUSH(b, &keys, bind_expr(scope, order->value));
     }
     if (is_ordered) LIST_PUSH(b, &keys, row_order(b));
@@ -31,8 +31,7 @@ static expr *add_measure(binder *bd, grouping *g, const agg_call *call, slice na
     return output;
 }
 
-/* Groups by `value`, and returns the column that shows it. */
-static expr *add_key(binder *bd, grouping *g, expr *value) {
+expr *grouping_add_key(binder *bd, grouping *g, expr *value) {
     builder *b = bd->b;
     buf *text = bld_buf(b);
     expr_append_text(value, text);
@@ -43,19 +42,25 @@ static expr *add_key(binder *bd, grouping *g, expr *value) {
     return add_measure(bd, g, agg_bind(b, SLICE("group_value"), &value, 1, row_order(b)), output->name, NULL);
 }
 
+expr *grouping_add_call(binder *bd, grouping *g, const char *name, expr *argument) {
+    agg_call *call = agg_bind(bd->b, slice_of(name), &argument, argument != NULL, row_order(bd->b));
+    return add_measure(bd, g, call, slice_of(name), NULL);
+}
+
 void add_group_key(select_state *select, expr *value) {
     select->is_aggregated = true;
     for (size_t i = 0; i < select->group_values.count; i++)
         if (expr_equal(select->group_values.items[i], value)) return;
     LIST_PUSH(select->binder->b, &select->group_values, value);
-    LIST_PUSH(select->binder->b, &select->group_outputs, add_key(select->binder, select->grouping, value));
+    LIST_PUSH(select->binder->b, &select->group_outputs, grouping_add_key(select->binder, select->grouping, value));
 }
 
 /* Groups by the arguments too, and turns them into that grouping's outputs. Of equal rows, the first stands for all. */
 static grouping *group_distinct_args(binder *bd, expr_list *args, expr **order) {
     grouping *distinct = BLD_NEW(bd->b, grouping, 1);
     for (size_t i = 0; i < args->count; i++)
-        if (i == 0 || !expr_is_constant(args->items[i])) args->items[i] = add_key(bd, distinct, args->items[i]);
+        if (i == 0 || !expr_is_constant(args->items[i]))
+            args->items[i] = grouping_add_key(bd, distinct, args->items[i]);
     if (*order)
         *order =
             add_measure(bd, distinct, agg_bind(bd->b, SLICE("min"), order, 1, row_order(bd->b)), SLICE("order"), NULL);
@@ -76,11 +81,18 @@ expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
     select_state *select = scope->select;
     binder *bd = select->binder;
     builder *b = bd->b;
-    if (!scope->allows_aggregates)
-        bind_fail(bd, ast->sql_offset, NULL, "an aggregate is not allowed in %s", scope->clause);
+    unsigned found_before = bd->found_depth;
+    bd->found_depth = 0;
     expr_scope inner = {select, "another aggregate"};
     expr_list args = {0};
     for (size_t i = 0; i < ast->args.count; i++) LIST_PUSH(b, &args, bind_expr(&inner, ast->args.items[i]));
+    /* An aggregate over the columns of an outer query alone is one of that query's. */
+    unsigned found_depth = bd->found_depth;
+    bd->found_depth = MAX(found_before, found_depth);
+    if (found_depth && found_depth < select->depth)
+        return note_outer_value(select, bind_aggregate_call(select->outer, ast));
+    if (!scope->allows_aggregates)
+        bind_fail(bd, ast->sql_offset, NULL, "an aggregate is not allowed in %s", scope->clause);
     unsigned flags = agg_find(b, ast->text)->flags;
     if (flags & AGG_USER && ast->order.count)
         bind_fail(bd, ast->sql_offset, NULL, "\"%s\" is user-defined, so it takes no ORDER BY", EXCERPT(ast->text));
@@ -112,6 +124,7 @@ static void look_for_measure(const expr *column, void *context) {
     measure_search *search = context;
     const column_origin *origin = bind_origin(search->select->binder, column);
     search->is_found |= origin->measure_of == search->select;
+    if (origin->subquery) subquery_visit_columns(search->select->binder->b, origin->subquery, look_for_measure, search);
     for (size_t i = 0; origin->unnested_by == search->select && i < search->select->unnestings.count; i++)
         if (search->select->unnestings.items[i].output->column == column->column)
             expr_visit_columns(search->select->unnestings.items[i].list, look_for_measure, search);
@@ -149,7 +162,8 @@ static expr *regroup(builder *b, expr *e, void *context) {
         if (expr_equal(select->group_values.items[i], e)) return select->group_outputs.items[i];
     if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, regroup, select);
     const column_origin *origin = bind_origin(select->binder, e);
-    if (origin->measure_of == select || origin->unnested_by == select) return e;
+    if (origin->measure_of == select || origin->unnested_by == select || is_outer_column(select, e)) return e;
+    if (origin->subquery) return subquery_after_grouping(select, origin->subquery);
     expr *value = from_enclosing_key(select, e);
     if (value) return value;
     bind_fail(select->binder, b->sql_offset,

@@ -170,6 +170,10 @@ static expr *bind_node(const expr_scope *scope, const ast_expr *ast) {
     case AST_AND: return expr_and(b, bind_args(scope, ast), ast->args.count);
     case AST_OR: return expr_or(b, bind_args(scope, ast), ast->args.count);
     case AST_CASE: return expr_case(b, bind_args(scope, ast), ast->args.count);
+    case AST_SUBQUERY:
+    case AST_EXISTS:
+    case AST_ARRAY:
+    case AST_ANY: return bind_subquery(scope, ast);
     case AST_CAST: return bind_cast(scope, ast);
     default: return bind_struct(scope, ast);
     }
@@ -202,6 +206,9 @@ void check_scope(const expr_scope *scope, const expr *e) {
                   scope->clause);
 }
 
-sort_order bind_sort_order(const ast_order *order) {
-    return (sort_order){order->is_descending, order->nulls == AST_NULLS_FIRST};
+sort_order bind_sort_order(const builder *b, const ast_order *order) {
+    const settings *defaults = &b->env->settings;
+    bool is_descending = order->is_descending || (!order->is_ascending && defaults->sorts_descending);
+    return (sort_order){is_descending, order->nulls == AST_NULLS_DEFAULT ? defaults->null_order >> is_descending & 1
+                                                                         : order->nulls == AST_NULLS_FIRST};
 }

@@ -99,9 +99,10 @@ static void bind_star(const expr_scope *scope, const ast_expr *star, relation *r
     size_t first = select->items.count;
     for (size_t i = 0; i < select->from.columns.count; i++) {
         const relation_column *column = &select->from.columns.items[i];
-        if (!column->is_hidden && is_in_star(star, column->table))
+        if (!column->is_hidden && (!column->is_shadowed || star->names.count) && is_in_star(star, column->table))
             add_item(select, (select_item){column->name, column->value, .is_sampled = column->is_sampled});
     }
+    if (select->items.count > first) bd->found_depth = MAX(bd->found_depth, select->depth);
     bool is_open = add_open_scans(select, star, result);
     if (select->items.count == first && star->names.count == 0)
         bind_fail(bd, star->sql_offset, NULL, "* needs a table in FROM");

@@ -1,7 +1,8 @@
 /* What a name such as `a.b.c` means.
  *
  * In order: a column of the table `a`; a known column, or a flat one named "a.b"; an alias of the select list; a whole
- * row; and only then a field that the sample lacks, because looking for that means reading the files. */
+ * row; the same in each query around this one; and only then a field that the sample lacks, because looking for that
+ * means reading the files. */
 #include "base/suggest.h"
 #include "function/nested/struct.h"
 #include "plan/bind.h"
@@ -47,12 +48,33 @@ static bool is_excluded(const open_scan *open, slice name) {
     return false;
 }
 
-static expr *ask_open_scans(const name_search *search) {
+static bool may_have(const name_search *search, const open_scan *open) {
+    return open->scan->source->is_open && is_in_table(search, open->table) && !is_excluded(open, search->names[0]);
+}
+
+static expr *ask_scan(const name_search *search, plan_scan *table_scan) {
+    return bind_scan_path(search->binder, table_scan, (field_path){search->names, search->count}, search->found_name);
+}
+
+/* The first scan that may have the path; or, if `takes_absent`, the first that could say that no record has it. */
+static plan_scan *find_open_scan(const name_search *search, bool takes_absent) {
+    field_path path = {search->names, search->count};
     for (size_t i = 0; i < search->from->open_scans.count; i++) {
         const open_scan *open = &search->from->open_scans.items[i];
-        if (open->scan->source->is_open && is_in_table(search, open->table) && !is_excluded(open, search->names[0]))
-            return bind_scan_path(search->binder, open->scan, (field_path){search->names, search->count},
-                                  search->found_name);
+        source *src = open->scan->source;
+        if (may_have(search, open) &&
+            (takes_absent || src->class->lookup(src, search->binder->b, path).outcome != LOOKUP_ABSENT))
+            return open->scan;
+    }
+    return NULL;
+}
+
+/* The source knows all spellings and all ways to split the path, or finds them out. */
+static expr *ask_own_scan(const name_search *search, const relation_column *column) {
+    plan_scan *own = bind_origin(search->binder, column->value)->scan;
+    for (size_t i = 0; i < search->from->open_scans.count; i++) {
+        const open_scan *open = &search->from->open_scans.items[i];
+        if (open->scan == own && may_have(search, open)) return ask_scan(search, own);
     }
     return NULL;
 }
@@ -63,15 +85,17 @@ static const relation_column *find_column(const name_search *search, slice name)
     bool has_rivals = false;
     for (size_t i = 0; i < search->from->columns.count; i++) {
         const relation_column *column = &search->from->columns.items[i];
-        if (!is_in_table(search, column->table) || !slice_equal_nocase(column->name, name)) continue;
+        if (!slice_equal_nocase(column->name, name) || !is_in_table(search, column->table)) continue;
+        if (column->is_shadowed && !search->table.data) continue;
+        const relation_column *earlier = exact ? exact : by_case;
+        if (earlier && !slice_equal_nocase(earlier->table, column->table))
+            bld_fail_hint(search->binder->b, "put the table's name before it", "the column name \"%s\" is ambiguous",
+                          EXCERPT(name));
         if (!slice_equal(column->name, name)) {
             has_rivals |= by_case && !slice_equal(by_case->name, column->name);
             by_case = by_case ? by_case : column;
         } else if (!exact) {
             exact = column;
-        } else if (!slice_equal_nocase(exact->table, column->table)) {
-            bld_fail_hint(search->binder->b, "put the table's name before it", "the column name \"%s\" is ambiguous",
-                          EXCERPT(name));
         }
     }
     if (!exact && has_rivals && !by_case->is_sampled)
@@ -86,8 +110,7 @@ static expr *find_known(const name_search *search) {
     for (size_t joined = 1; joined <= search->count; joined++) {
         const relation_column *column = find_column(search, join_names(b, search->names, joined));
         if (!column) continue;
-        /* The source knows all spellings and all ways to split the path, or finds them out. */
-        expr *value = column->is_sampled ? ask_open_scans(search) : NULL;
+        expr *value = column->is_sampled ? ask_own_scan(search, column) : NULL;
         if (value) return value;
         bool has_flat_rival =
             joined < search->count && find_column(search, join_names(b, search->names, search->count));
@@ -161,42 +184,90 @@ static _Noreturn void fail_unknown(const expr_scope *scope, const name_search *s
                   "there is no column named \"%s\"", EXCERPT(join_names(b, search->names, search->count)));
 }
 
-static bool may_be_unsampled(const name_search *search) {
-    for (size_t i = 0; i < search->from->open_scans.count; i++) {
-        source *src = search->from->open_scans.items[i].scan->source;
-        if (src->is_open &&
-            src->class->lookup(src, search->binder->b, (field_path){search->names, search->count}).outcome !=
-                LOOKUP_ABSENT)
-            return true;
-    }
-    return false;
-}
-
 static bool is_group_key(const select_state *select, const expr *e) {
     for (size_t i = 0; i < select->group_values.count; i++)
         if (expr_equal(select->group_values.items[i], e)) return true;
     return false;
 }
 
-expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name) {
-    select_state *select = scope->select;
-    name_search plain = {select->binder, &select->from, {0}, names, count, found_name};
-    name_search qualified = {select->binder, &select->from, names[0], names + 1, count - 1, found_name};
-    *found_name = names[count - 1];
-    bool names_table = has_table(&select->from, names[0]), is_qualified = names_table && count > 1;
-    /* In 'http.jsonl', `http.url` is more likely the field of that name than the file's `url`. */
-    bool prefers_table = is_qualified && !select->from.has_implied_name;
-    expr *value = prefers_table ? find_known(&qualified) : NULL;
-    if (!value) value = find_known(&plain);
-    if (!value && is_qualified && (prefers_table || !may_be_unsampled(&plain))) value = find_known(&qualified);
+/* How hard a name is looked for. Each query, from the innermost out, gets one try before any gets the next. */
+typedef enum { TRY_KNOWN, TRY_UNSAMPLED, TRY_ABSENT } effort;
 
-    const select_item *alias = find_alias(select, names[0]);
+typedef struct {
+    name_search plain, qualified;
+    bool names_table, is_qualified;
+    /* In 'http.jsonl', `http.url` is more likely the field of that name than the file's `url`. */
+    bool prefers_table;
+} name_readings;
+
+static name_readings readings_in(select_state *select, const slice *names, size_t count, slice *found_name) {
+    name_readings r = {{select->binder, &select->from, {0}, names, count, found_name},
+                       {select->binder, &select->from, names[0], names + 1, count - 1, found_name},
+                       has_table(&select->from, names[0])};
+    r.is_qualified = r.names_table && count > 1;
+    r.prefers_table = r.is_qualified && !select->from.has_implied_name;
+    return r;
+}
+
+static expr *find_listed(const expr_scope *scope, const name_readings *r) {
+    select_state *select = scope->select;
+    expr *value = r->prefers_table ? find_known(&r->qualified) : NULL;
+    if (!value) value = find_known(&r->plain);
+    if (!value && r->is_qualified && (r->prefers_table || !find_open_scan(&r->plain, false)))
+        value = find_known(&r->qualified);
+
+    const select_item *alias = find_alias(select, r->plain.names[0]);
     if (value && !(alias && scope->prefers_aliases && !is_group_key(select, value))) return value;
-    bool is_alias_usable = alias && (scope->allows_aggregates || !has_measure(select, alias->value));
-    if (is_alias_usable) return bind_alias(scope, alias, &plain);
-    if (names_table && count == 1 && !select->from.has_implied_name) return whole_row(&plain);
-    value = ask_open_scans(prefers_table ? &qualified : &plain);
-    if (value) return value;
+    if (alias && (scope->allows_aggregates || !has_measure(select, alias->value)))
+        return bind_alias(scope, alias, &r->plain);
+    return r->names_table && r->plain.count == 1 && !select->from.has_implied_name ? whole_row(&r->plain) : NULL;
+}
+
+static expr *find_in(const expr_scope *scope, effort level, const slice *names, size_t count, slice *found_name) {
+    name_readings r = readings_in(scope->select, names, count, found_name);
+    const name_search *search = r.prefers_table ? &r.qualified : &r.plain;
+    plan_scan *open = level == TRY_KNOWN ? NULL : find_open_scan(search, level == TRY_ABSENT);
+    expr *value = level == TRY_KNOWN ? find_listed(scope, &r) : open ? ask_scan(search, open) : NULL;
+    binder *bd = scope->select->binder;
+    if (value) bd->found_depth = MAX(bd->found_depth, scope->select->depth);
+    if (value || !scope->select->outer) return value;
+
+    value = find_in(scope->select->outer, level, names, count, found_name);
+    return value ? note_outer_value(scope->select, value) : NULL;
+}
+
+expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name) {
+    *found_name = names[count - 1];
+    for (effort level = TRY_KNOWN; level <= TRY_ABSENT; level++) {
+        expr *value = find_in(scope, level, names, count, found_name);
+        if (value) return value;
+    }
+    /* A schema, and a database, may stand before a table's name. */
+    for (size_t skipped = 1; skipped <= 2 && skipped + 1 < count; skipped++)
+        if (has_table(&scope->select->from, names[skipped]) && slice_is(names[skipped - 1], "main"))
+            return bind_name(scope, names + skipped, count - skipped, found_name);
+    const select_item *alias = find_alias(scope->select, names[0]);
     if (alias) check_scope(scope, alias->value);
-    fail_unknown(scope, is_qualified ? &qualified : &plain);
+    name_readings r = readings_in(scope->select, names, count, found_name);
+    fail_unknown(scope, r.is_qualified ? &r.qualified : &r.plain);
+}
+
+bool is_outer_column(const select_state *select, const expr *column) {
+    for (size_t i = 0; i < select->outer_columns.count; i++)
+        if (select->outer_columns.items[i]->column == column->column) return true;
+    /* A longer path may have been asked of the same scan since. */
+    const plan_scan *own = select->outer_columns.count ? bind_origin(select->binder, column)->scan : NULL;
+    for (size_t i = 0; own && i < select->outer_columns.count; i++)
+        if (bind_origin(select->binder, select->outer_columns.items[i])->scan == own) return true;
+    return false;
+}
+
+static void note_outer_column(const expr *column, void *context) {
+    select_state *select = context;
+    if (!is_outer_column(select, column)) LIST_PUSH(select->binder->b, &select->outer_columns, (expr *)column);
+}
+
+expr *note_outer_value(select_state *select, expr *value) {
+    expr_visit_columns(value, note_outer_column, select);
+    return value;
 }

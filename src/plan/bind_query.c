@@ -17,11 +17,15 @@ void bind_fail(binder *bd, int32_t sql_offset, const char *hint, const char *for
 }
 
 expr *bind_new_column(binder *bd, const type *t, slice name, column_origin origin) {
+    while (bd->origins.count < bd->query->column_id_count) LIST_PUSH(bd->b, &bd->origins, (column_origin){0});
     LIST_PUSH(bd->b, &bd->origins, origin);
     return plan_new_column(bd->b, bd->query, t, name);
 }
 
-const column_origin *bind_origin(const binder *bd, const expr *column) { return &bd->origins.items[column->column]; }
+const column_origin *bind_origin(const binder *bd, const expr *column) {
+    static const column_origin plain;
+    return column->column < bd->origins.count ? &bd->origins.items[column->column] : &plain;
+}
 
 void require_certain_types(binder *bd, size_t first_scan) {
     for (size_t i = first_scan; i < bd->query->scans.count; i++) bd->query->scans.items[i]->must_be_certain = true;
@@ -56,16 +60,37 @@ static relation constant_relation(binder *bd, const slice *names, size_t column_
     return r;
 }
 
+static void note_column(const expr *column UNUSED, void *has_columns) { *(bool *)has_columns = true; }
+
+/* Rows that hold subqueries, or the columns of an outer query, are each a query of their own. */
+static relation computed_relation(select_state *select, size_t column_count, expr_list cells) {
+    binder *bd = select->binder;
+    plan *rows = plan_new(bd->b, PLAN_UNION, NULL);
+    for (size_t first = 0; first < cells.count; first += column_count) {
+        union_branch row = {one_row_relation(bd).root, {cells.items + first, column_count, column_count}};
+        for (size_t i = 0; i < column_count; i++) attach_subqueries_of(select, row.values.items[i], &row.root);
+        LIST_PUSH(bd->b, &rows->branches, row);
+    }
+    slice *names = BLD_NEW(bd->b, slice, column_count);
+    for (size_t i = 0; i < column_count; i++) names[i] = bld_format(bd->b, "col%zu", i);
+    relation r = unite_branches(bd, rows, names);
+    r.is_ordered = true;
+    return r;
+}
+
 static relation bind_values(binder *bd, const ast_query *query) {
+    expr_scope scope = {select_over(bd, (relation){0}), "VALUES"};
     size_t column_count = query->rows.items[0].count;
     expr_list cells = {0};
     for (size_t i = 0; i < query->rows.count; i++) {
         const ast_expr_list *row = &query->rows.items[i];
-        for (size_t k = 0; k < column_count; k++)
-            LIST_PUSH(bd->b, &cells, bind_standalone(bd, row->items[k], "VALUES", false));
+        for (size_t k = 0; k < column_count; k++) LIST_PUSH(bd->b, &cells, bind_expr(&scope, row->items[k]));
     }
     bd->b->sql_offset = query->sql_offset;
-    return constant_relation(bd, NULL, column_count, cells);
+    bool has_columns = false;
+    for (size_t i = 0; i < cells.count; i++) expr_visit_columns(cells.items[i], note_column, &has_columns);
+    return has_columns ? computed_relation(scope.select, column_count, cells)
+                       : constant_relation(bd, NULL, column_count, cells);
 }
 
 static relation bind_describe(binder *bd, const ast_query *query) {
@@ -99,26 +124,30 @@ static relation bind_describe(binder *bd, const ast_query *query) {
     return constant_relation(bd, names, COUNT_OF(names), cells);
 }
 
-static void enter_withs(binder *bd, const ast_query *query) {
-    for (size_t i = 0; i < query->with.count; i++) {
-        const ast_with *with = &query->with.items[i];
-        for (size_t k = 0; k < i; k++)
-            if (slice_equal_nocase(query->with.items[k].name, with->name))
-                bind_fail(bd, with->sql_offset, NULL, "WITH names \"%s\" twice", EXCERPT(with->name));
-        with_scope *scope = BLD_NEW(bd->b, with_scope, 1);
-        *scope = (with_scope){bd->withs, with};
-        bd->withs = scope;
+select_state *select_over(binder *bd, relation from) {
+    select_state *select = BLD_NEW(bd->b, select_state, 1);
+    *select = (select_state){bd, from, bd->outer, bd->outer ? bd->outer->select->depth + 1 : 1,
+                             .grouping = BLD_NEW(bd->b, grouping, 1)};
+    return select;
+}
+
+static relation bind_query_body(binder *bd, const ast_query *query) {
+    switch (query->kind) {
+    case AST_QUERY_SELECT: return bind_select(bd, query);
+    case AST_QUERY_VALUES: return bind_values(bd, query);
+    case AST_QUERY_UNION:
+    case AST_QUERY_INTERSECT:
+    case AST_QUERY_EXCEPT: return bind_set_operation(bd, query);
+    default: return bind_describe(bd, query);
     }
 }
 
 relation bind_query(binder *bd, const ast_query *query) {
     if (++bd->query_depth > MAX_QUERY_DEPTH)
         bind_fail(bd, query->sql_offset, NULL, "queries are nested more than %d deep", MAX_QUERY_DEPTH);
-    const with_scope *outer = bd->withs;
+    with_scope *outer = bd->withs;
     enter_withs(bd, query);
-    relation r = query->kind == AST_QUERY_VALUES     ? bind_values(bd, query)
-                 : query->kind == AST_QUERY_DESCRIBE ? bind_describe(bd, query)
-                                                     : bind_select(bd, query);
+    relation r = bind_query_body(bd, query);
     bd->withs = outer;
     bd->query_depth--;
     return r;
@@ -130,9 +159,12 @@ void bind_statement_query(builder *b, const catalog *tables, const ast_query *qu
     relation_close(&bd, &r);
     field *fields = BLD_NEW(b, field, r.columns.count);
     for (size_t i = 0; i < r.columns.count; i++) {
-        fields[i] = (field){r.columns.items[i].name, r.columns.items[i].value->type};
+        const type *t = r.columns.items[i].value->type;
+        /* A file may have declared that a column has no NULLs. */
+        fields[i] = (field){r.columns.items[i].name, out->has_outer_join ? type_without_origin(b, t) : t};
         LIST_PUSH(b, &out->outputs, r.columns.items[i].value);
     }
     out->root = r.root;
+    out->is_ordered = r.is_ordered;
     out->columns = type_struct(b, fields, r.columns.count);
 }

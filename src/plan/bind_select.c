@@ -8,14 +8,6 @@ typedef struct {
     LIST_OF(sort_order) orders;
 } sort_keys;
 
-static plan *add_filter(builder *b, plan *input, expr *condition) {
-    plan *filter = plan_new(b, PLAN_FILTER, input);
-    if (condition->kind != EXPR_AND) LIST_PUSH(b, &filter->exprs, condition);
-    for (size_t i = 0; condition->kind == EXPR_AND && i < condition->arg_count; i++)
-        LIST_PUSH(b, &filter->exprs, condition->args[i]);
-    return filter;
-}
-
 /* The item that a bare number stands for, or NULL for any other expression. */
 static const select_item *item_by_ordinal(select_state *select, const ast_expr *ast, const char *clause) {
     int64_t ordinal;
@@ -68,7 +60,7 @@ static sort_keys bind_order_by(select_state *select, const ast_query *query, rel
         if (!order->value) {
             relation_close(select->binder, result);
             for (size_t k = 0; k < select->items.count; k++)
-                add_sort_key(b, &keys, select->items.items[k].value, bind_sort_order(order));
+                add_sort_key(b, &keys, select->items.items[k].value, bind_sort_order(b, order));
             continue;
         }
         if (order->value->kind == AST_STRING)
@@ -76,7 +68,7 @@ static sort_keys bind_order_by(select_state *select, const ast_query *query, rel
                       "ORDER BY a string has no effect");
         const select_item *item = item_by_ordinal(select, order->value, scope.clause);
         if (!item) item = item_by_name(select, order->value);
-        add_sort_key(b, &keys, item ? item->value : bind_expr(&scope, order->value), bind_sort_order(order));
+        add_sort_key(b, &keys, item ? item->value : bind_expr(&scope, order->value), bind_sort_order(b, order));
     }
     return keys;
 }
@@ -85,6 +77,7 @@ static plan *add_aggregate(select_state *select, plan *input, sort_keys *keys, c
     builder *b = select->binder->b;
     plan *aggregate = plan_new(b, PLAN_AGGREGATE, input);
     aggregate->grouping = select->grouping;
+    attach_subqueries(select, aggregate, select->from.root);
     for (size_t i = 0; i < select->items.count; i++) {
         b->sql_offset = select->items.items[i].sql_offset;
         select->items.items[i].value = after_grouping(select, select->items.items[i].value);
@@ -100,8 +93,12 @@ static plan *add_aggregate(select_state *select, plan *input, sort_keys *keys, c
 static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, const ast_query *query) {
     builder *b = select->binder->b;
     select_state *distinct = BLD_NEW(b, select_state, 1);
-    *distinct = (select_state){select->binder, .items = select->items, .grouping = BLD_NEW(b, grouping, 1)};
+    *distinct = *select;
+    distinct->grouping = BLD_NEW(b, grouping, 1);
+    distinct->group_values = distinct->group_outputs = (expr_list){0};
+    distinct->from.root = input;
     for (size_t i = 0; i < select->items.count; i++) add_group_key(distinct, select->items.items[i].value);
+    for (size_t i = 0; i < select->items.count; i++) attach_subqueries_of(select, select->items.items[i].value, &input);
     return add_aggregate(distinct, input, keys, query);
 }
 
@@ -111,7 +108,9 @@ static plan *add_compute(select_state *select, plan *input, sort_keys *keys) {
     plan *compute = plan_new(b, PLAN_COMPUTE, input);
     for (size_t i = 0; i < select->items.count; i++) {
         select_item *item = &select->items.items[i];
-        if (item->value->kind == EXPR_COLUMN) continue;
+        if (item->value->kind == EXPR_COLUMN && !is_outer_column(select, item->value) &&
+            !bind_origin(select->binder, item->value)->subquery)
+            continue;
         expr *output = bind_new_column(select->binder, item->value->type, item->name, (column_origin){0});
         LIST_PUSH(b, &compute->exprs, item->value);
         LIST_PUSH(b, &compute->outputs, output);
@@ -151,12 +150,11 @@ static uint64_t bind_row_count(binder *bd, const ast_expr *ast, const char *clau
 
 relation bind_select(binder *bd, const ast_query *query) {
     builder *b = bd->b;
-    select_state *select = BLD_NEW(b, select_state, 1);
-    *select = (select_state){bd, bind_from(bd, query), .grouping = BLD_NEW(b, grouping, 1)};
+    select_state *select = select_over(bd, bind_from(bd, query));
     relation result = {0};
     bind_select_items(select, query, &result);
     plan *root = select->from.root;
-    if (query->where) root = add_filter(b, root, bind_condition(&(expr_scope){select, "WHERE"}, query->where));
+    if (query->where) root = plan_new_filter(b, root, bind_condition(&(expr_scope){select, "WHERE"}, query->where));
     bind_group_by(select, query);
     select->is_aggregated |= query->having != NULL;
     expr_scope having_scope = {select, "HAVING", .allows_aggregates = true, .prefers_aliases = true};
@@ -167,20 +165,23 @@ relation bind_select(binder *bd, const ast_query *query) {
     if (select->is_aggregated) root = add_aggregate(select, root, &keys, query);
     if (having) {
         b->sql_offset = query->having->sql_offset;
-        root = add_filter(b, root, after_grouping(select, having));
+        root = plan_new_filter(b, root, after_grouping(select, having));
     }
     root = plan_unnestings(select, root);
     if (query->is_distinct) root = add_distinct(select, root, &keys, query);
     root = add_compute(select, root, &keys);
 
-    bool is_ordered =
-        !query->is_distinct && (select->is_aggregated ? select->group_values.count == 0 : select->from.is_ordered);
     plan *limit = plan_new(b, PLAN_LIMIT, NULL);
     limit->limit = bind_row_count(bd, query->limit, "LIMIT", PLAN_NO_LIMIT);
     limit->offset = bind_row_count(bd, query->offset, "OFFSET", 0);
     bool is_limited = limit->limit != PLAN_NO_LIMIT || limit->offset;
+    bool keeps_rows = !query->is_distinct && !select->is_aggregated;
+    if (is_limited && keeps_rows && keys.values.count == 0 && select->from.can_be_ordered)
+        relation_keep_order(&select->from);
+    bool is_ordered = keeps_rows ? select->from.is_ordered : !query->is_distinct && select->group_values.count == 0;
     bool is_sorted = keys.values.count || (is_limited && !is_ordered);
     if (is_sorted) root = add_sort(select, root, &keys, is_ordered);
+    attach_subqueries(select, root, select->from.root);
     limit->input = root;
     result.root = is_limited ? limit : root;
     result.is_ordered = is_ordered || is_sorted;

@@ -67,12 +67,13 @@ static relation scan_relation(binder *bd, const ast_table *table, slice function
     return source_relation(bd, src, label);
 }
 
-static void name_relation(binder *bd, relation *r, slice table, ast_name_list column_aliases, int32_t sql_offset) {
+void name_relation(binder *bd, relation *r, slice table, ast_name_list column_aliases, int32_t sql_offset) {
     if (column_aliases.count) relation_close(bd, r);
     size_t renamed = 0;
     for (size_t i = 0; i < r->columns.count; i++) {
         relation_column *column = &r->columns.items[i];
         column->table = table;
+        column->is_hidden |= column->is_shadowed;
         if (column->is_hidden || renamed == column_aliases.count) continue;
         column->name = column_aliases.items[renamed++];
         column->value->name = column->name;
@@ -82,15 +83,6 @@ static void name_relation(binder *bd, relation *r, slice table, ast_name_list co
         bld_fail(bd->b, "\"%s\" has %zu columns, but %zu names are given", EXCERPT(table), renamed,
                  column_aliases.count);
     for (size_t i = 0; i < r->open_scans.count; i++) r->open_scans.items[i].table = table;
-}
-
-static relation bind_with_query(binder *bd, const with_scope *scope) {
-    const with_scope *inner = bd->withs;
-    bd->withs = scope->outer;
-    relation r = bind_query(bd, scope->with->query);
-    bd->withs = inner;
-    name_relation(bd, &r, scope->with->name, scope->with->column_aliases, scope->with->sql_offset);
-    return r;
 }
 
 /* "logs/app.2026.jsonl" is the table "app". */
@@ -111,10 +103,13 @@ static relation bind_paths(binder *bd, const ast_table *table, expr *paths, slic
 
 /* A view sees none of the names around the place where it is used. */
 static relation bind_view(binder *bd, const named_table *found, slice name, int32_t sql_offset) {
-    const with_scope *withs = bd->withs;
+    with_scope *withs = bd->withs;
+    const expr_scope *outer = bd->outer;
     bd->withs = NULL;
+    bd->outer = NULL;
     relation r = bind_query(bd, found->view);
     bd->withs = withs;
+    bd->outer = outer;
     name_relation(bd, &r, name, found->column_aliases, sql_offset);
     return r;
 }
@@ -123,10 +118,8 @@ static relation bind_named_table(binder *bd, const ast_table *table, slice *name
     builder *b = bd->b;
     *name = field_path_text(b, (field_path){table->names.items, table->names.count});
     suggestion nearest = {*name};
-    for (const with_scope *scope = bd->withs; scope; scope = scope->outer) {
-        if (slice_equal_nocase(scope->with->name, *name)) return bind_with_query(bd, scope);
-        suggestion_offer(&nearest, scope->with->name);
-    }
+    relation with;
+    if (bind_with_query(bd, *name, &with, &nearest)) return with;
     named_table found = {0};
     b->sql_offset = table->sql_offset;
     if (bd->tables->find_table(bd->tables->context, b, table, &found, &nearest)) {
@@ -171,26 +164,26 @@ static relation bind_table_function(binder *bd, const ast_table *table) {
     return scan_relation(bd, table, table->call->text, bind_arguments(bd, args, TABLE_ARGUMENT), args->count);
 }
 
-static bool is_unnest(const ast_table *table) {
+bool is_unnest_table(const ast_table *table) {
     return table->kind == AST_TABLE_FUNCTION && slice_is(table->call->text, "unnest");
 }
 
-/* Each row of `left`, once for every element of the list that it gives. */
-static relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table) {
+relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table) {
     builder *b = bd->b;
-    select_state select = {bd, left};
+    select_state *select = select_over(bd, left);
     unsigned struct_depth;
-    expr *element = bind_unnest_call(&(expr_scope){&select, "FROM", .allows_unnest = true}, table->call, &struct_depth);
-    add_expanded_items(&select, SLICE("unnest"), element, struct_depth);
-    plan *compute = left.root = plan_new(b, PLAN_COMPUTE, plan_unnestings(&select, left.root));
+    expr *element = bind_unnest_call(&(expr_scope){select, "FROM", .allows_unnest = true}, table->call, &struct_depth);
+    add_expanded_items(select, SLICE("unnest"), element, struct_depth);
+    plan *compute = left.root = plan_new(b, PLAN_COMPUTE, plan_unnestings(select, left.root));
     relation right = {0};
-    for (size_t i = 0; i < select.items.count; i++) {
-        const select_item *item = &select.items.items[i];
+    for (size_t i = 0; i < select->items.count; i++) {
+        const select_item *item = &select->items.items[i];
         expr *output = bind_new_column(bd, item->value->type, item->name, (column_origin){0});
         LIST_PUSH(b, &compute->exprs, item->value);
         LIST_PUSH(b, &compute->outputs, output);
         LIST_PUSH(b, &right.columns, (relation_column){.name = item->name, .value = output});
     }
+    attach_subqueries(select, compute, select->from.root);
     /* With `unnest(items) AS item`, people go on to write `item.name`. */
     if (table->alias.data && !table->column_aliases.count && right.columns.count == 1)
         LIST_PUSH(b, &right.columns,
@@ -201,20 +194,23 @@ static relation bind_lateral_unnest(binder *bd, relation left, const ast_table *
     return left;
 }
 
+relation one_row_relation(binder *bd) {
+    relation one_row = {plan_new(bd->b, PLAN_VALUES, NULL), .is_ordered = true};
+    one_row.root->row_count = 1;
+    return one_row;
+}
+
 relation bind_table(binder *bd, const ast_table *table) {
-    if (!table) {
-        relation one_row = {plan_new(bd->b, PLAN_VALUES, NULL), .is_ordered = true};
-        one_row.root->row_count = 1;
-        return one_row;
-    }
-    if (is_unnest(table)) return bind_lateral_unnest(bd, bind_table(bd, NULL), table);
+    if (!table) return one_row_relation(bd);
+    if (is_unnest_table(table)) return bind_lateral_unnest(bd, one_row_relation(bd), table);
     if (bd->froms) bd->froms->table = table;
     slice name = SLICE("");
     relation r;
     switch (table->kind) {
-    case AST_TABLE_CROSS:
-        if (!is_unnest(table->right)) bind_fail(bd, table->right->sql_offset, NULL, "a join is not supported yet");
-        return bind_lateral_unnest(bd, bind_table(bd, table->left), table->right);
+    case AST_TABLE_JOIN:
+        r = bind_join(bd, table);
+        if (!table->alias.data) return r;
+        break;
     case AST_TABLE_NAME: r = bind_named_table(bd, table, &name); break;
     case AST_TABLE_PATH: r = bind_paths(bd, table, bind_argument(bd, table->call, TABLE_ARGUMENT), &name); break;
     case AST_TABLE_QUERY: r = bind_query(bd, table->query); break;

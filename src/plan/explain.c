@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "plan/plan.h"
+#include "plan/walk.h"
 
 static void append_list(const char *title, expr *const *exprs, size_t count, const char *separator, buf *out) {
     for (size_t i = 0; i < count; i++) {
@@ -20,6 +20,8 @@ static void describe_scan(const plan_scan *table_scan, buf *out) {
         if (request->fields[i].is_length) buf_append_char(out, ')');
     }
     append_list(" where ", request->filters, request->filter_count, " AND ", out);
+    for (size_t i = 0; i < table_scan->join_filters.count; i++)
+        append_list(i ? ", " : " with join filters on ", &table_scan->join_filters.items[i].value, 1, "", out);
 }
 
 static void describe_grouping(const grouping *g, buf *out) {
@@ -41,8 +43,31 @@ static void describe_sort(const plan *node, buf *out) {
     }
 }
 
+static void describe_join(const plan *node, buf *out) {
+    static const char *const kinds[] = {"Inner", "Left", "Single", "Full",       "Right",
+                                        "Semi",  "Anti", "Mark",   "Right semi", "Right anti"};
+    static const char *const operators[] = {"", "<", "=", "<=", ">", "", ">="};
+    const plan_join *join = node->join;
+    buf_format(out, "%s %sjoin", kinds[join->kind], join->is_asof ? "asof " : "");
+    for (size_t i = 0; i < join->terms.count; i++) {
+        const join_term *term = &join->terms.items[i];
+        append_list(i ? " AND " : " on ", &term->left, 1, "", out);
+        buf_format(out, " %s ", term->matches_nulls ? "IS NOT DISTINCT FROM" : operators[term->op]);
+        expr_append_text(term->right, out);
+    }
+    append_list(" if ", join->gates.items, join->gates.count, " AND ", out);
+    append_list(" where ", node->exprs.items, node->exprs.count, " AND ", out);
+}
+
 static void describe(const plan *node, buf *out) {
     switch (node->kind) {
+    case PLAN_JOIN: describe_join(node, out); break;
+    case PLAN_UNION: buf_append_text(out, "Union all"); break;
+    case PLAN_RECURSE: buf_format(out, "Recurse %.*s", SLICE_ARG(node->shared->name)); break;
+    case PLAN_SHARED:
+        buf_format(out, "Read %.*s", SLICE_ARG(node->shared->name));
+        if (node->shared->number) buf_format(out, " #%zu", node->shared->number);
+        break;
     case PLAN_SCAN: describe_scan(node->scan, out); break;
     case PLAN_VALUES: buf_format(out, "Values (%zu)", node->row_count); break;
     case PLAN_FILTER: append_list("Filter ", node->exprs.items, node->exprs.count, " AND ", out); break;
@@ -58,17 +83,24 @@ static void describe(const plan *node, buf *out) {
     }
 }
 
-static void explain(const plan *node, size_t depth, bool is_analyzed, buf *out) {
+static void explain(plan *node, size_t depth, bool is_analyzed, buf *out) {
     bool only_hands_on = node->kind == PLAN_COMPUTE && node->exprs.count == 0;
     if (!only_hands_on) {
         buf_append_repeated(out, ' ', 2 * depth++);
         describe(node, out);
+        if (node->estimated_rows > 0) buf_format(out, "  (about %.0f rows)", node->estimated_rows);
         if (is_analyzed)
             buf_format(out, "  [%" PRIu64 " rows, %.1f ms]", (uint64_t)node->counters->row_count,
                        (double)node->counters->time_ns / 1e6);
         buf_append_char(out, '\n');
     }
-    if (node->input) explain(node->input, depth, is_analyzed, out);
+    for (size_t i = 0; i < plan_child_count(node); i++) explain(*plan_child(node, i), depth, is_analyzed, out);
 }
 
-void plan_explain(const plan *node, bool is_analyzed, buf *out) { explain(node, 0, is_analyzed, out); }
+void plan_explain(const query_plan *query, bool is_analyzed, buf *out) {
+    explain(query->root, 0, is_analyzed, out);
+    for (size_t i = query->shared.count; i-- > 0;) {
+        buf_format(out, "Shared %.*s #%zu\n", SLICE_ARG(query->shared.items[i]->name), i + 1);
+        explain(query->shared.items[i]->root, 1, is_analyzed, out);
+    }
+}

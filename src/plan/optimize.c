@@ -1,13 +1,26 @@
 #include "plan/rules.h"
 
-typedef plan *(*rule)(builder *b, query_plan *query, plan *node);
+typedef enum { ALWAYS, IF_OPTIMIZING, IF_OPTIMIZING_OR_PARTITIONED } when;
 
-static const rule rules[] = {rule_push_fields, rule_push_filters, rule_top_n};
-
-static plan *apply(builder *b, query_plan *query, rule rewrite, plan *node) {
-    if (node->input) node->input = apply(b, query, rewrite, node->input);
-    return rewrite(b, query, node);
-}
+static const struct {
+    void (*run)(builder *b, query_plan *query);
+    when when;
+    bool is_for_joins;
+} passes[] = {
+    {rule_push_fields, IF_OPTIMIZING},
+    {rule_semi_joins, IF_OPTIMIZING, true},
+    /* The files that filters leave decide a table's columns, so that is no matter of the setting. */
+    {rule_push_filters, IF_OPTIMIZING_OR_PARTITIONED},
+    {plan_decorrelate, ALWAYS, true},
+    {plan_lower_marks, ALWAYS, true},
+    {rule_push_filters, IF_OPTIMIZING, true},
+    {plan_mark_order, ALWAYS},
+    {rule_join_order, IF_OPTIMIZING, true},
+    {rule_top_n, IF_OPTIMIZING},
+    {rule_common_values, IF_OPTIMIZING},
+    {plan_split_joins, ALWAYS, true},
+    {rule_join_filters, IF_OPTIMIZING, true},
+};
 
 static bool has_partitions(const query_plan *query) {
     for (size_t i = 0; i < query->scans.count; i++)
@@ -15,9 +28,17 @@ static bool has_partitions(const query_plan *query) {
     return false;
 }
 
-/* The files that filters leave decide a table's columns, so that rule is no matter of the setting. */
+static plan *note_join(builder *b UNUSED, plan *node, void *has_joins) {
+    *(bool *)has_joins |= node->kind == PLAN_JOIN;
+    return node;
+}
+
 void plan_optimize(builder *b, query_plan *query) {
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (b->env->settings.optimizes || (rules[i] == rule_push_filters && has_partitions(query)))
-            query->root = apply(b, query, rules[i], query->root);
+    bool has_joins = false;
+    plan_rewrite(b, query->root, note_join, &has_joins);
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        bool is_wanted = b->env->settings.optimizes || passes[i].when == ALWAYS ||
+                         (passes[i].when == IF_OPTIMIZING_OR_PARTITIONED && has_partitions(query));
+        if (is_wanted && (has_joins || !passes[i].is_for_joins)) passes[i].run(b, query);
+    }
 }

@@ -8,6 +8,7 @@
 typedef struct {
     query_plan *query;
     plan_scan *scan;
+    column_set columns; /* Of that scan. */
 } pusher;
 
 /* The name by which `e` takes a part of its first argument; with NULL data if it does no such thing. */
@@ -61,28 +62,22 @@ static expr *push(builder *b, expr *e, void *context) {
     return changed == e ? e : inline_expansion(b, changed);
 }
 
-static void push_all(builder *b, pusher *p, expr **exprs, size_t count) {
-    for (size_t i = 0; i < count; i++) exprs[i] = push(b, exprs[i], p);
+static expr *push_if_read(builder *b, expr *e, void *context) {
+    return expr_reads_any(e, ((const pusher *)context)->columns) ? push(b, e, context) : e;
 }
 
-static void push_grouping(builder *b, pusher *p, grouping *g) {
-    push_all(b, p, g->keys.items, g->keys.count);
-    for (size_t i = 0; i < g->measures.count; i++) {
-        measure *m = &g->measures.items[i];
-        expr **args = BLD_NEW(b, expr *, m->call.arg_count);
-        for (size_t k = 0; k < m->call.arg_count; k++) args[k] = push(b, m->call.args[k], p);
-        m->call.args = args;
-        if (m->call.filter) m->call.filter = push(b, m->call.filter, p);
-        if (m->distinct) push_grouping(b, p, m->distinct);
-    }
-}
-
-plan *rule_push_fields(builder *b, query_plan *query, plan *node) {
-    const plan *bottom = node;
-    while (bottom->input) bottom = bottom->input;
-    if (bottom->kind != PLAN_SCAN || !bottom->scan->source->reads_paths) return node;
-    pusher p = {query, bottom->scan};
-    push_all(b, &p, node->exprs.items, node->exprs.count);
-    if (node->grouping) push_grouping(b, &p, node->grouping);
+static plan *push_in_node(builder *b, plan *node, void *context) {
+    plan_map_exprs(b, node, push_if_read, context);
     return node;
+}
+
+void rule_push_fields(builder *b, query_plan *query) {
+    for (size_t i = 0; i < query->scans.count; i++) {
+        pusher p = {query, query->scans.items[i]};
+        for (size_t k = 0; p.scan->source->reads_paths && k < p.scan->columns.count; k++) {
+            const expr *column = p.scan->columns.items[k].column;
+            if (type_is_nested(column->type)) column_set_add(b, &p.columns, column->column);
+        }
+        if (p.columns.word_count) plan_rewrite(b, query->root, push_in_node, &p);
+    }
 }

@@ -18,7 +18,7 @@ static void bound_scan(builder *b, plan *sort) {
     }
 }
 
-plan *rule_top_n(builder *b, query_plan *query UNUSED, plan *node) {
+static plan *cut_sort(builder *b, plan *node, void *context UNUSED) {
     if (node->kind != PLAN_LIMIT || node->limit == PLAN_NO_LIMIT) return node;
     plan *below = node->input;
     while (below->kind == PLAN_COMPUTE) below = below->input;
@@ -27,3 +27,5 @@ plan *rule_top_n(builder *b, query_plan *query UNUSED, plan *node) {
     bound_scan(b, below);
     return node;
 }
+
+void rule_top_n(builder *b, query_plan *query) { plan_rewrite(b, query->root, cut_sort, NULL); }

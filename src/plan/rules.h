@@ -1,9 +1,23 @@
-/* The optimizer's rules, each in a file of its own. A rule is shown every node, from the bottom up, and returns the
- * node that takes its place. */
+/* The passes of optimize.c, each in a file of its own. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/walk.h"
 
-plan *rule_push_fields(builder *b, query_plan *query, plan *node);
-plan *rule_push_filters(builder *b, query_plan *query, plan *node);
-plan *rule_top_n(builder *b, query_plan *query, plan *node);
+/* These make the plan one that can run. */
+void plan_decorrelate(builder *b, query_plan *query);
+void plan_mark_order(builder *b, query_plan *query);
+void plan_lower_marks(builder *b, query_plan *query);
+void plan_split_joins(builder *b, query_plan *query);
+
+/* These only make it faster. */
+void rule_push_fields(builder *b, query_plan *query);
+void rule_semi_joins(builder *b, query_plan *query);
+void rule_push_filters(builder *b, query_plan *query);
+void rule_join_order(builder *b, query_plan *query);
+void rule_top_n(builder *b, query_plan *query);
+void rule_common_values(builder *b, query_plan *query);
+void rule_join_filters(builder *b, query_plan *query);
+
+/* Whether the condition compares two values in a way that a join's table can look up; the term's sides are then its
+ * operands as they stand. In split_joins.c. */
+bool join_term_of(const expr *condition, join_term *out);

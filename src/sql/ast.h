@@ -22,8 +22,8 @@ struct ast_type {
 typedef enum { AST_NULLS_DEFAULT, AST_NULLS_FIRST, AST_NULLS_LAST } ast_nulls;
 
 typedef struct {
-    ast_expr *value; /* NULL for ORDER BY ALL. */
-    bool is_descending;
+    ast_expr *value;                  /* NULL for ORDER BY ALL. */
+    bool is_descending, is_ascending; /* Neither, if it is left to the setting. */
     ast_nulls nulls;
 } ast_order;
 typedef LIST_OF(ast_order) ast_order_list;
@@ -44,6 +44,11 @@ typedef enum {
     AST_CASE,   /* Condition, result, ..., and the ELSE result, which is an AST_NULL if not written. */
     AST_CAST,   /* args[0] to `type`; also DATE '...' and the like. */
     AST_STRUCT, /* {name: value}: each of args has its `alias`. */
+    /* Each of these has a `query`. */
+    AST_SUBQUERY,
+    AST_EXISTS,
+    AST_ARRAY, /* ARRAY(query) */
+    AST_ANY,   /* args[0] text ANY (query), where `text` is a comparison. IN and ALL are written with it. */
 } ast_kind;
 
 struct ast_expr {
@@ -56,6 +61,7 @@ struct ast_expr {
     ast_name_list names, excluded;
     ast_expr_list args;
     ast_type *type;
+    ast_query *query;
     uint32_t parameter;   /* From 0. */
     bool is_try;          /* TRY_CAST */
     bool is_distinct;     /* f(DISTINCT x) */
@@ -68,8 +74,17 @@ typedef enum {
     AST_TABLE_PATH,     /* `call` is a string, or a list of them: FROM 'logs/a.jsonl' */
     AST_TABLE_FUNCTION, /* `call` is an AST_CALL; an argument written as name = value has that `alias` too. */
     AST_TABLE_QUERY,    /* `query` */
-    AST_TABLE_CROSS     /* `left`, `right`: a comma or CROSS JOIN */
+    AST_TABLE_JOIN      /* `left`, `right` and what follows them. A comma is an inner join with no condition. */
 } ast_table_kind;
+
+typedef enum {
+    AST_JOIN_INNER,
+    AST_JOIN_LEFT,
+    AST_JOIN_RIGHT,
+    AST_JOIN_FULL,
+    AST_JOIN_SEMI,
+    AST_JOIN_ANTI
+} ast_join_kind;
 
 typedef struct ast_table {
     ast_table_kind kind;
@@ -79,6 +94,11 @@ typedef struct ast_table {
     ast_query *query;
     struct ast_table *left, *right;
     slice home_schema; /* Of the view or macro that it is in, where its name is tried first. */
+
+    ast_join_kind join;
+    bool is_natural, is_asof;
+    ast_expr *on;
+    ast_name_list using;
     slice alias;
     ast_name_list column_aliases;
 } ast_table;
@@ -88,11 +108,18 @@ typedef struct {
     slice name;
     ast_name_list column_aliases;
     ast_query *query;
+    size_t use_count;                 /* Outside its own query. */
+    bool is_recursive;                /* It names itself. */
+    bool is_materialized, is_inlined; /* [NOT] MATERIALIZED */
 } ast_with;
 
 typedef enum {
     AST_QUERY_SELECT,
-    AST_QUERY_VALUES,  /* `rows` only. With ORDER BY or LIMIT, it is wrapped in a SELECT *. */
+    AST_QUERY_VALUES, /* `rows` only. With ORDER BY or LIMIT, it is wrapped in a SELECT *. */
+    /* `operands`, `is_distinct` and `is_by_name` only, and wrapped likewise. */
+    AST_QUERY_UNION,
+    AST_QUERY_INTERSECT,
+    AST_QUERY_EXCEPT,
     AST_QUERY_DESCRIBE /* `described` only. DESCRIBE 'a.csv' describes FROM 'a.csv'. */
 } ast_query_kind;
 
@@ -111,6 +138,8 @@ struct ast_query {
     ast_order_list order_by;
     LIST_OF(ast_expr_list) rows;
     ast_query *described;
+    LIST_OF(ast_query *) operands; /* Two, or more for a UNION. */
+    bool is_by_name;
 };
 
 typedef enum {

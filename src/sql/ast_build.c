@@ -46,7 +46,7 @@ ast_table *ast_new_table(builder *b, ast_table_kind kind) {
 }
 
 ast_table *ast_new_cross_join(builder *b, ast_table *left, ast_table *right) {
-    ast_table *join = ast_new_table(b, AST_TABLE_CROSS);
+    ast_table *join = ast_new_table(b, AST_TABLE_JOIN);
     join->left = left;
     join->right = right;
     return join;

@@ -74,7 +74,7 @@ static bool takes_lambda(const token *name) {
 /* `naming` matches what may stand between an argument's name and its value. */
 static ast_expr *parse_argument(parser *p, const char *naming) {
     if (syn_starts_query(p->next) && !syn_matches(p->next + 1, naming) && !syn_matches(p->next + 1, ",|)"))
-        syn_fail_unsupported(p, "a subquery in an expression");
+        syn_fail_expected(p, "parentheses around the subquery");
     slice name = {0};
     if (syn_is_label(p->next) && syn_matches(p->next + 1, naming)) {
         name = p->next->text;

@@ -110,14 +110,14 @@ bool syn_change(parser *p, ast_command *c) {
         c->name = syn_object_name(p, "a table");
         return true;
     }
-    if (is_with_before_change(p->next)) c->with = syn_with_clause(p);
+    size_t with_count = is_with_before_change(p->next) ? syn_with_clause(p) : 0;
     if (syn_take(p, "INSERT"))
         parse_insert(p, c);
     else if (syn_take(p, "UPDATE"))
         parse_update(p, c);
     else if (syn_take(p, "DELETE"))
         parse_delete(p, c);
-    else if (c->with)
+    else if (with_count)
         syn_fail_expected(p, "INSERT, UPDATE or DELETE");
     else
         return false;
@@ -126,5 +126,6 @@ bool syn_change(parser *p, ast_command *c) {
         if (item->kind != AST_STAR) item->alias = syn_alias(p);
         LIST_PUSH(p->b, &c->returning, item);
     }
+    if (with_count) c->with = syn_end_with(p, with_count, BLD_NEW(p->b, ast_query, 1));
     return true;
 }

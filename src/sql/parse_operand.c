@@ -116,8 +116,9 @@ static ast_expr *parse_case(parser *p) {
 
 static ast_expr *parse_parenthesized(parser *p) {
     const token *start = p->next++;
-    if (syn_starts_query(p->next)) syn_fail_unsupported(p, "a subquery in an expression");
-    ast_expr *first = syn_expression(p);
+    ast_expr *first;
+    ast_query *query = syn_query_or_expression(p, &first);
+    if (query) return syn_span(p, start, syn_subquery(p, start, AST_SUBQUERY, query, NULL));
     if (!syn_at(p, ",")) {
         syn_expect(p, ")");
         return first;
@@ -216,8 +217,10 @@ static ast_expr *parse_word(parser *p) {
         if (p->next->kind != TOKEN_STRING) syn_fail_expected(p, "a string");
         return syn_cast(p, start, parse_string(p), to);
     }
-    syn_refuse(p, "EXISTS (|ARRAY (", "a subquery in an expression");
-    syn_refuse(p, "ANY (|SOME (|ALL (", NULL);
+    if (syn_at(p, "EXISTS (|ARRAY (")) {
+        ast_kind kind = syn_matches(p->next++, "EXISTS") ? AST_EXISTS : AST_ARRAY;
+        return syn_subquery(p, start, kind, syn_parenthesized_query(p), NULL);
+    }
     syn_refuse(p, "LAMBDA", "a lambda");
     if (syn_matches(start + 1, "(") && (start->word != WORD_RESERVED || syn_at(p, "CAST")))
         return syn_function_call(p, NULL);

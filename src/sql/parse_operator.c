@@ -152,9 +152,12 @@ static ast_expr *join_chain(parser *p, const token *at, ast_kind kind, ast_expr 
 
 static ast_expr *parse_in(parser *p, const token *at, ast_expr *left) {
     if (!syn_take(p, "(")) return syn_call(p, at, "contains", syn_value_expression(p), left);
-    if (syn_starts_query(p->next)) syn_fail_unsupported(p, "a subquery in an expression");
-    ast_expr *call = syn_call(p, at, "in", left, NULL);
-    syn_expression_list(p, call, ")");
+    ast_expr *first;
+    ast_query *query = syn_query_or_expression(p, &first);
+    if (query) return syn_subquery(p, at, AST_ANY, query, left);
+    ast_expr *call = syn_call(p, at, "in", left, first);
+    while (syn_more_items(p)) syn_add_arg(p, call, syn_expression(p));
+    syn_end_list(p, ")");
     return call;
 }
 
@@ -184,6 +187,10 @@ static ast_expr *parse_operation(parser *p, const operator_def *op, const token 
     case FORM_BETWEEN: syn_refuse(p, "SYMMETRIC", "BETWEEN SYMMETRIC"); break;
     default: break;
     }
+    bool is_all = syn_at(p, "ALL");
+    if (op->binds == BINDS_COMPARISON && syn_take(p, "ANY (|SOME (|ALL ("))
+        return syn_quantified(p, at, op->function, is_all, left);
+    syn_refuse(p, "ANY (|SOME (|ALL (", "ANY or ALL after this operator");
     ast_expr *right = parse_operators(p, op->binds + 1);
     if (op->form == FORM_AND || op->form == FORM_OR)
         return join_chain(p, at, op->form == FORM_AND ? AST_AND : AST_OR, left, right);

@@ -35,7 +35,7 @@ static bool take_by_clause(parser *p, const char *keyword) {
 
 static ast_order parse_order(parser *p, ast_expr *value) {
     ast_order order = {.value = value, .is_descending = syn_take(p, "DESC|DESCENDING")};
-    if (!order.is_descending) syn_take(p, "ASC|ASCENDING");
+    order.is_ascending = !order.is_descending && syn_take(p, "ASC|ASCENDING");
     if (!syn_take(p, "NULLS")) return order;
     order.nulls = syn_at(p, "FIRST") ? AST_NULLS_FIRST : AST_NULLS_LAST;
     if (!syn_take(p, "FIRST|LAST")) syn_fail_expected(p, "FIRST or LAST");
@@ -171,8 +171,34 @@ static void parse_offset(parser *p, ast_query *query) {
     syn_take(p, "ROW|ROWS");
 }
 
+/* INTERSECT binds more tightly than the other two. */
+static ast_query *parse_set_operations(parser *p, ast_query *left, bool only_intersects) {
+    for (const token *at = p->next; syn_take(p, only_intersects ? "INTERSECT" : "UNION|EXCEPT|INTERSECT");
+         at = p->next) {
+        ast_query_kind kind = syn_matches(at, "UNION")    ? AST_QUERY_UNION
+                              : syn_matches(at, "EXCEPT") ? AST_QUERY_EXCEPT
+                                                          : AST_QUERY_INTERSECT;
+        bool is_distinct = !syn_take(p, "ALL");
+        if (is_distinct) syn_take(p, "DISTINCT");
+        bool is_by_name = kind == AST_QUERY_UNION && syn_take(p, "BY NAME");
+        ast_query *right = parse_query_body(p);
+        if (kind != AST_QUERY_INTERSECT) right = parse_set_operations(p, right, true);
+        if (kind != AST_QUERY_UNION || left->kind != kind || left->is_distinct != is_distinct ||
+            left->is_by_name != is_by_name) {
+            syn_count_join(p);
+            ast_query *operation = new_query(p, kind, at);
+            operation->is_distinct = is_distinct;
+            operation->is_by_name = is_by_name;
+            LIST_PUSH(p->b, &operation->operands, left);
+            left = operation;
+        }
+        LIST_PUSH(p->b, &left->operands, right);
+    }
+    return left;
+}
+
 ast_query *syn_query_modifiers(parser *p, ast_query *query) {
-    syn_refuse(p, "UNION|EXCEPT|INTERSECT", NULL);
+    query = parse_set_operations(p, query, false);
     if (!syn_at(p, "ORDER|LIMIT|OFFSET|FETCH")) return query;
     /* A query in parentheses takes the clauses as its own, unless that would undo or overtake one that it has. */
     if (query->kind != AST_QUERY_SELECT || query->limit || query->offset ||
@@ -188,37 +214,48 @@ ast_query *syn_query_modifiers(parser *p, ast_query *query) {
     return query;
 }
 
-static ast_with parse_named_query(parser *p) {
+static void parse_named_query(parser *p, bool may_recurse) {
     if (!syn_is_name(p->next)) syn_fail_expected(p, "a name for the query");
-    ast_with named = {.sql_offset = p->next->sql_offset, .name = p->next->text};
+    ast_with *named = BLD_NEW(p->b, ast_with, 1);
+    *named = (ast_with){.sql_offset = p->next->sql_offset, .name = p->next->text};
     p->next++;
-    named.column_aliases = syn_column_aliases(p);
+    named->column_aliases = syn_column_aliases(p);
+    syn_refuse(p, "USING KEY", NULL);
     syn_expect(p, "AS");
-    syn_take(p, "MATERIALIZED|NOT MATERIALIZED");
-    named.query = syn_parenthesized_query(p);
-    return named;
+    named->is_materialized = syn_take(p, "MATERIALIZED");
+    named->is_inlined = syn_take(p, "NOT MATERIALIZED");
+    if (may_recurse) LIST_PUSH(p->b, &p->withs, named);
+    named->query = syn_parenthesized_query(p);
+    if (!may_recurse) LIST_PUSH(p->b, &p->withs, named);
+    named->is_recursive = named->use_count > 0;
+    named->use_count = 0;
 }
 
-ast_query *syn_with_clause(parser *p) {
-    if (syn_is_name(syn_peek(p, 2))) syn_refuse(p, "WITH RECURSIVE", NULL);
-    ast_query *header = new_query(p, AST_QUERY_SELECT, p->next++);
+size_t syn_with_clause(parser *p) {
+    size_t first = p->withs.count;
+    p->next++;
+    bool may_recurse = !syn_matches(p->next + 1, "AS|(") && syn_take(p, "RECURSIVE");
     do {
-        LIST_PUSH(p->b, &header->with, parse_named_query(p));
+        parse_named_query(p, may_recurse);
     } while (syn_more_in_clause(p));
-    return header;
+    return p->withs.count - first;
+}
+
+ast_query *syn_end_with(parser *p, size_t count, ast_query *query) {
+    p->withs.count -= count;
+    for (size_t i = 0; i < count; i++) LIST_PUSH(p->b, &query->with, *p->withs.items[p->withs.count + i]);
+    return query;
 }
 
 static ast_query *parse_with(parser *p) {
-    const ast_query *header = syn_with_clause(p);
-    ast_query *query = parse_query_body(p);
-    if (query->kind != AST_QUERY_SELECT || query->with.count) query = wrap(p, query);
-    query->with = header->with;
-    return query;
+    size_t count = syn_with_clause(p);
+    ast_query *query = syn_query_modifiers(p, parse_query_body(p));
+    return syn_end_with(p, count, query->kind != AST_QUERY_SELECT || query->with.count ? wrap(p, query) : query);
 }
 
 ast_query *syn_query(parser *p) {
     syn_enter(p);
-    ast_query *query = syn_query_modifiers(p, syn_at(p, "WITH") ? parse_with(p) : parse_query_body(p));
+    ast_query *query = syn_at(p, "WITH") ? parse_with(p) : syn_query_modifiers(p, parse_query_body(p));
     syn_leave(p);
     return query;
 }

@@ -42,14 +42,20 @@ static ast_table *parse_named(parser *p) {
         p->next += 2;
     }
     refuse_unquoted_path(p);
+    for (size_t i = p->withs.count; table->names.count == 1 && i-- > 0;) {
+        if (!slice_equal_nocase(p->withs.items[i]->name, table->names.items[0])) continue;
+        p->withs.items[i]->use_count++;
+        break;
+    }
     return table;
 }
 
 ast_table *syn_table(parser *p) {
+    syn_take(p, "LATERAL"); /* Any table may use the columns of those to its left. */
     const token *start = p->next;
     if (syn_take(p, "(")) return parse_parenthesized(p);
     if (syn_at(p, "VALUES (")) return syn_query_as_table(p, syn_values(p));
-    syn_refuse(p, "LATERAL", NULL);
+
     bool is_path = start->kind == TOKEN_STRING || start->kind == TOKEN_PARAMETER || syn_at(p, "[");
     bool is_function = syn_is_label(start) && start->word != WORD_RESERVED && syn_matches(start + 1, "(");
     if (!is_path && !is_function) return parse_named(p);
@@ -64,24 +70,64 @@ static ast_table *parse_aliased_table(parser *p) {
     ast_table *table = syn_table(p);
     if (!alias.data) alias = syn_alias(p);
     if (alias.data) {
-        if (table->kind == AST_TABLE_CROSS) syn_fail_unsupported(p, "an alias for a join");
+
         table->alias = alias;
         if (syn_at(p, "(")) table->column_aliases = syn_column_aliases(p);
     }
     syn_refuse(p, "TABLESAMPLE|PIVOT|UNPIVOT", NULL);
-    syn_refuse(p, "JOIN|INNER|LEFT|RIGHT|FULL|NATURAL|SEMI|ANTI|ASOF|POSITIONAL", "JOIN");
+
+    return table;
+}
+
+static ast_table *new_join(parser *p, const token *at, ast_table *left) {
+    syn_count_join(p);
+    ast_table *join = new_table(p, AST_TABLE_JOIN, at->sql_offset);
+    join->left = left;
+    return join;
+}
+
+static ast_join_kind parse_join_kind(parser *p) {
+    if (syn_take(p, "LEFT OUTER|LEFT")) return AST_JOIN_LEFT;
+    if (syn_take(p, "RIGHT OUTER|RIGHT")) return AST_JOIN_RIGHT;
+    if (syn_take(p, "FULL OUTER|FULL")) return AST_JOIN_FULL;
+    if (syn_take(p, "SEMI")) return AST_JOIN_SEMI;
+    if (syn_take(p, "ANTI")) return AST_JOIN_ANTI;
+    syn_take(p, "INNER");
+    return AST_JOIN_INNER;
+}
+
+static ast_table *parse_joins(parser *p, ast_table *table);
+
+static void parse_join_condition(parser *p, ast_table *join) {
+    join->right = parse_joins(p, join->right); /* As in a JOIN b JOIN c ON x ON y. */
+    if (syn_take(p, "ON"))
+        join->on = syn_expression(p);
+    else if (syn_at(p, "USING (") && syn_take(p, "USING"))
+        join->using = syn_column_aliases(p);
+    else
+        syn_fail_expected(p, "ON or USING");
+}
+
+static ast_table *parse_joins(parser *p, ast_table *table) {
+    syn_refuse(p, "POSITIONAL JOIN", NULL);
+    while (syn_at(p, "JOIN|CROSS|INNER|LEFT|RIGHT|FULL|NATURAL|SEMI|ANTI|ASOF")) {
+        table = new_join(p, p->next, table);
+        bool is_cross = syn_take(p, "CROSS");
+        table->is_natural = !is_cross && syn_take(p, "NATURAL");
+        table->is_asof = !is_cross && syn_take(p, "ASOF");
+        if (!is_cross) table->join = parse_join_kind(p);
+        syn_expect(p, "JOIN");
+        table->right = parse_aliased_table(p);
+        if (!is_cross && !table->is_natural) parse_join_condition(p, table);
+    }
     return table;
 }
 
 ast_table *syn_from(parser *p) {
-    ast_table *table = parse_aliased_table(p);
-    for (const token *at = p->next; syn_take(p, "CROSS JOIN") || syn_more_in_clause(p); at = p->next) {
-        /* A join puts all that came before it one level down, subqueries included, so the whole statement counts. */
-        if (++p->join_count > SQL_MAX_DEPTH) syn_fail_too_deep(p);
-        ast_table *join = new_table(p, AST_TABLE_CROSS, at->sql_offset);
-        join->left = table;
-        join->right = parse_aliased_table(p);
-        table = join;
+    ast_table *table = parse_joins(p, parse_aliased_table(p));
+    for (const token *at = p->next; syn_more_in_clause(p); at = p->next) {
+        table = new_join(p, at, table);
+        table->right = parse_joins(p, parse_aliased_table(p));
     }
     return table;
 }

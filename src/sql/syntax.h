@@ -13,6 +13,7 @@ typedef struct {
     const token *bare_alias; /* The latest alias without AS, which may really be a misspelled keyword. */
     uint32_t depth;          /* Of the rules that are running. */
     uint32_t join_count;
+    LIST_OF(ast_with *) withs; /* Those that can be named here, the innermost last. */
     ast_name_list parameters;
     slice home_schema; /* These two are as in sql_setting. */
     ast_expr_list macro_arguments;
@@ -59,6 +60,11 @@ COLD _Noreturn void syn_fail_too_deep(parser *p);
 /* If the tokens match, fails because `what` is not supported yet; or the matching phrase, if `what` is NULL. */
 void syn_refuse(parser *p, const char *pattern, const char *what);
 
+/* A join, a set operation or a subquery puts all that came before it one level down in the plan, so these are counted
+ * over the whole statement. */
+static inline void syn_count_join(parser *p) {
+    if (++p->join_count > SQL_MAX_DEPTH) syn_fail_too_deep(p);
+}
 /* Every cycle of rules passes through this pair. */
 static inline void syn_enter(parser *p) {
     if (++p->depth > SQL_MAX_DEPTH) syn_fail_too_deep(p);
@@ -103,6 +109,14 @@ ast_expr *syn_table_function_call(parser *p);
 ast_expr *syn_macro_argument(parser *p);
 ast_query *syn_show(parser *p);
 
+/* parse_subquery.c. The first two are called after the opening parenthesis, and take the closing one. */
+/* A subquery, or NULL after the first expression of anything else, which is put in `*first`. */
+ast_query *syn_query_or_expression(parser *p, ast_expr **first);
+/* `left op ANY (...)`, or ALL. */
+ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left);
+/* `left` is NULL but for AST_ANY, which is then an IN. */
+ast_expr *syn_subquery(parser *p, const token *at, ast_kind kind, ast_query *query, ast_expr *left);
+
 /* parse_parameter.c */
 ast_expr *syn_parameter(parser *p);
 
@@ -121,9 +135,11 @@ ast_query *syn_parenthesized_query(parser *p);
 /* SELECT * FROM table */
 ast_query *syn_query_over(parser *p, ast_table *table);
 ast_query *syn_values(parser *p);
-/* A SELECT that has only the WITH clause that is next. */
-ast_query *syn_with_clause(parser *p);
-/* Applies the ORDER BY and LIMIT that follow `query`, if any do. */
+/* Takes a WITH clause, whose queries can be named until syn_end_with gives them to `query`. Returns how many it has. */
+size_t syn_with_clause(parser *p);
+ast_query *syn_end_with(parser *p, size_t count, ast_query *query);
+
+/* Applies the set operations, ORDER BY and LIMIT that follow `query`, if any do. */
 ast_query *syn_query_modifiers(parser *p, ast_query *query);
 /* What follows ORDER BY. */
 ast_order_list syn_order_list(parser *p);

@@ -63,6 +63,17 @@ fletch_status vec_alloc(const type *t, uint32_t count, arena *mem, vec *out, fle
     return FLETCH_OK;
 }
 
+static void forget_slots(vec *v) {
+    v->count = 0;
+    for (size_t i = 0; i < v->type->field_count; i++) forget_slots(&v->children[i]);
+}
+
+fletch_status vec_reserve(const type *t, uint32_t capacity, arena *mem, vec *out, fletch_error *err) {
+    TRY(vec_alloc(t, capacity, mem, out, err));
+    forget_slots(out);
+    return FLETCH_OK;
+}
+
 fletch_status vec_alloc_null(const type *t, arena *mem, vec *out, fletch_error *err) {
     TRY(vec_alloc(t, 1, mem, out, err));
     vec_set_null(out, 0);
@@ -106,6 +117,15 @@ vec vec_window(const vec *from, uint32_t first_slot, uint32_t count) {
                  VEC_DATA(from, char) + (size_t)first_slot * from->type->width_bytes,
                  from->has_nulls ? from->validity + first_slot / 64 : NULL,
                  from->children};
+}
+
+fletch_status vec_range(const vec *from, uint32_t first_slot, uint32_t count, arena *mem, vec *out, fletch_error *err) {
+    *out = vec_window(from, first_slot, count);
+    if (from->type->layout != LAYOUT_STRUCT) return FLETCH_OK;
+    if (!(out->children = ARENA_NEW(mem, vec, from->type->field_count))) return err_nomem(err);
+    for (size_t i = 0; i < from->type->field_count; i++)
+        TRY(vec_range(&from->children[i], first_slot, count, mem, &out->children[i], err));
+    return FLETCH_OK;
 }
 
 vec vec_field(const vec *from, size_t index) {

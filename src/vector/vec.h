@@ -49,6 +49,10 @@ static inline bool morsel_comes_before(morsel_id a, morsel_id b) {
     return a.part != b.part ? a.part < b.part : a.index < b.index;
 }
 
+static inline morsel_id morsel_after(morsel_id morsel) {
+    return morsel.is_last ? (morsel_id){morsel.part + 1} : (morsel_id){morsel.part, morsel.index + 1};
+}
+
 typedef struct batch {
     uint32_t row_count; /* At most DEFAULT_BATCH_ROWS. */
     size_t column_count;
@@ -80,6 +84,8 @@ i128 vec_integer(const vec *v, uint32_t row);
 
 /* A flat vector of `count` uninitialized slots, none NULL (all, for the NULL type). A list's child starts empty. */
 fletch_status vec_alloc(const type *t, uint32_t count, arena *mem, vec *out, fletch_error *err);
+/* The same with no slot yet, but room for `capacity`. */
+fletch_status vec_reserve(const type *t, uint32_t capacity, arena *mem, vec *out, fletch_error *err);
 /* A constant NULL. */
 fletch_status vec_alloc_null(const type *t, arena *mem, vec *out, fletch_error *err);
 
@@ -119,6 +125,8 @@ fletch_status vec_flatten(const vec *from, uint32_t row_count, arena *mem, vec *
 fletch_status batch_flatten(const batch *from, arena *mem, batch *out, fletch_error *err);
 /* The slots of a vector from `first_slot`, a multiple of 64, as a flat one. Not for structs. */
 vec vec_window(const vec *from, uint32_t first_slot, uint32_t count);
+/* The same for any type. */
+fletch_status vec_range(const vec *from, uint32_t first_slot, uint32_t count, arena *mem, vec *out, fletch_error *err);
 /* A struct's field, in the struct's own form. */
 vec vec_field(const vec *from, size_t index);
 

@@ -481,11 +481,11 @@ static void *redefine_and_query(void *context) {
     output out;
     char own_name[32];
     snprintf(own_name, sizeof own_name, "own_%lx", (unsigned long)pthread_self());
-    fletch_signature shared = of_integers(f, "add_up", 2), own = of_integers(f, own_name, 1);
+    fletch_signature common = of_integers(f, "add_up", 2), own = of_integers(f, own_name, 1);
     bool is_right = fletch_connect(f->db, &conn, &err) == FLETCH_OK;
     for (int i = 0; is_right && i < ROUND_COUNT; i++)
         is_right = fletch_create_function(f->db, &own, add_up, &err) == FLETCH_OK &&
-                   fletch_create_function(f->db, &shared, add_up, &err) == FLETCH_OK &&
+                   fletch_create_function(f->db, &common, add_up, &err) == FLETCH_OK &&
                    run_on(conn, "SELECT boxed(add_up(i, 1)) FROM range(10000) t(i)", &out, &err) == FLETCH_OK &&
                    strcmp(rows_of(&out), "50005000\n") == 0 && fletch_drop_function(f->db, own_name);
     fletch_disconnect(conn);

@@ -1,5 +1,6 @@
 /* Which casts the binder may insert, and what each costs. */
 #include "function/cast/convert.h"
+#include "function/function.h"
 
 /* The tiers lie far enough apart that a few cheaper casts among a call's other arguments do not outweigh one. */
 enum {
@@ -53,6 +54,15 @@ static bool widens(const type *from, const type *to) {
     if (from->id == TYPE_DATE) return type_is_timestamp(to);
     return type_is_timestamp(from) && type_is_timestamp(to) &&
            type_units_per_second(to) >= MIN(type_units_per_second(from), US_PER_SECOND);
+}
+
+bool expr_is_widening(const expr *e) {
+    if (!expr_is_call_of(e, "cast") || !type_is_number(e->type) || !type_is_number(e->args[0]->type)) return false;
+    const type *from = e->args[0]->type, *to = e->type;
+    if (to->id != TYPE_DECIMAL) return widens(from, to);
+    if (type_is_float(from) || from->id == TYPE_HUGEINT) return false;
+    from = type_as_decimal(from);
+    return to->scale >= from->scale && to->precision - to->scale >= from->precision - from->scale;
 }
 
 static int type_cost(const type *from, const type *to);

@@ -1,0 +1,136 @@
+#include "exec/join/join_table.h"
+
+#include "base/pool.h"
+
+#define MAX_TABLE_ROWS (UINT32_MAX / 2 - 1)
+#define ROWS_TO_USE_THREADS (32 * KIB)
+
+bool join_needs_members(const plan *node) {
+    const plan_join *join = node->join;
+    bool only_tests = join->kind == JOIN_SEMI || join->kind == JOIN_ANTI || join->kind == JOIN_MARK;
+    return !only_tests || node->exprs.count || join->terms.count > join->key_count;
+}
+
+typedef struct {
+    join_table *table;
+    arena *mems; /* By column. */
+} gathering;
+
+static fletch_status gather_column(void *context, size_t index, unsigned worker UNUSED, fletch_error *err) {
+    const gathering *job = context;
+    const join_table *table = job->table;
+    vec *column = &table->columns[index];
+    arena *mem = &job->mems[index];
+    TRY(vec_reserve(table->join->stored.items[index]->type, table->row_count + 1, mem, column, err));
+    for (const batch *part = table->rows->batches; part < table->rows->batches + table->rows->batch_count; part++)
+        TRY(vec_append(&part->columns[index], 0, part->row_count, column, mem, err));
+    bool has_nulls = column->has_nulls;
+    TRY(vec_extend(column, 1, mem, err));
+    vec_set_null(column, table->row_count);
+    column->has_nulls = has_nulls;
+    column->count = table->row_count;
+    column->dictionary_id = vec_new_dictionary_id();
+    return FLETCH_OK;
+}
+
+static void release_arena(void *mem) { arena_release(mem); }
+
+static fletch_status gather_columns(join_table *table, query_env *env, fletch_error *err) {
+    size_t count = table->join->stored.count;
+    gathering job = {table, ARENA_NEW(&table->mem, arena, count)};
+    if (!job.mems || !(table->columns = ARENA_NEW(&table->mem, vec, count))) return err_nomem(err);
+    for (size_t i = 0; i < count; i++) {
+        job.mems[i].budget = env->budget;
+        if (!arena_own(&table->mem, release_arena, &job.mems[i])) return err_nomem(err);
+    }
+    if (table->row_count >= ROWS_TO_USE_THREADS) return pool_for_each(env, count, gather_column, &job, err);
+    for (size_t i = 0; i < count; i++) TRY(gather_column(&job, i, 0, err));
+    return FLETCH_OK;
+}
+
+static void leave_out_nulls(join_table *table, uint32_t *groups) {
+    for (size_t i = 0; i < table->join->terms.count; i++) {
+        const join_term *term = &table->join->terms.items[i];
+        const vec *column = &table->columns[term->stored];
+        for (uint32_t row = 0; column->has_nulls && row < table->row_count; row++) {
+            if (!vec_slot_is_null(column, row)) continue;
+            table->has_null_key = true;
+            if (!term->matches_nulls) groups[row] = NO_GROUP;
+        }
+    }
+}
+
+/* A counting sort, which keeps the order of `rows` (NULL for all) within each group. */
+static fletch_status list_members(join_table *table, const uint32_t *groups, const uint32_t *rows, uint32_t count,
+                                  fletch_error *err) {
+    uint32_t *starts = table->starts = ARENA_NEW(&table->mem, uint32_t, (size_t)table->index.group_limit + 2);
+    if (!starts || !(table->members = arena_alloc(&table->mem, count * sizeof *table->members))) return err_nomem(err);
+    for (uint32_t row = 0; row < table->row_count; row++)
+        if (groups[row] != NO_GROUP) starts[groups[row] + 2]++;
+    for (uint32_t group = 0; group < table->index.group_limit; group++) starts[group + 2] += starts[group + 1];
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t row = rows ? rows[i] : i;
+        if (groups[row] != NO_GROUP) table->members[starts[groups[row] + 1]++] = row;
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status list_only_members(join_table *table, const uint32_t *groups, fletch_error *err) {
+    if (!(table->members = arena_alloc(&table->mem, table->index.group_limit * sizeof *table->members)))
+        return err_nomem(err);
+    for (uint32_t row = 0; row < table->row_count; row++)
+        if (groups[row] != NO_GROUP) table->members[groups[row]] = row;
+    return FLETCH_OK;
+}
+
+static fletch_status index_rows(join_table *table, query_env *env, arena *scratch, fletch_error *err) {
+    const plan_join *join = table->join;
+    uint32_t *groups = ARENA_NEW(scratch, uint32_t, table->row_count), *rows = NULL, count = table->row_count;
+    vec *keys = ARENA_NEW(scratch, vec, join->key_count);
+    if (!groups || !keys) return err_nomem(err);
+    for (size_t i = 0; i < join->key_count; i++) keys[i] = table->columns[join->terms.items[i].stored];
+    leave_out_nulls(table, groups);
+    TRY(key_index_build(&table->index, env, keys, table->row_count, groups, &table->mem, err));
+    if (!join_needs_members(table->rows->node)) return FLETCH_OK;
+
+    bool has_inequality = join->terms.count > join->key_count;
+    if (!has_inequality && !table->index.has_repeats)
+        return table->index.is_by_row ? FLETCH_OK : list_only_members(table, groups, err);
+    if (has_inequality) TRY(join_table_sort(table, groups, scratch, &rows, &count, err));
+    TRY(list_members(table, groups, rows, count, err));
+    return has_inequality ? join_table_make_envelopes(table, err) : FLETCH_OK;
+}
+
+fletch_status join_table_build(void *context, fletch_error *err) {
+    join_table *table = context;
+    if (table->is_built) return FLETCH_OK;
+    query_env *env = table->rows->input->env;
+    TRY(row_buffer_fill(table->rows, err));
+    if (table->rows->row_count > MAX_TABLE_ROWS) return err_nomem(err);
+    table->row_count = (uint32_t)table->rows->row_count;
+    TRY(gather_columns(table, env, err));
+    row_buffer_drop_batches(table->rows);
+    arena scratch = {env->budget};
+    fletch_status status = index_rows(table, env, &scratch, err);
+    arena_release(&scratch);
+    table->is_built = status == FLETCH_OK;
+    return status;
+}
+
+join_table *join_table_of(builder *b, exec_scope *scope, const plan *node) {
+    join_table *table = scope_find(scope, node);
+    if (table) return table;
+    const plan_join *join = node->join;
+    const type **key_types = BLD_NEW(b, const type *, join->key_count);
+    for (size_t i = 0; i < join->key_count; i++) key_types[i] = join->terms.items[i].left->type;
+    table = BLD_NEW(b, join_table, 1);
+    *table = (join_table){join,
+                          row_buffer_new(b, pipeline_build(b, scope, node->right), node, join->stored,
+                                         join->keeps_order || join->is_asof),
+                          {b->env->budget},
+                          .index = {row_layout_of(b, key_types, join->key_count)},
+                          .filters = BLD_NEW(b, struct key_filter *, join->terms.count)};
+    bld_own(b, release_arena, &table->mem);
+    LIST_PUSH(b, &scope->entries, (struct scope_entry){node, table});
+    return table;
+}

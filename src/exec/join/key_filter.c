@@ -1,0 +1,122 @@
+/* Tests that spare a scan the rows which cannot find a match. They may let through some that find none. */
+#include <math.h>
+
+#include "exec/join/join_table.h"
+#include "exec/join/key_ranks.h"
+#include "function/function.h"
+
+#define BLOOM_KEYS_PER_WORD 4
+/* A test that keeps more than this is not made; and one that turns out to rests for some batches. */
+#define USEFUL_SHARE 0.8
+#define RESTING_BATCHES 32
+/* A range is tested for the sake of the row groups that it rules out, so on the rows it comes last. */
+#define RANGE_SHARE 2
+
+typedef struct key_filter {
+    rank_range range;
+    bool is_exact;
+    key_bitmap bitmap; /* If it is not exact, a Bloom filter whose `span` is the mask of its words. */
+    double key_count;
+} key_filter;
+
+static void hash_keys(const vec *keys, uint32_t count, uint64_t *out) {
+    if (type_has_ranks(keys->type)) {
+        ranks_of(keys, count, out);
+        for (uint32_t i = 0; i < count; i++) out[i] = hash_word(HASH_SEED, out[i]) * HASH_MULTIPLIER;
+        return;
+    }
+    const order_key *wide = keys->data;
+    for (uint32_t i = 0; i < count; i++)
+        out[i] = vec_slot_is_null(keys, i) ? 0 : order_key_hash(&wide[i], keys->type->layout == LAYOUT_STR);
+}
+
+static fletch_status test_keys(const fn_call *call, vec *out) {
+    const key_filter *filter = call->expr->data;
+    unsigned *resting_count = eval_state_of(call->eval, call->expr, sizeof *resting_count);
+    if (!resting_count) return err_nomem(call->err);
+    uint32_t count = call->row_count, kept_count;
+    if (*resting_count) {
+        --*resting_count;
+        memset(out->data, true, count);
+        return FLETCH_OK;
+    }
+    uint64_t keys[DEFAULT_BATCH_ROWS];
+    if (filter->is_exact) {
+        ranks_of(call->args, count, keys);
+        kept_count = SIMD_PICK(join_kernels)->test_plain(&filter->bitmap, keys, count, out->data);
+    } else {
+        hash_keys(call->args, count, keys);
+        kept_count =
+            SIMD_PICK(join_kernels)->test_bloom(filter->bitmap.words, filter->bitmap.span, keys, count, out->data);
+    }
+    if (count >= 256 && kept_count == count) *resting_count = RESTING_BATCHES;
+    return FLETCH_OK;
+}
+
+static fletch_status fill_bits(key_filter *filter, const vec *keys, uint32_t row_count, arena *mem, fletch_error *err) {
+    key_bitmap *map = &filter->bitmap;
+    *map = filter->is_exact
+               ? (key_bitmap){filter->range.lowest, filter->range.highest - filter->range.lowest + 1}
+               : (key_bitmap){0, next_power_of_two((uint64_t)filter->key_count / BLOOM_KEYS_PER_WORD + 1) - 1};
+    uint64_t *words = map->words =
+        ARENA_NEW(mem, uint64_t, (size_t)(filter->is_exact ? map->span / 64 : map->span) + 1);
+    if (!words) return err_nomem(err);
+    uint64_t values[DEFAULT_BATCH_ROWS];
+    for (uint32_t first = 0; first < row_count; first += DEFAULT_BATCH_ROWS) {
+        vec part = vec_window(keys, first, MIN(row_count - first, DEFAULT_BATCH_ROWS));
+        (filter->is_exact ? ranks_of : hash_keys)(&part, part.count, values);
+        FOR_EACH_VALID (&part, i) {
+            if (filter->is_exact)
+                bitmap_set(words, (size_t)(values[i] - map->lowest));
+            else
+                words[values[i] & map->span] |= bloom_bits(values[i]);
+        }
+    }
+    if (filter->is_exact) filter->key_count = 0;
+    for (size_t i = 0; filter->is_exact && i <= map->span / 64; i++) filter->key_count += count_bits(words[i]);
+    return FLETCH_OK;
+}
+
+static key_filter *filter_of(builder *b, join_table *table, size_t term) {
+    if (table->filters[term]) return table->filters[term];
+    const vec *keys = &table->columns[table->join->terms.items[term].stored];
+    key_filter *filter = table->filters[term] = bld_need(b, ARENA_NEW(&table->mem, key_filter, 1));
+    filter->range = type_has_ranks(keys->type) && !type_is_float(keys->type) ? key_range_of(keys, table->row_count)
+                                                                             : (rank_range){1, 0};
+    filter->is_exact = key_range_is_narrow(filter->range, table->row_count);
+    filter->key_count = table->row_count;
+    return filter;
+}
+
+static void add_bound(builder *b, const scan_join_filter *scanned, bool is_lower, uint64_t rank, key_test_list *tests) {
+    const field_estimate *known = &scanned->estimate;
+    double limit = rank_to_double(scanned->value->type, rank);
+    double cut = is_lower ? limit - known->lowest : known->highest - limit;
+    if (known->has_range && cut <= (1 - USEFUL_SHARE) / 2 * (known->highest - known->lowest)) return;
+    expr *constant = expr_constant(b, scanned->value->type);
+    vec_set_rank(&constant->value, 0, rank);
+    LIST_PUSH(b, tests, (key_test){EXPR_CALL_OF(b, is_lower ? ">=" : "<=", scanned->value, constant), RANGE_SHARE});
+}
+
+void join_table_add_tests(builder *b, join_table *table, const scan_join_filter *scanned, double scan_rows,
+                          key_test_list *tests) {
+    static const fn_def def = {"join_filter", .kernel = test_keys, .flags = FN_CHEAP | FN_INTERNAL};
+    const join_term *term = &table->join->terms.items[scanned->term];
+    const vec *keys = &table->columns[term->stored];
+    if (table->row_count == 0) LIST_PUSH(b, tests, (key_test){expr_boolean(b, false), 0});
+    if (table->row_count == 0 || type_is_nested(keys->type) || (term->matches_nulls && keys->has_nulls)) return;
+
+    key_filter *filter = filter_of(b, table, scanned->term);
+    bool has_range = filter->range.lowest <= filter->range.highest;
+    if (has_range && term->op != COMPARE_LESS && term->op != COMPARE_LESS_OR_EQUAL)
+        add_bound(b, scanned, true, filter->range.lowest, tests);
+    if (has_range && !(term->op & COMPARE_GREATER)) add_bound(b, scanned, false, filter->range.highest, tests);
+    double value_count = scanned->estimate.distinct_count > 0 ? scanned->estimate.distinct_count : scan_rows;
+    if (term->op != COMPARE_EQUAL || table->row_count > USEFUL_SHARE * (filter->is_exact ? scan_rows : value_count) + 1)
+        return;
+    if (!filter->bitmap.words) bld_check(b, fill_bits(filter, keys, table->row_count, &table->mem, b->err));
+    if (filter->key_count > USEFUL_SHARE * value_count + 1) return;
+    expr *test = expr_call_def(b, &def, type_of(TYPE_BOOLEAN), &scanned->value, 1);
+    test->data = filter;
+    LIST_PUSH(b, tests, (key_test){test, fmin(filter->key_count / value_count, 1)});
+}

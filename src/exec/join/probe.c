@@ -1,0 +1,286 @@
+#include "exec/join/probe.h"
+
+#include "exec/operators.h"
+#include "plan/walk.h"
+#include "vector/select.h"
+
+#define MAX_ROWS (DEFAULT_BATCH_ROWS + 64)
+
+/* How far one worker has come with one batch. */
+typedef struct {
+    /* The left rows that have candidates, and the members that each has yet to be paired with. If a group has just one,
+     * there are no `ends`. */
+    uint32_t rows[MAX_ROWS], starts[MAX_ROWS], ends[MAX_ROWS];
+    uint32_t count, at;
+    uint32_t quota;       /* Where one match is enough, each row tries only so many in a round. */
+    uint32_t settled_row; /* The left rows before this one have been given, with a match or without. */
+    uint8_t is_matched[MAX_ROWS];
+    uint8_t is_unknown[MAX_ROWS];
+} probe_state;
+
+typedef struct {
+    uint32_t *left, *right;
+    uint32_t count;
+} pairs;
+
+typedef struct {
+    const join_probe *probe;
+    const plan_join *join;
+    const join_table *table;
+    probe_state *state;
+    evaluator *ev;
+    const batch *in;
+    fletch_error *err;
+} probing;
+
+static fletch_status new_rows(const probing *p, uint32_t **out) {
+    *out = arena_alloc(&p->ev->scratch, MAX_ROWS * sizeof **out);
+    return *out ? FLETCH_OK : err_nomem(p->err);
+}
+
+static fletch_status select_where(const probing *p, expr_list conditions, const batch *rows, uint32_t **out,
+                                  uint32_t *count) {
+    expr all = {EXPR_AND, type_of(TYPE_BOOLEAN), .args = conditions.items, .arg_count = conditions.count};
+    TRY(new_rows(p, out));
+    return eval_filter(p->ev, &all, rows, *out, count, p->err);
+}
+
+static fletch_status find_groups(const probing *p) {
+    probe_state *s = p->state;
+    uint32_t *admitted = NULL;
+    s->count = p->in->row_count;
+    if (p->join->gates.count) TRY(select_where(p, p->join->gates, p->in, &admitted, &s->count));
+    vec *keys = ARENA_NEW(&p->ev->scratch, vec, p->join->key_count), *key;
+    if (!keys) return err_nomem(p->err);
+    for (size_t i = 0; i < p->join->key_count; i++) {
+        TRY(eval_flat(p->ev, &p->join->terms.items[i].left, 1, p->in, admitted, s->count, &key, p->err));
+        keys[i] = *key;
+    }
+    for (uint32_t row = 0; p->join->is_null_aware && row < s->count; row++)
+        s->is_unknown[row] = p->table->has_null_key || (p->table->row_count && vec_slot_is_null(keys, row));
+    TRY(key_index_find(&p->table->index, keys, &s->count, s->rows, s->starts, &p->ev->scratch, p->err));
+    for (uint32_t i = 0; admitted && i < s->count; i++) s->rows[i] = admitted[s->rows[i]];
+    return FLETCH_OK;
+}
+
+static fletch_status find_members(const probing *p) {
+    probe_state *s = p->state;
+    const uint32_t *starts = p->table->starts;
+    for (uint32_t i = 0; i < s->count; i++) {
+        s->ends[i] = starts[s->starts[i] + 1];
+        s->starts[i] = starts[s->starts[i]];
+    }
+    for (size_t i = p->join->key_count; i < p->join->terms.count; i++) {
+        vec *values;
+        TRY(eval_flat(p->ev, &p->join->terms.items[i].left, 1, p->in, s->rows, s->count, &values, p->err));
+        TRY(join_table_narrow(p->table, i - p->join->key_count, values, s->count, s->starts, s->ends, &p->ev->scratch,
+                              p->err));
+    }
+    for (uint32_t i = 0; p->join->is_asof && i < s->count; i++) {
+        if (s->starts[i] == s->ends[i]) continue;
+        if (p->join->terms.items[p->join->key_count].op & COMPARE_GREATER) s->starts[i] = s->ends[i] - 1;
+        s->ends[i] = s->starts[i] + 1;
+    }
+    return FLETCH_OK;
+}
+
+static bool only_tests(const plan_join *join) { return !join_gives_right(join->kind); }
+static bool fills_with_nulls(const plan_join *join) {
+    return join_keeps_left(join->kind) && join_gives_right(join->kind);
+}
+
+static fletch_status begin_batch(const probing *p) {
+    probe_state *s = p->state;
+    s->at = s->settled_row = 0;
+    s->quota = only_tests(p->join) ? 1 : UINT32_MAX;
+    memset(s->is_matched, false, p->in->row_count);
+    TRY(find_groups(p));
+    return p->table->starts ? find_members(p) : FLETCH_OK;
+}
+
+static void pair_only_members(const probing *p, pairs *out) {
+    probe_state *s = p->state;
+    const uint32_t *members = p->table->members;
+    for (uint32_t i = 0; members && i < s->count; i++) s->starts[i] = members[s->starts[i]];
+    *out = (pairs){s->rows, s->starts, s->count};
+    s->at = s->count;
+}
+
+/* With no condition to tell them apart, a group's rows are matched all at once. */
+static bool is_group_settled(const probing *p, uint32_t first_member) {
+    return !join_gives_left(p->join->kind) && p->probe->node->exprs.count == 0 &&
+           p->join->terms.count == p->join->key_count &&
+           atomic_load_explicit(&p->probe->is_matched[p->table->members[first_member]], memory_order_relaxed);
+}
+
+/* In an outer join, each left row that it passes may yet add a row of its own, so it leaves room for those. */
+static fletch_status pair_members(const probing *p, pairs *out) {
+    probe_state *s = p->state;
+    TRY(new_rows(p, &out->left));
+    TRY(new_rows(p, &out->right));
+    const uint32_t *members = p->table->members;
+    uint32_t count = 0, at = s->at, reserved = 0, passed_row = s->settled_row;
+    bool is_outer = fills_with_nulls(p->join);
+    for (; at < s->count; at++) {
+        uint32_t row = s->rows[at], start = s->starts[at], size = s->ends[at] - start;
+        if (is_outer) reserved += row - passed_row + (size == 0);
+        passed_row = row + 1;
+        if (count + reserved >= DEFAULT_BATCH_ROWS) break;
+        if (size && !s->is_matched[row] && is_group_settled(p, start)) continue;
+        uint32_t wanted = MIN(size, s->quota), taken = MIN(wanted, DEFAULT_BATCH_ROWS - count - reserved);
+        for (uint32_t k = 0; k < taken; k++) {
+            out->left[count + k] = row;
+            out->right[count + k] = members[start + k];
+        }
+        count += taken;
+        s->starts[at] += taken;
+        if (taken < wanted) break;
+    }
+    out->count = count;
+    s->at = at;
+    return FLETCH_OK;
+}
+
+vec probe_right_column(const join_table *table, size_t index, const uint32_t *rows, bool has_missing) {
+    vec column = table->columns[index];
+    column.form = table->row_count == 1 && !has_missing ? VEC_CONSTANT : VEC_DICTIONARY;
+    column.codes = rows;
+    column.count += has_missing;
+    column.has_nulls |= has_missing;
+    return column;
+}
+
+static fletch_status check_pairs(const probing *p, pairs *found) {
+    const plan *node = p->probe->node;
+    if (node->exprs.count == 0 || found->count == 0) return FLETCH_OK;
+    size_t left_count = p->probe->left_count, column_count = left_count + p->join->stored.count;
+    batch both = {found->count, column_count, ARENA_NEW(&p->ev->scratch, vec, column_count)};
+    if (!both.columns) return err_nomem(p->err);
+    for (size_t i = 0; i < column_count; i++) {
+        if (i >= left_count)
+            both.columns[i] = probe_right_column(p->table, i - left_count, found->right, false);
+        else if (p->probe->is_checked[i])
+            TRY(vec_take(&p->in->columns[i], found->left, found->count, &p->ev->scratch, &both.columns[i], p->err));
+    }
+    uint32_t *kept;
+    TRY(select_where(p, node->exprs, &both, &kept, &found->count));
+    for (uint32_t i = 0; i < found->count; i++) {
+        found->left[i] = found->left[kept[i]];
+        found->right[i] = found->right[kept[i]];
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status note_matches(const probing *p, const pairs *found) {
+    uint8_t *is_matched = p->state->is_matched, was_matched = false;
+    for (uint32_t i = 0; p->join->kind != JOIN_INNER && i < found->count; i++) {
+        was_matched |= is_matched[found->left[i]];
+        is_matched[found->left[i]] = true;
+    }
+    if (was_matched && p->join->kind == JOIN_SINGLE) {
+        err_fill(p->err, FLETCH_VALUE, "a subquery that stands for one value gave more than one row");
+        return err_hint(p->err, "add LIMIT 1, or use an aggregate such as any_value");
+    }
+    _Atomic uint8_t *right = p->probe->is_matched;
+    for (uint32_t i = 0; right && i < found->count; i++)
+        if (!atomic_load_explicit(&right[found->right[i]], memory_order_relaxed))
+            atomic_store_explicit(&right[found->right[i]], true, memory_order_relaxed);
+    return FLETCH_OK;
+}
+
+/* Puts the left rows that are now known to have no match in their places among the pairs. */
+static fletch_status add_unmatched(const probing *p, pairs *found) {
+    probe_state *s = p->state;
+    uint32_t end = s->at < s->count ? s->rows[s->at] : p->in->row_count, next = 0;
+    pairs all = {0};
+    TRY(new_rows(p, &all.left));
+    TRY(new_rows(p, &all.right));
+    while (all.count < DEFAULT_BATCH_ROWS && (next < found->count || s->settled_row < end)) {
+        bool is_pair = next < found->count && found->left[next] <= s->settled_row;
+        all.left[all.count] = is_pair ? found->left[next] : s->settled_row;
+        all.right[all.count] = is_pair ? found->right[next] : p->table->row_count;
+        all.count += is_pair || !s->is_matched[s->settled_row];
+        next += is_pair;
+        s->settled_row += !is_pair;
+    }
+    *found = all;
+    return FLETCH_OK;
+}
+
+static fletch_status give_pairs(const probing *p, const pairs *found, batch *out) {
+    const plan *node = p->probe->node;
+    *out = (batch){found->count, node->passed.count, ARENA_NEW(&p->ev->scratch, vec, node->passed.count)};
+    if (!out->columns) return err_nomem(p->err);
+    bool is_each_row = found->count == p->in->row_count &&
+                       memcmp(found->left, vec_identity_rows(), found->count * sizeof *found->left) == 0;
+    for (size_t i = 0; found->count && i < out->column_count; i++) {
+        size_t column = node->passed.items[i]->column;
+        if (column >= p->probe->left_count)
+            out->columns[i] =
+                probe_right_column(p->table, column - p->probe->left_count, found->right, fills_with_nulls(p->join));
+        else if (is_each_row)
+            out->columns[i] = p->in->columns[column];
+        else
+            TRY(vec_take(&p->in->columns[column], found->left, found->count, &p->ev->scratch, &out->columns[i],
+                         p->err));
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status give_marks(const probing *p, batch *out) {
+    uint32_t count = p->in->row_count;
+    TRY(pass_columns(p->probe->node, p->ev, p->in, NULL, count, out, p->err));
+    vec *marks = &out->columns[out->column_count - 1];
+    TRY(vec_alloc(type_of(TYPE_BOOLEAN), count, &p->ev->scratch, marks, p->err));
+    memcpy(marks->data, p->state->is_matched, count);
+    for (uint32_t row = 0; p->join->is_null_aware && row < count; row++)
+        if (p->state->is_unknown[row] && !p->state->is_matched[row]) vec_set_null(marks, row);
+    return FLETCH_OK;
+}
+
+static fletch_status give_left_rows(const probing *p, batch *out) {
+    if (p->join->kind == JOIN_MARK) return give_marks(p, out);
+    uint8_t *is_kept = p->state->is_matched;
+    for (uint32_t row = 0; p->join->kind == JOIN_ANTI && row < p->in->row_count; row++) is_kept[row] ^= 1;
+    uint32_t *rows;
+    TRY(new_rows(p, &rows));
+    uint32_t count = SIMD_PICK(select_kernels)->true_rows(is_kept, NULL, p->in->row_count, rows);
+    return count
+               ? pass_columns(p->probe->node, p->ev, p->in, count < p->in->row_count ? rows : NULL, count, out, p->err)
+               : FLETCH_OK;
+}
+
+/* The rows that have no match yet try more of their candidates. */
+static void begin_round(probe_state *s) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < s->count; i++) {
+        s->rows[count] = s->rows[i];
+        s->starts[count] = s->starts[i];
+        s->ends[count] = s->ends[i];
+        count += s->starts[i] < s->ends[i] && !s->is_matched[s->rows[i]];
+    }
+    s->count = count;
+    s->at = 0;
+    s->quota = MIN(2 * s->quota, DEFAULT_BATCH_ROWS);
+}
+
+fletch_status probe_process(const stream_op *op, evaluator *ev, const batch *in, batch *out, bool *has_more,
+                            fletch_error *err) {
+    const join_probe *probe = op->shared;
+    probe_state *s = eval_state_of(ev, op, sizeof *s);
+    if (!s) return err_nomem(err);
+    const probing *p = &(probing){probe, op->node->join, probe->table, s, ev, in, err};
+    if (!*has_more) TRY(begin_batch(p));
+    pairs found;
+    if (p->table->starts)
+        TRY(pair_members(p, &found));
+    else
+        pair_only_members(p, &found);
+    TRY(check_pairs(p, &found));
+    TRY(note_matches(p, &found));
+    if (only_tests(p->join) && p->table->starts && s->at == s->count) begin_round(s);
+    if (fills_with_nulls(p->join)) TRY(add_unmatched(p, &found));
+    *has_more = s->at < s->count || (fills_with_nulls(p->join) && s->settled_row < in->row_count);
+    if (only_tests(p->join)) return *has_more ? FLETCH_OK : give_left_rows(p, out);
+    return join_gives_left(p->join->kind) ? give_pairs(p, &found, out) : FLETCH_OK;
+}

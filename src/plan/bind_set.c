@@ -1,0 +1,116 @@
+/* UNION, INTERSECT and EXCEPT. All three are a UNION ALL, and what is left to do is a grouping over it. */
+#include "function/cast.h"
+#include "plan/bind.h"
+
+relation bind_operand(binder *bd, const ast_query *query) {
+    relation r = bind_query(bd, query);
+    relation_close(bd, &r);
+    return r;
+}
+
+relation unite_branches(binder *bd, plan *node, const slice *names) {
+    builder *b = bd->b;
+    relation r = {node};
+    size_t count = node->branches.count;
+    expr **values = BLD_NEW(b, expr *, count);
+    for (size_t column = 0; column < node->branches.items[0].values.count; column++) {
+        for (size_t i = 0; i < count; i++) values[i] = node->branches.items[i].values.items[column];
+        const type *t = type_without_origin(b, expr_unify(b, values, count));
+        for (size_t i = 0; i < count; i++) node->branches.items[i].values.items[column] = values[i];
+        expr *output = bind_new_column(bd, t, names[column], (column_origin){0});
+        LIST_PUSH(b, &node->outputs, output);
+        LIST_PUSH(b, &r.columns, (relation_column){SLICE(""), names[column], output});
+    }
+    return r;
+}
+
+static ptrdiff_t find_name(const relation *r, slice name, size_t first) {
+    for (size_t i = first; i < r->columns.count; i++)
+        if (slice_equal_nocase(r->columns.items[i].name, name)) return (ptrdiff_t)i;
+    return -1;
+}
+
+static relation names_of(binder *bd, const ast_query *query, const relation *operands) {
+    if (!query->is_by_name) return operands[0];
+    relation all = {0};
+    for (const relation *r = operands; r < operands + query->operands.count; r++) {
+        for (size_t i = 0; i < r->columns.count; i++) {
+            slice name = r->columns.items[i].name;
+            if (find_name(r, name, i + 1) >= 0)
+                bld_fail(bd->b, "UNION BY NAME cannot tell two columns named \"%s\" apart", EXCERPT(name));
+            if (find_name(&all, name, 0) < 0) LIST_PUSH(bd->b, &all.columns, r->columns.items[i]);
+        }
+    }
+    return all;
+}
+
+/* A constant keeps its nature as a literal, so that '2026-01-02' can meet a date. */
+static expr *value_of(const relation *r, size_t column) {
+    expr *value = r->columns.items[column].value;
+    for (size_t i = 0; r->root->kind == PLAN_COMPUTE && i < r->root->outputs.count; i++)
+        if (r->root->outputs.items[i] == value && expr_is_constant(r->root->exprs.items[i]))
+            return r->root->exprs.items[i];
+    return value;
+}
+
+static relation bind_union_all(binder *bd, const ast_query *query) {
+    builder *b = bd->b;
+    relation *operands = BLD_NEW(b, relation, query->operands.count);
+    for (size_t i = 0; i < query->operands.count; i++) operands[i] = bind_operand(bd, query->operands.items[i]);
+    b->sql_offset = query->sql_offset;
+    relation named = names_of(bd, query, operands);
+    slice *names = BLD_NEW(b, slice, named.columns.count + 1);
+    plan *node = plan_new(b, PLAN_UNION, NULL);
+    bool is_ordered = true;
+    for (const relation *r = operands; r < operands + query->operands.count; r++) {
+        if (!query->is_by_name && r->columns.count != named.columns.count)
+            bld_fail(b, "the queries of a set operation must have as many columns: one has %zu, and another %zu",
+                     named.columns.count, r->columns.count);
+        union_branch branch = {r->root};
+        for (size_t i = 0; i < named.columns.count; i++) {
+            names[i] = named.columns.items[i].name;
+            ptrdiff_t at = query->is_by_name ? find_name(r, names[i], 0) : (ptrdiff_t)i;
+            LIST_PUSH(b, &branch.values, at < 0 ? expr_null(b, type_of(TYPE_NULL)) : value_of(r, (size_t)at));
+        }
+        LIST_PUSH(b, &node->branches, branch);
+        is_ordered &= r->is_ordered;
+    }
+    relation r = unite_branches(bd, node, names);
+    r.is_ordered = is_ordered;
+    return r;
+}
+
+/* How often each group's row is in the result. */
+static expr *count_copies(binder *bd, const ast_query *query, plan *rows, grouping *g) {
+    builder *b = bd->b;
+    expr *in_left = bind_new_column(bd, type_of(TYPE_BOOLEAN), SLICE("in_left"), (column_origin){0});
+    LIST_PUSH(b, &rows->outputs, in_left);
+    LIST_PUSH(b, &rows->branches.items[0].values, expr_boolean(b, true));
+    LIST_PUSH(b, &rows->branches.items[1].values, expr_null(b, in_left->type));
+    expr *left = grouping_add_call(bd, g, "count", in_left),
+         *right = EXPR_CALL_OF(b, "-", grouping_add_call(bd, g, "count", NULL), left);
+    if (query->kind == AST_QUERY_INTERSECT) return EXPR_CALL_OF(b, "least", left, right);
+    return EXPR_CALL_OF(b, "-", query->is_distinct ? expr_integer(b, left->type, 1) : left, right);
+}
+
+relation bind_set_operation(binder *bd, const ast_query *query) {
+    builder *b = bd->b;
+    relation r = bind_union_all(bd, query);
+    if (query->kind == AST_QUERY_UNION && !query->is_distinct) return r;
+
+    plan *rows = r.root;
+    r.root = plan_new(b, PLAN_AGGREGATE, rows);
+    r.is_ordered = false;
+    grouping *g = r.root->grouping = BLD_NEW(b, grouping, 1);
+    for (size_t i = 0; i < r.columns.count; i++)
+        r.columns.items[i].value = grouping_add_key(bd, g, r.columns.items[i].value);
+    if (query->kind == AST_QUERY_UNION) return r;
+
+    expr *copies = count_copies(bd, query, rows, g);
+    r.root = plan_new_filter(b, r.root, EXPR_CALL_OF(b, ">", copies, expr_integer(b, copies->type, 0)));
+    if (query->is_distinct) return r;
+    r.root = plan_new(b, PLAN_UNNEST, r.root);
+    LIST_PUSH(b, &r.root->exprs, EXPR_CALL_OF(b, "range", copies));
+    LIST_PUSH(b, &r.root->outputs, bind_new_column(bd, copies->type, SLICE("copy"), (column_origin){0}));
+    return r;
+}

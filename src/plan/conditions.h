@@ -1,0 +1,11 @@
+/* What follows from a condition. */
+#pragma once
+
+#include "plan/walk.h"
+
+/* Adds it unless it is there, as several if it is an AND, or an OR whose branches all have some part in common. */
+void conditions_add(builder *b, expr_list *conditions, expr *condition);
+/* Whether it cannot be true when all of these columns are NULL. */
+bool condition_rejects_nulls(const expr *condition, column_set columns);
+/* A harmless condition on these columns alone that holds wherever an OR does, or NULL. */
+expr *condition_implied(builder *b, expr *condition, column_set columns);

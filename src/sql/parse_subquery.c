@@ -1,0 +1,45 @@
+/* Subqueries in expressions. */
+#include "sql/syntax.h"
+
+ast_expr *syn_subquery(parser *p, const token *at, ast_kind kind, ast_query *query, ast_expr *left) {
+    syn_count_join(p);
+    ast_expr *e = syn_literal(p, kind, at, "=");
+    e->query = query;
+    if (left) syn_add_arg(p, e, left);
+    return e;
+}
+
+/* In ((SELECT 1) + 2) and ((SELECT 1) UNION (SELECT 2)), only what follows the inner pair tells which is which. */
+ast_query *syn_query_or_expression(parser *p, ast_expr **first) {
+    ast_query *query;
+    if (syn_starts_query(p->next)) {
+        query = syn_query(p);
+    } else {
+        *first = syn_expression(p);
+        if ((*first)->kind != AST_SUBQUERY || syn_at(p, ",")) return NULL;
+        query = syn_query_modifiers(p, (*first)->query);
+    }
+    syn_expect(p, ")");
+    return query;
+}
+
+static const char *opposite(const char *op) {
+    static const char *const pairs[][2] = {{"=", "<>"}, {"<", ">="}, {">", "<="}};
+    size_t i = 0;
+    while (strcmp(op, pairs[i][0]) != 0 && strcmp(op, pairs[i][1]) != 0) i++;
+    return pairs[i][strcmp(op, pairs[i][0]) == 0];
+}
+
+ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left) {
+    ast_expr *list;
+    ast_query *query = syn_query_or_expression(p, &list);
+    if (!query) {
+        syn_expect(p, ")");
+        query = BLD_NEW(p->b, ast_query, 1);
+        query->sql_offset = list->sql_offset;
+        LIST_PUSH(p->b, &query->select, syn_call(p, at, "unnest", list, NULL));
+    }
+    ast_expr *any = syn_subquery(p, at, AST_ANY, query, left);
+    any->text = slice_of(is_all ? opposite(op) : op);
+    return is_all ? syn_call(p, at, "not", any, NULL) : any;
+}
