@@ -156,8 +156,11 @@ static bool fail_as_mixed(const column *c) {
     PyObject *first = NULL, *other = NULL;
     for (Py_ssize_t i = 0; i < c->count && !other; i++) {
         PyObject *value = PyList_GetItem(c->values, i);
-        if (value != Py_None && !first) first = value;
-        if (value != Py_None && kind_of(value) != kind_of(first)) other = value;
+        if (value == Py_None) continue;
+        if (!first)
+            first = value;
+        else if (kind_of(value) != kind_of(first))
+            other = value;
     }
     return raise_imported(PY_MIXED_TYPES, "no SQL type holds both %.80R and %.80R", first, other);
 }
