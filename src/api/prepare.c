@@ -46,7 +46,9 @@ static expr *constant_of(builder *b, const fletch_value *value, size_t index) {
     switch (value->kind) {
     case FLETCH_NULL: return expr_null(b, type_of(TYPE_NULL));
     case FLETCH_BOOLEAN: return expr_boolean(b, value->integer != 0);
-    case FLETCH_INTEGER: return expr_integer(b, type_of(TYPE_BIGINT), value->integer);
+    case FLETCH_INTEGER:
+        return expr_integer(b, type_of(value->integer == (int32_t)value->integer ? TYPE_INTEGER : TYPE_BIGINT),
+                            value->integer);
     case FLETCH_DOUBLE: return expr_double(b, value->real);
     case FLETCH_TEXT:
         if (utf8_valid_prefix(bytes) == bytes.size) return expr_text(b, bytes);

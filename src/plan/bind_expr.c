@@ -36,9 +36,6 @@ static expr *bind_parameter(builder *b, const ast_expr *ast) {
     if (!values || ast->parameter >= values->column_count) return expr_null(b, type_of(TYPE_NULL));
     expr *value = expr_constant_at(b, &values->columns[ast->parameter], 0);
     if (expr_is_null(value)) return value;
-    if (value->type->id == TYPE_BIGINT &&
-        VEC_AT(&value->value, int64_t, 0) == (int32_t)VEC_AT(&value->value, int64_t, 0))
-        value = expr_integer(b, type_of(TYPE_INTEGER), VEC_AT(&value->value, int64_t, 0));
     value->is_literal = value->type->id == TYPE_VARCHAR || type_is_signed_integer(value->type);
     return value;
 }
