@@ -10,11 +10,10 @@ static fletch_status fail_stream(struct ArrowArrayStream *rows, int code, fletch
     return err_set(err, FLETCH_HOST, "the stream of parameters failed: %s", message ? message : strerror(code));
 }
 
-static fletch_status run_batch(prepared *p, const struct ArrowSchema *schema, const struct ArrowArray *array,
-                               int64_t *changed_rows, fletch_error *err) {
-    uint64_t cancel_count = p->conn->host.cancel_count;
+static fletch_status run_batch(prepared *p, const query_env *env, const struct ArrowSchema *schema,
+                               const struct ArrowArray *array, int64_t *changed_rows, fletch_error *err) {
     for (int64_t row = 0; row < array->length; row++) {
-        if (p->conn->host.cancel_count != cancel_count) return err_set(err, FLETCH_CANCELLED, "cancelled");
+        TRY(env_check_cancel(env, err)); /* No one run may last long enough to report progress. */
         TRY(fletch_bind_arrow(p, schema, array, row, err));
         TRY(statement_run(p, err));
         *changed_rows = p->changed_rows < 0 ? -1 : *changed_rows + p->changed_rows;
@@ -22,8 +21,8 @@ static fletch_status run_batch(prepared *p, const struct ArrowSchema *schema, co
     return FLETCH_OK;
 }
 
-static fletch_status run_rows(prepared *p, const struct ArrowSchema *schema, struct ArrowArrayStream *rows,
-                              fletch_error *err) {
+static fletch_status run_rows(prepared *p, const query_env *env, const struct ArrowSchema *schema,
+                              struct ArrowArrayStream *rows, fletch_error *err) {
     TRY(prepared_check_count(p, (size_t)schema->n_children, err));
     for (int64_t changed_rows = 0;;) {
         struct ArrowArray array = {0};
@@ -31,7 +30,7 @@ static fletch_status run_rows(prepared *p, const struct ArrowSchema *schema, str
         if (code) return fail_stream(rows, code, err);
         p->changed_rows = changed_rows;
         if (!array.release) return FLETCH_OK;
-        fletch_status status = run_batch(p, schema, &array, &changed_rows, err);
+        fletch_status status = run_batch(p, env, schema, &array, &changed_rows, err);
         array.release(&array);
         TRY(status);
     }
@@ -104,8 +103,10 @@ static fletch_status run_stream(prepared *p, struct ArrowArrayStream *rows, flet
     int code = rows->get_schema(rows, &schema);
     if (code) return fail_stream(rows, code, err);
     query_env env = connection_env(p->conn);
+    env_enter_call(&env);
     savepoint point = savepoint_begin(&p->conn->transaction);
-    fletch_status status = (inserts_plain_row(p->ast) ? insert_rows : run_rows)(p, &schema, rows, err);
+    fletch_status status =
+        inserts_plain_row(p->ast) ? insert_rows(p, &schema, rows, err) : run_rows(p, &env, &schema, rows, err);
     status = savepoint_end(&p->conn->transaction, &point, status, &env, err);
     schema.release(&schema);
     return status;
