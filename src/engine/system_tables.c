@@ -133,12 +133,13 @@ static void put_constraint_name(writer *w, const definition *d, slice name) {
     put_table_name(w, d);
 }
 
+static const char *constraint_type_name(constraint_kind kind) {
+    return kind == CONSTRAINT_CHECK ? "CHECK" : kind == CONSTRAINT_UNIQUE ? "UNIQUE" : "PRIMARY KEY";
+}
+
 static void add_constraint(writer *w, const definition *d, slice name, constraint_kind kind) {
     put_constraint_name(w, d, name);
-    put_word(w, "constraint_type",
-             kind == CONSTRAINT_CHECK    ? "CHECK"
-             : kind == CONSTRAINT_UNIQUE ? "UNIQUE"
-                                         : "PRIMARY KEY");
+    put_word(w, "constraint_type", constraint_type_name(kind));
     put_word(w, "is_deferrable", "NO");
     put_word(w, "initially_deferred", "NO");
     put_word(w, "enforced", "YES");
@@ -164,6 +165,18 @@ static void add_key_columns(writer *w, const definition *d) {
             put_constraint_name(w, d, c->name);
             put_text(w, "column_name", d->type->fields[c->columns.items[k]].name);
             put_number(w, "ordinal_position", k + 1);
+            end_row(w);
+        }
+    }
+}
+
+static void add_constraint_columns(writer *w, const definition *d) {
+    for (size_t i = 0; i < d->constraints.count; i++) {
+        const constraint *c = &d->constraints.items[i];
+        for (size_t k = 0; !constraint_is_index(c) && k < c->columns.count; k++) {
+            put_constraint_name(w, d, c->name);
+            put_text(w, "column_name", d->type->fields[c->columns.items[k]].name);
+            put_word(w, "constraint_type", constraint_type_name(c->kind));
             end_row(w);
         }
     }
@@ -221,6 +234,8 @@ static const system_view views[] = {
      CONSTRAINT_NAME "constraint_type is_deferrable initially_deferred enforced nulls_distinct"},
     {INFORMATION_SCHEMA, "key_column_usage", add_key_columns,
      CONSTRAINT_NAME "column_name ordinal_position:INT position_in_unique_constraint:INT"},
+    {INFORMATION_SCHEMA, "constraint_column_usage", add_constraint_columns,
+     TABLE_NAME "column_name constraint_catalog constraint_schema constraint_name constraint_type"},
     {DEFAULT_SCHEMA, "all_tables", add_summary,
      "database schema name column_names:TEXT[] column_types:TEXT[] temporary:BOOL"},
 };
