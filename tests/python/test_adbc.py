@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import threading
 import time
+from pathlib import Path
 
 import adbc_driver_manager as adbc
 import pandas as pd
@@ -13,12 +14,11 @@ import pytest
 from adbc_driver_manager import AdbcStatusCode as Code
 from adbc_driver_manager import dbapi
 
+import fletchdb.adbc
 from fletch_cli import FLETCH, ROOT
 
 LIBRARY = str(FLETCH.parent / "libfletch.so")
 ENDLESS = "FROM range(1000000000000000)"
-
-pytestmark = pytest.mark.skipif(b"san_init" in FLETCH.read_bytes(), reason="the library needs a sanitized host")
 
 
 @pytest.fixture
@@ -63,6 +63,13 @@ def failing_reader():
 @pytest.mark.parametrize("entrypoint", ["AdbcDriverInit", "AdbcFletchInit"])
 def test_each_entry_point_serves(entrypoint):
     with dbapi.connect(driver=LIBRARY, entrypoint=entrypoint, uri=":memory:") as connection:
+        assert rows(connection, "SELECT 6 * 7") == [(42,)]
+
+
+def test_the_package_connects_with_settings():
+    assert Path(fletchdb.adbc.driver_path()).samefile(LIBRARY)
+    with fletchdb.adbc.connect(threads=1, optimizer=False) as connection:
+        assert connection.adbc_database.get_option_int("fletch.threads") == 1
         assert rows(connection, "SELECT 6 * 7") == [(42,)]
 
 
@@ -183,9 +190,9 @@ def test_cancelling_a_statement_spares_the_others(connection, cursor):
 
 
 def test_cancelling_stops_many_short_runs(connection, cursor):
-    cursor.execute("CREATE TABLE t AS FROM range(10000)")
+    rows(connection, "CREATE TABLE t AS FROM range(10000)")
     thread = cancel_when_running(cursor.adbc_cancel)
-    fails(Code.CANCELLED, "", cursor.executemany, "UPDATE t SET range = ?", pa.table({"a": pa.repeat(1, 1000000)}))
+    fails(Code.CANCELLED, "", cursor.executemany, "UPDATE t SET range = ?", pa.table({"a": pa.repeat(1, 100000)}))
     thread.join()
     assert rows(connection, "SELECT max(range) FROM t") == [(9999,)]
 

@@ -77,7 +77,7 @@ text_rows adbc_select(builder *b, adbc_connection *conn, const char *sql, const 
 
 const char *adbc_find_table(builder *b, adbc_connection *conn, const char *catalog, const char *schema,
                             const char *table) {
-    /* The catalog folds only ASCII letters, which lower() would not keep to. */
+    /* lower() only narrows the search: it folds every letter, and the catalog only ASCII's. */
     text_rows rows =
         adbc_select(b, conn,
                     "SELECT table_catalog, table_schema, table_name FROM information_schema.tables "
