@@ -7,9 +7,12 @@
 /* Constant schemas. */
 #define FIELD(name, format) (&(struct ArrowSchema){format, name, .flags = ARROW_FLAG_NULLABLE})
 #define REQUIRED_FIELD(name, format) (&(struct ArrowSchema){format, name})
-#define NESTED_FIELD(name, format, flags, ...)                                                                         \
-    (&(struct ArrowSchema){format, name, NULL, flags, COUNT_OF(((struct ArrowSchema *[]){__VA_ARGS__})),               \
-                           (struct ArrowSchema *[]){__VA_ARGS__}})
+#define NESTED(name, format, flags, ...)                                                                               \
+    {                                                                                                                  \
+        format, name, NULL, flags, COUNT_OF(((struct ArrowSchema *[]){__VA_ARGS__})), (struct ArrowSchema *[]) {       \
+            __VA_ARGS__                                                                                                \
+        }                                                                                                              \
+    }
 
 /* A copy that owns all that it points to. */
 fletch_status adbc_schema_copy(const struct ArrowSchema *schema, struct ArrowSchema *out, fletch_error *err);

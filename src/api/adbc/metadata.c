@@ -89,7 +89,7 @@ static void fill_info(builder *b, const request *r, adbc_column *rows) {
 
 adbc_code adbc_get_info(adbc_handle *handle, const uint32_t *codes, size_t code_count, struct ArrowArrayStream *out,
                         adbc_error *error) {
-    return answer(handle, (request){adbc_info_schema, fill_info, .info_codes = codes, .info_code_count = code_count},
+    return answer(handle, (request){&adbc_info_schema, fill_info, .info_codes = codes, .info_code_count = code_count},
                   out, error);
 }
 
@@ -99,12 +99,12 @@ static void fill_table_types(builder *b UNUSED, const request *r UNUSED, adbc_co
 }
 
 adbc_code adbc_get_table_types(adbc_handle *handle, struct ArrowArrayStream *out, adbc_error *error) {
-    return answer(handle, (request){adbc_table_types_schema, fill_table_types}, out, error);
+    return answer(handle, (request){&adbc_table_types_schema, fill_table_types}, out, error);
 }
 
 /* Only a driver's own statistics are named, and this one has none. */
 adbc_code adbc_get_statistic_names(adbc_handle *handle, struct ArrowArrayStream *out, adbc_error *error) {
-    return answer(handle, (request){adbc_statistic_names_schema}, out, error);
+    return answer(handle, (request){&adbc_statistic_names_schema}, out, error);
 }
 
 /* ---- Walking the catalog ---- */
@@ -265,9 +265,9 @@ static void fill_objects(builder *b, const request *r, adbc_column *rows) {
 adbc_code adbc_get_objects(adbc_handle *handle, int depth, const char *catalog, const char *schema, const char *table,
                            const char **table_types, const char *column, struct ArrowArrayStream *out,
                            adbc_error *error) {
-    request r = {adbc_objects_schema, fill_objects,       .reads_catalog = true,
-                 .depth = depth,      .catalog = catalog, .schema = schema,
-                 .table = table,      .column = column,   .table_types = table_types};
+    request r = {&adbc_objects_schema, fill_objects,       .reads_catalog = true,
+                 .depth = depth,       .catalog = catalog, .schema = schema,
+                 .table = table,       .column = column,   .table_types = table_types};
     return answer(handle, r, out, error);
 }
 
@@ -292,8 +292,8 @@ static void fill_statistics(builder *b, const request *r, adbc_column *rows) {
 
 adbc_code adbc_get_statistics(adbc_handle *handle, const char *catalog, const char *schema, const char *table,
                               char may_approximate UNUSED, struct ArrowArrayStream *out, adbc_error *error) {
-    request r = {adbc_statistics_schema, fill_statistics,  .reads_catalog = true, .depth = ADBC_DEPTH_TABLES,
-                 .catalog = catalog,     .schema = schema, .table = table};
+    request r = {&adbc_statistics_schema, fill_statistics,  .reads_catalog = true, .depth = ADBC_DEPTH_TABLES,
+                 .catalog = catalog,      .schema = schema, .table = table};
     return answer(handle, r, out, error);
 }
 

@@ -3,6 +3,5 @@
 
 #include "fletch.h"
 
-extern const struct ArrowSchema *const adbc_info_schema,
-    *const adbc_table_types_schema, *const adbc_objects_schema, *const adbc_statistics_schema,
-                                                                    *const adbc_statistic_names_schema;
+extern const struct ArrowSchema adbc_info_schema, adbc_table_types_schema, adbc_objects_schema, adbc_statistics_schema,
+    adbc_statistic_names_schema;

@@ -220,11 +220,11 @@ static fletch_status run_each_row(void *context, fletch_error *err) {
     return FLETCH_OK;
 }
 
-static const struct ArrowSchema *const count_schema = NESTED_FIELD("", "+s", 0, FIELD("Count", "l"));
+static const struct ArrowSchema count_schema = NESTED("", "+s", 0, FIELD("Count", "l"));
 
 static void build_count(builder *b, void *context) {
     const run *r = context;
-    adbc_column *rows = adbc_column_new(b, count_schema);
+    adbc_column *rows = adbc_column_new(b, &count_schema);
     if (r->changed_rows >= 0) {
         adbc_column_add(rows->children, bld_format(b, "%lld", (long long)r->changed_rows));
         adbc_column_end_row(rows);
