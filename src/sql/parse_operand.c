@@ -116,7 +116,7 @@ static ast_expr *parse_case(parser *p) {
 
 static ast_expr *parse_parenthesized(parser *p) {
     const token *start = p->next++;
-    ast_expr *first;
+    ast_expr *first = NULL;
     ast_query *query = syn_query_or_expression(p, &first);
     if (query) return syn_span(p, start, syn_subquery(p, start, AST_SUBQUERY, query, NULL));
     if (!syn_at(p, ",")) {

@@ -152,7 +152,7 @@ static ast_expr *join_chain(parser *p, const token *at, ast_kind kind, ast_expr 
 
 static ast_expr *parse_in(parser *p, const token *at, ast_expr *left) {
     if (!syn_take(p, "(")) return syn_call(p, at, "contains", syn_value_expression(p), left);
-    ast_expr *first;
+    ast_expr *first = NULL;
     ast_query *query = syn_query_or_expression(p, &first);
     if (query) return syn_subquery(p, at, AST_ANY, query, left);
     ast_expr *call = syn_call(p, at, "in", left, first);

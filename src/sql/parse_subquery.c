@@ -31,7 +31,7 @@ static const char *opposite(const char *op) {
 }
 
 ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left) {
-    ast_expr *list;
+    ast_expr *list = NULL;
     ast_query *query = syn_query_or_expression(p, &list);
     if (!query) {
         syn_expect(p, ")");
