@@ -180,6 +180,7 @@ bool expr_equal(const expr *a, const expr *b) {
     if (a->kind != b->kind || a->arg_count != b->arg_count || a->column != b->column || a->function != b->function ||
         a->kernel != b->kernel || a->option != b->option || !type_equal(a->type, b->type))
         return false;
+    if (a->body && !expr_equal(a->body, b->body)) return false;
     if (a->kind == EXPR_CONSTANT) return same_slot(&a->value, 0, &b->value, 0);
     for (size_t i = 0; i < a->arg_count; i++)
         if (!expr_equal(a->args[i], b->args[i])) return false;
@@ -221,6 +222,10 @@ static void append_args(const expr *e, slice separator, buf *out) {
     for (size_t i = 0; i < e->arg_count; i++) {
         if (i) buf_append_slice(out, separator);
         expr_append_text(e->args[i], out);
+    }
+    if (e->body) {
+        buf_append_text(out, ", lambda: ");
+        expr_append_text(e->body, out);
     }
     buf_append_char(out, ')');
 }

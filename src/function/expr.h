@@ -36,11 +36,12 @@ struct expr {
     uint32_t column;       /* In a logical plan, the column's id; when it runs, its position in the batch. */
     slice name;            /* For messages and EXPLAIN. */
     const char *ambiguity; /* Why its text must not be taken for a number or a time, or NULL. */
-    /* CALL. Two calls are equal when their function, type, option and arguments are. */
+    /* CALL. Two calls are equal when their function, type, option, body and arguments are. */
     const fn_def *function;
     fn_kernel kernel;
     int64_t option;   /* The kernel's to define, such as a cast's mode or a field's index. */
     const void *data; /* What the function prepared from the above, such as a compiled pattern. */
+    const expr *body; /* Of its lambda, which reads no column of the plan: see nested/lambda.h. */
 };
 
 typedef LIST_OF(expr *) expr_list;

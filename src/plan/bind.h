@@ -5,6 +5,7 @@
 
 typedef struct select_state select_state;
 typedef struct expr_scope expr_scope;
+typedef struct lambda_scope lambda_scope;
 
 /* What is known of a column, by its id. */
 typedef struct {
@@ -34,6 +35,7 @@ typedef struct {
     from_scope *froms;
     unsigned query_depth, describe_depth;
     size_t expanded_depth, expansion_count; /* Of macros. */
+    size_t rebinding_count;                 /* Of lambdas. */
     bool is_row_expression;
     /* Of the innermost SELECT that a name has been found in, since an aggregate set this to 0. */
     unsigned found_depth;
@@ -97,6 +99,7 @@ struct expr_scope {
     bool allows_aggregates, allows_unnest;
     bool prefers_aliases; /* After grouping, where a column that is not a key cannot be meant. */
     bool names_are_text;  /* In a table function's arguments. */
+    const lambda_scope *lambda;
 };
 
 /* An error that no other types would mend, so that it is reported without reading the files first. */
@@ -178,6 +181,13 @@ sort_order bind_sort_order(const builder *b, const ast_order *order);
 
 /* bind_macro.c. NULL unless it calls a macro, nextval or currval. */
 expr *bind_created_call(const expr_scope *scope, const ast_expr *call);
+
+/* bind_lambda.c */
+/* NULL unless it gives a lambda to a function that takes one. */
+expr *bind_lambda_call(const expr_scope *scope, const ast_expr *ast);
+/* The body of an AST_LAMBDA, with one of `values` in place of each parameter. */
+expr *bind_lambda_body(const expr_scope *scope, const ast_expr *lambda, expr *const *values);
+expr *bind_lambda_parameter(const expr_scope *scope, const ast_expr *name, slice *found_name);
 
 /* bind_aggregate.c */
 expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast);

@@ -110,6 +110,8 @@ static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
                       "an UNNEST that makes several columns must stand alone in the select list");
         return element;
     }
+    expr *with_lambda = bind_lambda_call(scope, ast);
+    if (with_lambda) return with_lambda;
     if (slice_is(ast->text, "struct_pack")) return bind_struct(scope, ast);
     if (slice_is(ast->text, "coalesce")) return expr_coalesce(bd->b, bind_args(scope, ast), ast->args.count);
     bd->query->has_final_error = true;
@@ -157,7 +159,9 @@ static expr *bind_node(const expr_scope *scope, const ast_expr *ast) {
     case AST_NUMBER: return as_literal(bind_number(b, ast->text));
     case AST_STRING: return as_literal(expr_text(b, ast->text));
     case AST_PARAMETER: return bind_parameter(b, ast);
+    case AST_LAMBDA: bind_fail(bd, ast->sql_offset, NULL, "a lambda is not allowed here");
     case AST_NAME:
+        if (ast->is_lambda_parameter) return bind_lambda_parameter(scope, ast, &found_name);
         if (scope->names_are_text) return as_literal(expr_text(b, join_names(b, ast->names.items, ast->names.count)));
         return bind_name(scope, ast->names.items, ast->names.count, &found_name);
     case AST_STAR: bind_fail(bd, ast->sql_offset, NULL, "* must stand alone in the select list");

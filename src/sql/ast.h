@@ -43,6 +43,7 @@ typedef enum {
     AST_OR,
     AST_CASE,   /* Condition, result, ..., and the ELSE result, which is an AST_NULL if not written. */
     AST_CAST,   /* args[0] to `type`; also DATE '...' and the like. */
+    AST_LAMBDA, /* `names` are the parameters, and args[0] the body. */
     AST_STRUCT, /* {name: value}: each of args has its `alias`. */
     /* Each of these has a `query`. */
     AST_SUBQUERY,
@@ -63,6 +64,8 @@ struct ast_expr {
     ast_type *type;
     ast_query *query;
     uint32_t parameter;   /* From 0. */
+    /* AST_NAME: its first name is a lambda's parameter, the one whose slice has the same `data`. */
+    bool is_lambda_parameter;
     bool is_try;          /* TRY_CAST */
     bool is_distinct;     /* f(DISTINCT x) */
     ast_order_list order; /* f(x ORDER BY y) */

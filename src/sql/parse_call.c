@@ -98,8 +98,8 @@ static void parse_arguments(parser *p, const token *name, ast_expr *call) {
     call->is_distinct = syn_take(p, "DISTINCT");
     if (!call->is_distinct) syn_take(p, "ALL");
     do {
-        if (call->args.count && takes_lambda(name)) syn_fail_unsupported(p, "a lambda");
-        syn_add_arg(p, call, parse_argument(p, ":=|=>"));
+        ast_expr *lambda = call->args.count == 1 && takes_lambda(name) ? syn_lambda(p) : NULL;
+        syn_add_arg(p, call, lambda ? lambda : parse_argument(p, ":=|=>"));
     } while (syn_more_items(p));
     if (syn_take(p, "ORDER BY")) call->order = syn_order_list(p);
     for (size_t i = 0; i < call->order.count; i++)

@@ -131,7 +131,9 @@ static ast_expr *parse_parenthesized(parser *p) {
 
 /* The opening bracket, at or after `start`, has been taken. The same goes for the next two. */
 static ast_expr *parse_list(parser *p, const token *start) {
-    ast_expr *list = syn_call(p, start, "list_value", NULL, NULL);
+    ast_expr *list = syn_comprehension(p, start);
+    if (list) return list;
+    list = syn_call(p, start, "list_value", NULL, NULL);
     if (!syn_take(p, "]")) syn_expression_list(p, list, "]");
     return list;
 }
@@ -195,7 +197,8 @@ static ast_expr *parse_star(parser *p, ast_expr *star) {
 }
 
 static ast_expr *parse_name(parser *p) {
-    ast_expr *argument = syn_macro_argument(p);
+    ast_expr *argument = syn_lambda_parameter(p);
+    if (!argument) argument = syn_macro_argument(p);
     if (argument) return argument;
     ast_expr *e = syn_node(p, AST_NAME, p->next);
     LIST_PUSH(p->b, &e->names, p->next++->text);
@@ -221,7 +224,7 @@ static ast_expr *parse_word(parser *p) {
         ast_kind kind = syn_matches(p->next++, "EXISTS") ? AST_EXISTS : AST_ARRAY;
         return syn_subquery(p, start, kind, syn_parenthesized_query(p), NULL);
     }
-    syn_refuse(p, "LAMBDA", "a lambda");
+    if (syn_at(p, "LAMBDA")) return syn_lambda(p);
     if (syn_matches(start + 1, "(") && (start->word != WORD_RESERVED || syn_at(p, "CAST")))
         return syn_function_call(p, NULL);
     if (syn_take(p, "CURRENT_DATE")) return syn_call(p, start, "current_date", NULL, NULL);

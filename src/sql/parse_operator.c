@@ -237,7 +237,6 @@ ast_expr *syn_value_expression(parser *p) { return parse_operators(p, BINDS_OTHE
 void syn_expression_list(parser *p, ast_expr *parent, const char *bracket) {
     do {
         syn_add_arg(p, parent, syn_expression(p));
-        syn_refuse(p, "FOR", "a list comprehension");
     } while (syn_more_items(p));
     syn_end_list(p, bracket);
 }

@@ -17,6 +17,8 @@ typedef struct {
     ast_name_list parameters;
     slice home_schema; /* These two are as in sql_setting. */
     ast_expr_list macro_arguments;
+    /* Of the lambdas around the next token, the innermost last. */
+    ast_name_list lambda_parameters;
     size_t node_count;     /* As the binder will visit them: a node with two parents counts twice. */
     size_t repeated_count; /* The part of that which comes from having several parents. */
 } parser;
@@ -116,6 +118,13 @@ ast_query *syn_query_or_expression(parser *p, ast_expr **first);
 ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left);
 /* `left` is NULL but for AST_ANY, which is then an IN. */
 ast_expr *syn_subquery(parser *p, const token *at, ast_kind kind, ast_query *query, ast_expr *left);
+
+/* parse_lambda.c. Each takes nothing and gives NULL unless it is next. */
+/* `lambda x, i: body`, `x -> body` or `(x, i) -> body`, where a JSON path cannot be meant. */
+ast_expr *syn_lambda(parser *p);
+ast_expr *syn_lambda_parameter(parser *p);
+/* What follows the bracket of `[value FOR x IN list IF condition]`. */
+ast_expr *syn_comprehension(parser *p, const token *start);
 
 /* parse_parameter.c */
 ast_expr *syn_parameter(parser *p);

@@ -3,15 +3,17 @@
 #include "base/words.h"
 #include "function/cast.h"
 
+expr *expr_as_list(builder *b, expr *e, slice function) {
+    if (e->type->id == TYPE_JSON) e = expr_cast(b, e, type_of(TYPE_VARIANT), CAST_EXPLICIT);
+    if (e->type->id == TYPE_VARIANT || e->type->id == TYPE_NULL)
+        return expr_cast(b, e, type_list(b, e->type), CAST_LENIENT);
+    if (e->type->id != TYPE_LIST) bld_fail(b, "%s takes a list, not %s", EXCERPT(function), TYPE_NAME(e->type));
+    return e;
+}
+
 const type *list_bind_arg(builder *b, expr *call, size_t index) {
-    expr **arg = &call->args[index];
-    const type *given = (*arg)->type;
-    if (given->id == TYPE_JSON) *arg = expr_cast(b, *arg, type_of(TYPE_VARIANT), CAST_EXPLICIT);
-    if ((*arg)->type->id == TYPE_VARIANT || given->id == TYPE_NULL)
-        *arg = expr_cast(b, *arg, type_list(b, (*arg)->type), CAST_LENIENT);
-    else if (given->id != TYPE_LIST)
-        bld_fail(b, "%.*s takes a list, not %s", SLICE_ARG(words_first(call->function->names)), TYPE_NAME(given));
-    return (*arg)->type->element;
+    call->args[index] = expr_as_list(b, call->args[index], words_first(call->function->names));
+    return call->args[index]->type->element;
 }
 
 const type *list_unify_args(builder *b, expr *call, size_t list_count) {
@@ -24,9 +26,14 @@ const type *list_unify_args(builder *b, expr *call, size_t list_count) {
     return common;
 }
 
-fletch_status list_alloc_slots(const fn_call *call, const vec *lists, uint32_t **out) {
+uint64_t list_total(const fn_call *call, const vec *lists) {
     uint64_t count = 0;
     for (uint32_t row = 0; row < call->row_count; row++) count += list_at(lists, row).count;
+    return count;
+}
+
+fletch_status list_alloc_slots(const fn_call *call, const vec *lists, uint32_t **out) {
+    uint64_t count = list_total(call, lists);
     *out = count > INT32_MAX ? NULL : arena_alloc(call->mem, (size_t)count * sizeof **out);
     return *out ? FLETCH_OK : err_nomem(call->err);
 }

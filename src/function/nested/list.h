@@ -3,8 +3,9 @@
 
 #include "function/function.h"
 
-/* Makes a list of an argument: a VARIANT is read as a list of VARIANT, and a bare NULL as a NULL list. Returns the
- * type of its elements. */
+/* A VARIANT is read as a list of VARIANT, and a bare NULL as a NULL list. `function` is for the error. */
+expr *expr_as_list(builder *b, expr *e, slice function);
+/* Does that to an argument, and returns the type of its elements. */
 const type *list_bind_arg(builder *b, expr *call, size_t index);
 /* Casts the first `list_count` arguments to lists of one type, and the others to that of the elements, which it
  * returns. */
@@ -14,6 +15,8 @@ const type *list_unify_args(builder *b, expr *call, size_t list_count);
 ALWAYS_INLINE list_range list_at(const vec *lists, uint32_t row) {
     return vec_is_null(lists, row) ? (list_range){0} : VEC_AT(lists, list_range, row);
 }
+/* The number of elements in all rows. */
+uint64_t list_total(const fn_call *call, const vec *lists);
 /* Room for a slot for each element of each row of `lists`. */
 fletch_status list_alloc_slots(const fn_call *call, const vec *lists, uint32_t **out);
 /* Adds `count` slots to the end of the elements of `out`. */
