@@ -63,7 +63,7 @@ struct ast_expr {
     ast_expr_list args;
     ast_type *type;
     ast_query *query;
-    uint32_t parameter;   /* From 0. */
+    uint32_t parameter; /* From 0. */
     /* AST_NAME: its first name is a lambda's parameter, the one whose slice has the same `data`. */
     bool is_lambda_parameter;
     bool is_try;          /* TRY_CAST */

@@ -265,7 +265,8 @@ expr *expr_lambda_call(builder *b, lambda_kind kind, expr *list, expr *body, exp
     for (size_t i = 0; i < captures.count; i++) LIST_PUSH(b, &args, captures.items[i]);
     if (initial) LIST_PUSH(b, &args, initial);
     const type *element = list->type->element;
-    const type *result = kind == LAMBDA_REDUCE ? body->type : type_list(b, kind == LAMBDA_FILTER ? element : body->type);
+    const type *result =
+        kind == LAMBDA_REDUCE ? body->type : type_list(b, kind == LAMBDA_FILTER ? element : body->type);
     LIST_PUSH(b, &args, body); /* For its weight and depth. */
     expr *call = expr_call_def(b, function, result, args.items, args.count);
     call->body = call->args[--call->arg_count];
