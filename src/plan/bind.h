@@ -187,6 +187,8 @@ expr *bind_created_call(const expr_scope *scope, const ast_expr *call);
 expr *bind_lambda_call(const expr_scope *scope, const ast_expr *ast);
 /* The body of an AST_LAMBDA, with one of `values` in place of each parameter. */
 expr *bind_lambda_body(const expr_scope *scope, const ast_expr *lambda, expr *const *values);
+/* The same call, which captures whole grouping keys instead of the columns in them. */
+expr *lambda_capturing_keys(const select_state *select, expr *call);
 expr *bind_lambda_parameter(const expr_scope *scope, const ast_expr *name, slice *found_name);
 
 /* bind_aggregate.c */

@@ -160,6 +160,7 @@ static expr *regroup(builder *b, expr *e, void *context) {
     if (expr_is_constant(e)) return e;
     for (size_t i = 0; i < select->group_values.count; i++)
         if (expr_equal(select->group_values.items[i], e)) return select->group_outputs.items[i];
+    if (e->body) e = lambda_capturing_keys(select, e);
     if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, regroup, select);
     const column_origin *origin = bind_origin(select->binder, e);
     if (origin->measure_of == select || origin->unnested_by == select || is_outer_column(select, e)) return e;

@@ -127,7 +127,7 @@ static void bind_item(const expr_scope *scope, const ast_expr *ast) {
     slice name = default_name(ast);
     unsigned struct_depth = 0;
     expr *value;
-    if (ast->kind == AST_NAME)
+    if (ast->kind == AST_NAME && !ast->is_lambda_parameter)
         value = bind_name(scope, ast->names.items, ast->names.count, &name);
     else if (ast->kind == AST_CALL && slice_is(ast->text, "unnest"))
         value = bind_unnest_call(scope, ast, &struct_depth);

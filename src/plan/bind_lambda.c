@@ -1,5 +1,6 @@
 /* Lambdas. A body is bound like any expression, with a column for each parameter. Whatever else it reads then becomes
  * an argument of the call, where the optimizer sees it. */
+#include "base/words.h"
 #include "function/cast.h"
 #include "function/nested/lambda.h"
 #include "function/nested/list.h"
@@ -49,13 +50,35 @@ static bool is_group_value(const select_state *select, const expr *e) {
 static expr *close_over(builder *b, expr *e, void *context) {
     closure *c = context;
     if (expr_is_constant(e)) return e;
-    if (e->kind >= EXPR_CALL && !is_group_value(c->select, e)) return expr_map_args(b, e, close_over, c);
+    if (e->kind >= EXPR_CALL && !is_group_value(c->select, e))
+        return expr_map_args(b, e->body ? lambda_capturing_keys(c->select, e) : e, close_over, c);
     for (uint32_t i = 0; e->kind == EXPR_COLUMN && i < LAMBDA_FIRST_CAPTURE; i++)
         if (c->parameters[i]->column == e->column) return expr_column(b, i, e->type, e->name);
     uint32_t place = 0;
     while (place < c->captures.count && !expr_equal(c->captures.items[place], e)) place++;
     if (place == c->captures.count) LIST_PUSH(b, &c->captures, e);
     return expr_column(b, LAMBDA_FIRST_CAPTURE + place, e->type, e->kind == EXPR_COLUMN ? e->name : SLICE("key"));
+}
+
+static expr *reopen(builder *b, expr *e, void *context) {
+    const closure *c = context;
+    if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, reopen, context);
+    if (e->column >= LAMBDA_FIRST_CAPTURE) return c->captures.items[e->column - LAMBDA_FIRST_CAPTURE];
+    return expr_column(b, c->parameters[e->column]->column, e->type, e->name);
+}
+
+expr *lambda_capturing_keys(const select_state *select, expr *call) {
+    if (!select->group_values.count) return call;
+    binder *bd = select->binder;
+    closure c = {select, .captures.items = call->args + 1};
+    for (size_t i = 0; i < LAMBDA_FIRST_CAPTURE; i++)
+        c.parameters[i] = bind_new_column(bd, type_of(TYPE_NULL), SLICE("parameter"), (column_origin){0});
+    expr *body = reopen(bd->b, (expr *)call->body, &c);
+    c.captures = (expr_list){0};
+    body = close_over(bd->b, body, &c);
+    expr *initial = call->option & LAMBDA_HAS_INITIAL ? call->args[call->arg_count - 1] : NULL;
+    return expr_lambda_call(bd->b, lambda_kind_of(words_first(call->function->names)), call->args[0], body, c.captures,
+                            initial);
 }
 
 static expr *bind_with_types(const expr_scope *scope, const ast_expr *lambda, const type *element,
