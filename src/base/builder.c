@@ -71,3 +71,10 @@ void *bld_grow(builder *b, void *items, size_t count, size_t *capacity, size_t i
     void *grown = bld_need(b, arena_alloc_zeroed(b->mem, *capacity, item_bytes));
     return count ? memcpy(grown, items, count * item_bytes) : grown;
 }
+
+fletch_status bld_run_in_scratch(query_env *env, void (*body)(builder *, void *), void *context, fletch_error *err) {
+    arena scratch = {env->budget};
+    fletch_status status = bld_run(&scratch, env, body, context, err);
+    arena_release(&scratch);
+    return status;
+}

@@ -21,6 +21,8 @@ typedef struct {
 
 /* Runs `body`, and returns the status that it failed with, if it did. */
 fletch_status bld_run(arena *mem, query_env *env, void (*body)(builder *, void *), void *context, fletch_error *err);
+/* The same, in an arena that is released at the end. */
+fletch_status bld_run_in_scratch(query_env *env, void (*body)(builder *, void *), void *context, fletch_error *err);
 
 /* Fails with FLETCH_SQL. */
 COLD PRINTF_LIKE(2) _Noreturn void bld_fail(builder *b, const char *format, ...);

@@ -8,6 +8,7 @@ static const source_class dataset_class = {
     .columns = columns,
     .is_certain = dataset_is_certain,
     .discover = dataset_discover,
+    .estimate = dataset_estimate,
     .start = dataset_start,
     .open_reader = dataset_open_reader,
     .claim = dataset_claim,

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "dataset/dataset.h"
+#include "scan/estimates.h"
 
 #define SCHEMA_BUCKET_COUNT 1024
 
@@ -63,6 +64,10 @@ fletch_status dataset_discover(source *src, query_env *env, const scan_request *
 
 /* prove.c. Whether the table's type for a column keeps every value that a file has in it. Any thread. */
 fletch_status dataset_prove(dataset *set, query_env *env, size_t file, size_t column, bool *holds, fletch_error *err);
+
+/* estimate.c */
+double dataset_estimate(source *src, builder *b, const scan_field *fields, size_t field_count,
+                        field_estimate *estimates);
 
 /* rewrite.c */
 

@@ -205,6 +205,7 @@ partitioned *partitions_wrap(builder *b, source *inner, partition_keys keys, uin
                         .is_certain = is_certain,
                         .discover = discover,
                         .skip_files = partitions_skip_files,
+                        .estimate = inner->class->estimate ? partitions_estimate : NULL,
                         .start = partitions_start,
                         .open_reader = partitions_open_reader,
                         .claim = partitions_claim,

@@ -42,6 +42,10 @@ const bool *partitions_inner_skipped(const partitioned *p, const scan_request *r
 /* An array, by field of the request. */
 field_source *partitions_find_origins(builder *b, const partitioned *p, const scan_request *request);
 
+/* partition_estimate.c */
+double partitions_estimate(source *src, builder *b, const scan_field *fields, size_t field_count,
+                           field_estimate *estimates);
+
 /* partition_scan.c */
 const bool *partitions_skip_files(source *src, builder *b, const scan_request *request);
 scan *partitions_start(source *src, builder *b, const scan_request *request);

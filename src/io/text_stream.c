@@ -228,6 +228,9 @@ fletch_status text_stream_read(text_stream *stream, char *out, size_t capacity, 
 
 bool text_stream_has_ended(const text_stream *stream) { return stream->has_ended; }
 uint64_t text_stream_stored_bytes(const text_stream *stream) { return stream->stored_bytes; }
+uint64_t text_stream_decoded_bytes(const text_stream *stream) {
+    return stream->stored_bytes - stream->layers[STAGE_STORED].unread.size;
+}
 
 void text_stream_close(text_stream *stream) {
     if (!stream) return;

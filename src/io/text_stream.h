@@ -23,6 +23,8 @@ fletch_status text_stream_read_within(text_stream *stream, uint32_t patience_ms,
 bool text_stream_has_ended(const text_stream *stream);
 /* How much of the input, as it is stored, has been taken so far. */
 uint64_t text_stream_stored_bytes(const text_stream *stream);
+/* The same, without what still waits for the decoder. */
+uint64_t text_stream_decoded_bytes(const text_stream *stream);
 /* NULL is ignored. */
 void text_stream_close(text_stream *stream);
 

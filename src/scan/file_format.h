@@ -35,6 +35,9 @@ typedef struct {
     /* The request's fields all exist in the file, with exactly its types, and no two are the same. Since names may
      * repeat, scan_field_column finds their columns. */
     file_scan *(*plan)(builder *b, const file_table *file, const scan_request *request);
+    /* As `source_class.estimate`, with fields as for `plan`. It is not asked about a pipe. */
+    double (*estimate)(builder *b, const file_table *file, const scan_field *fields, size_t field_count,
+                       field_estimate *estimates);
 
     /* The reader lives in, and is released by, `ev->lasting`. The plan that it last began may be gone by then. */
     fletch_status (*open_reader)(evaluator *ev, file_reader **out, fletch_error *err);

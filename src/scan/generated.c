@@ -21,6 +21,14 @@ typedef struct {
 
 const type *generated_columns(source *src, builder *b UNUSED) { return ((generated_table *)src)->columns; }
 
+double generated_estimate(source *src, builder *b UNUSED, const scan_field *fields, size_t field_count,
+                          field_estimate *estimates) {
+    const generated_table *table = (generated_table *)src;
+    for (size_t i = 0; i < field_count; i++)
+        if (scan_field_column(table->columns, &fields[i]) == 0) estimates[i] = table->first_column;
+    return (double)table->row_count;
+}
+
 scan *generated_start(source *src, builder *b, const scan_request *request) {
     const generated_table *table = (generated_table *)src;
     uint64_t rows_per_morsel = (uint64_t)BATCHES_PER_MORSEL * b->env->settings.batch_rows;

@@ -10,9 +10,12 @@ typedef struct generated_table {
     /* Fills `out`, which comes from vec_alloc, with one column of the rows `first_row + rows[i]`. */
     fletch_status (*fill)(const struct generated_table *table, size_t column, uint64_t first_row, const uint32_t *rows,
                           vec *out, fletch_error *err);
+    field_estimate first_column; /* Optional. */
 } generated_table;
 
 const type *generated_columns(source *src, builder *b);
+double generated_estimate(source *src, builder *b, const scan_field *fields, size_t field_count,
+                          field_estimate *estimates);
 scan *generated_start(source *src, builder *b, const scan_request *request);
 fletch_status generated_open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err);
 fletch_status generated_claim(scan_reader *reader, uint32_t last_part, morsel_id *morsel, claim_outcome *outcome,
@@ -21,5 +24,5 @@ fletch_status generated_next(scan_reader *reader, batch *out, bool *is_done, fle
 
 /* The members of a `source_class` that all such tables share. */
 #define GENERATED_SCAN                                                                                                 \
-    .columns = generated_columns, .start = generated_start, .open_reader = generated_open_reader,                      \
-    .claim = generated_claim, .next = generated_next
+    .columns = generated_columns, .estimate = generated_estimate, .start = generated_start,                            \
+    .open_reader = generated_open_reader, .claim = generated_claim, .next = generated_next

@@ -79,3 +79,11 @@ COLD fletch_status text_cursor_fail_utf8(const text_cursor *cursor, const char *
  * pipe gives nothing either, since what is read from it would be lost to the scan. */
 fletch_status text_read_piece(query_env *env, const text_files *input, size_t file, uint64_t offset, size_t size_bytes,
                               buf *out, bool *is_last, fletch_error *err);
+
+typedef struct {
+    uint64_t record_count, size_bytes; /* Of the whole records that were sampled. */
+    double expansion;                  /* Of a compressed file; 0 until text_estimate_rows has measured it. */
+} text_sample;
+
+/* For `source_class.estimate`. */
+double text_estimate_rows(query_env *env, const text_files *input, text_sample *sample);

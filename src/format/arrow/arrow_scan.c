@@ -225,6 +225,7 @@ const file_format arrow_format = {
     .reads_paths = true,
     .open = arrow_open,
     .plan = make_plan,
+    .estimate = arrow_estimate,
     .open_reader = open_reader,
     .begin = begin,
     .next = next,

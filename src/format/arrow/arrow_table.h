@@ -18,6 +18,8 @@ typedef struct {
 
 bool arrow_recognizes(slice head);
 file_table *arrow_open(builder *b, const io_entry *entry, const source_args *args);
+double arrow_estimate(builder *b, const file_table *file, const scan_field *fields, size_t field_count,
+                      field_estimate *estimates);
 /* Opens it again, until `b->mem` goes. */
 const ipc_input *arrow_open_input(builder *b, const arrow_table *table);
 /* Names the file in an error about its data. */

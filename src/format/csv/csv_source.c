@@ -63,6 +63,12 @@ static bool is_certain(const source *src, const scan_request *request) {
     return true;
 }
 
+static double estimate(source *src, builder *b, const scan_field *fields UNUSED, size_t field_count UNUSED,
+                       field_estimate *estimates UNUSED) {
+    csv_table *table = (csv_table *)src;
+    return text_estimate_rows(b->env, &table->input, &table->sample);
+}
+
 const source_class csv_source = {
     .names = "read_csv read_csv_auto",
     .extensions = "csv tsv tab psv txt",
@@ -71,6 +77,7 @@ const source_class csv_source = {
     .lookup = lookup,
     .is_certain = is_certain,
     .discover = csv_discover,
+    .estimate = estimate,
     .start = csv_start,
     .open_reader = csv_open_reader,
     .claim = csv_claim,

@@ -42,6 +42,7 @@ typedef struct {
     source base;
     csv_options options;
     text_files input;
+    text_sample sample;
     csv_file *files;
     csv_column *columns;
     size_t column_count;

@@ -126,6 +126,8 @@ static fletch_status sample_piece(sampler *s, uint32_t file_index, uint64_t offs
     /* In the middle of a file, a fault most likely means that the records were not where they seemed to be. */
     if (offset && (cut.has_failed || s->index.skipped_fault_count)) return FLETCH_OK;
     file->is_sampled_whole |= !offset && window.is_last && !cut.has_failed;
+    table->sample.record_count += s->index.record_count;
+    table->sample.size_bytes += cut.used_bytes - (offset ? MIN(start, cut.used_bytes) : 0);
     return measure_records(&s->study, &s->index, file_index, &s->scratch, err);
 }
 

@@ -89,6 +89,9 @@ static source *open_series(builder *b, const source_args *args, const source_cla
     if (count == 3 && !is_time) range->step = VEC_AT(argument(b, args, 2, column->type), int64_t, 0);
     if (!range->step && !range->step_months) bld_fail(b, "the step must not be zero");
     range->table.row_count = count_rows(range, end, includes_end);
+    double first = (double)range->start, last = (double)value_at(range, MAX(range->table.row_count, 1) - 1);
+    range->table.first_column =
+        (field_estimate){(double)range->table.row_count, true, MIN(first, last), MAX(first, last)};
     return &range->table.source;
 }
 

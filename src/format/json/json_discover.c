@@ -21,7 +21,8 @@ typedef struct {
     size_t file;
     uint64_t offset;
     size_t size_bytes;
-    bool is_whole_file; /* Set once it is read. */
+    bool is_whole_file; /* Set once it is read, like the next two. */
+    size_t record_count, record_bytes;
 } sample_piece;
 
 typedef struct {
@@ -132,6 +133,8 @@ static fletch_status read_piece(void *context, size_t index, unsigned worker, fl
     TRY(json_text_format.index(&e->records, &window, &cut, err));
     piece->is_whole_file = piece->offset == 0 && window.is_last && !cut.has_failed;
     if (piece->offset && (cut.has_failed || e->records.skipped_count)) return FLETCH_OK;
+    piece->record_count = e->records.count;
+    piece->record_bytes = cut.used_bytes;
     return absorb_records(s, e, piece->file, piece->offset + (uint64_t)(window.text.data - e->piece.data), err);
 }
 
@@ -162,21 +165,16 @@ static void sample_records(builder *b, void *context) {
         bld_check(b, read_piece(s, i, 0, b->err));
         if (i == 0) is_boundary_known = json_learn_boundary(&s->explorers[0].records, table->mem, &table->syntax);
         if (!is_boundary_known) bld_need(b, NULL);
+        table->sample.record_count += s->pieces.items[i].record_count;
+        table->sample.size_bytes += s->pieces.items[i].record_bytes;
         whole_count += s->pieces.items[i].is_whole_file;
     }
     table->is_complete = whole_count == table->input.files.count;
     merge_shapes(b, s, 0, table->records);
 }
 
-static fletch_status run_in_scratch(query_env *env, void (*body)(builder *, void *), void *context, fletch_error *err) {
-    arena scratch = {env->budget};
-    fletch_status status = bld_run(&scratch, env, body, context, err);
-    arena_release(&scratch);
-    return status;
-}
-
 void json_take_sample(builder *b, json_table *table) {
-    bld_check(b, run_in_scratch(b->env, sample_records, table, b->err));
+    bld_check(b, bld_run_in_scratch(b->env, sample_records, table, b->err));
 }
 
 static fletch_status read_chunk(void *context, unsigned worker, bool *is_done, fletch_error *err) {
@@ -285,5 +283,5 @@ static void discover(builder *b, void *context) {
 }
 
 fletch_status json_discover(source *src, query_env *env, const scan_request *request, fletch_error *err) {
-    return run_in_scratch(env, discover, &(discovery){(json_table *)src, request}, err);
+    return bld_run_in_scratch(env, discover, &(discovery){(json_table *)src, request}, err);
 }

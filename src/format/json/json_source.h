@@ -16,6 +16,7 @@ typedef struct {
     source source;
     arena *mem;
     text_files input;
+    text_sample sample;
     json_syntax syntax;
     const type *declared; /* By the `columns` option, or NULL. */
     bool shows_records;   /* The option `records = false`. */

@@ -4,7 +4,6 @@
 #include "scan/options.h"
 
 #define ENCRYPTED_MAGIC "PARE"
-#define MAX_DICTIONARY_HEADER_BYTES 100
 #define VERSION(major, minor, patch) ((major)*UINT64_C(1000000) + (minor)*UINT64_C(1000) + (patch))
 
 bool parquet_recognizes(slice head) {
@@ -88,7 +87,7 @@ static bool lies_before_footer(const parquet_file *file, pq_byte_range bytes) {
 pq_byte_range pq_chunk_bytes(const parquet_file *file, const pq_column_chunk *chunk) {
     pq_byte_range bytes = claimed_bytes(&chunk->meta_data);
     if (file->faults & PQ_SHORT_CHUNK_SIZES)
-        bytes.size_bytes = MIN(bytes.size_bytes + MAX_DICTIONARY_HEADER_BYTES, file->footer_offset - bytes.offset);
+        bytes.size_bytes = MIN(bytes.size_bytes + PQ_MAX_DICTIONARY_HEADER_BYTES, file->footer_offset - bytes.offset);
     return bytes;
 }
 

@@ -3,10 +3,12 @@
 
 #include "format/parquet/schema.h"
 #include "io/file.h"
+#include "scan/estimates.h"
 #include "scan/file_format.h"
 
 #define PARQUET_OPTIONS "binary_as_string" /* Those that parquet_open reads. */
 #define PQ_TAIL_BYTES (4 + PQ_MAGIC_BYTES) /* After the footer: its size, and the magic. */
+#define PQ_MAX_DICTIONARY_HEADER_BYTES 100
 
 /* With the upstream reports that describe them. */
 typedef enum {
@@ -33,6 +35,8 @@ typedef struct {
 /* For `file_format`. `args` may be NULL. */
 bool parquet_recognizes(slice head);
 file_table *parquet_open(builder *b, const io_entry *entry, const source_args *args);
+double parquet_estimate(builder *b, const file_table *table, const scan_field *fields, size_t field_count,
+                        field_estimate *estimates);
 
 static inline const pq_column_chunk *pq_chunk(const parquet_file *file, size_t group, uint32_t column) {
     return &file->metadata.row_groups.items[group].columns.items[column];
@@ -56,6 +60,12 @@ fletch_status pq_read_offset_index(const parquet_file *file, const io_file *io, 
  * needed for an answer and some writers get them wrong, so one that is malformed is only not `*is_found`. */
 fletch_status pq_read_aid(const parquet_file *file, const io_file *io, const thrift_struct *shape, pq_byte_range *bytes,
                           arena *mem, void *out, bool *is_found, fletch_error *err);
+
+/* The leaf that a field's values come from, or NULL if it is nested, a length or always NULL. */
+const pq_leaf *pq_leaf_of(const parquet_file *file, const scan_field *wanted);
+/* The bounds of such a field in `count` row groups, at even steps from the first to the last. NULL where unknown. */
+void pq_spread_bounds(builder *b, const parquet_file *file, const scan_field *wanted, uint32_t count, vec *lowest,
+                      vec *highest);
 
 /* Read-only, so workers share it. */
 typedef struct {

@@ -197,6 +197,7 @@ const file_format parquet_format = {
     .reads_paths = true,
     .open = parquet_open,
     .plan = plan_scan,
+    .estimate = parquet_estimate,
     .open_reader = open_reader,
     .begin = begin,
     .next = next,

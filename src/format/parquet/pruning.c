@@ -93,7 +93,7 @@ static fletch_status judge_groups(const pq_pruning *pruning, evaluator *ev, size
     return pruning->field_count ? prune_stretches(ev, pruning->request, *statistics, count, may_match, err) : FLETCH_OK;
 }
 
-static const pq_leaf *leaf_of(const parquet_file *file, const scan_field *wanted) {
+const pq_leaf *pq_leaf_of(const parquet_file *file, const scan_field *wanted) {
     field_path path;
     const pq_node *node = pq_find_field(file->root, wanted, &path);
     while (node && path.depth) {
@@ -118,6 +118,20 @@ static void decide_trust(const parquet_file *file, const scan_field *wanted, pru
     f->trusts_bounds = is_in_order && leaf->sort_order != PQ_SORTS_UNKNOWN && !(file->faults & faults);
     f->trusts_deprecated_bounds = is_signed;
     f->trusts_null_counts = wanted->path.depth == 1 || !(file->faults & PQ_WRONG_NESTED_NULL_COUNTS);
+}
+
+void pq_spread_bounds(builder *b, const parquet_file *file, const scan_field *wanted, uint32_t count, vec *lowest,
+                      vec *highest) {
+    pruned_field f = {.leaf = pq_leaf_of(file, wanted)};
+    decide_trust(file, wanted, &f);
+    bld_check(b, vec_alloc(f.leaf->type, count, b->mem, lowest, b->err));
+    bld_check(b, vec_alloc(f.leaf->type, count, b->mem, highest, b->err));
+    for (uint32_t i = 0; i < count; i++) {
+        size_t group = i * (file->metadata.row_groups.count - 1) / MAX(count - 1, 1);
+        claim said = claim_of_chunk(&f, &pq_chunk(file, group, f.leaf->column)->meta_data);
+        bld_check(b, set_bound(f.leaf, said.lowest, lowest, i, b->mem, b->err));
+        bld_check(b, set_bound(f.leaf, said.highest, highest, i, b->mem, b->err));
+    }
 }
 
 static bool has_bloom_filter(const parquet_file *file, const pq_leaf *leaf) {
@@ -147,7 +161,7 @@ static void choose_fields(builder *b, pq_pruning *pruning) {
     pruning_mark_fields(request, is_useful);
     LIST_OF(pruned_field) fields = {0};
     for (uint32_t i = 0; i < request->field_count; i++) {
-        pruned_field f = {i, is_useful[i] ? leaf_of(pruning->file, &request->fields[i]) : NULL};
+        pruned_field f = {i, is_useful[i] ? pq_leaf_of(pruning->file, &request->fields[i]) : NULL};
         if (!f.leaf) continue;
         decide_trust(pruning->file, &request->fields[i], &f);
         if (has_bloom_filter(pruning->file, f.leaf)) hash_wanted_values(b, request, &f);
