@@ -41,6 +41,7 @@ static const configuration configurations[] = {
     {"one thread, no optimizer", {{"threads", "1"}, {"optimizer", "false"}}},
     {"four threads, tiny batches",
      {{"threads", "4"}, {"batch_rows", "3"}, {"chunk_bytes", "16"}, {"sample_bytes", "1"}, {"map_files", "true"}}},
+    {"forced spilling", {{"threads", "3"}, {"batch_rows", "50"}, {"force_spill", "true"}}},
 };
 
 typedef struct {

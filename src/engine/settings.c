@@ -1,5 +1,7 @@
 #include "engine/settings.h"
 
+#include <stdio.h>
+
 #include "base/machine.h"
 #include "base/number_text.h"
 #include "base/pool.h"
@@ -39,7 +41,7 @@ typedef struct {
     bool (*parse)(slice text, int64_t *out);
     int64_t lowest, highest;
     const char *expected;
-    size_t offset, size_bytes; /* Of its member of `settings`, which is an integer. */
+    size_t offset, size_bytes; /* Of its member of `settings`, which is an integer, or text if there is no `parse`. */
 } definition;
 
 #define MEMBER(name) offsetof(settings, name), sizeof((settings){0}.name)
@@ -48,6 +50,8 @@ typedef struct {
 static const definition definitions[] = {
     {"threads worker_threads", parse_int64, 1, POOL_MAX_THREADS, "a number from 1 to 1024", MEMBER(thread_count)},
     {"memory_limit max_memory", parse_size, 1000000, INT64_MAX, "a size of 1MB or more, such as 4GB"},
+    {"temp_directory", NULL, 0, 0, "a path of less than 512 bytes", MEMBER(temp_directory)},
+    {"force_spill", SWITCH, MEMBER(forces_spill)},
     {"map_files", SWITCH, MEMBER(maps_files)},
     {"optimizer", SWITCH, MEMBER(optimizes)},
     {"default_order", parse_direction, 0, 1, "ASC or DESC", MEMBER(sorts_descending)},
@@ -81,7 +85,11 @@ fletch_status settings_change(settings *s, mem_budget *budget, slice name, slice
     const definition *d;
     int64_t number;
     TRY(find_definition(name, &d, err));
-    if (!d->parse(slice_trim(value), &number) || number < d->lowest || number > d->highest)
+    if (!d->parse && value.size < d->size_bytes) {
+        snprintf((char *)s + d->offset, d->size_bytes, "%.*s", SLICE_ARG(value));
+        return FLETCH_OK;
+    }
+    if (!d->parse || !d->parse(slice_trim(value), &number) || number < d->lowest || number > d->highest)
         return err_set(err, FLETCH_MISUSE, "%s must be %s, not \"%s\"", EXCERPT(words_first(d->names)), d->expected,
                        EXCERPT(value));
     if (!d->size_bytes) mem_set_limit(budget, (size_t)MIN((uint64_t)number, SIZE_MAX));

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "io/temporary.h"
 
 #define CANCEL_CHECK_MS 20
 #define SMALLEST_PAGE_BYTES (4 * KIB)
@@ -110,36 +111,28 @@ void io_evict(const io_file *file, uint64_t offset, size_t size_bytes) {
 
 static void close_descriptor(void *fd) { close((int)(intptr_t)fd); }
 
-static const char *temporary_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
-static fletch_status fail_spool(const io_entry *entry, int code, fletch_error *err) {
+static fletch_status fail_spool(const query_env *env, const io_entry *entry, int code, fletch_error *err) {
     io_fail("keep a temporary copy of", entry->path, code, err);
     return err_hint(err, "it goes in \"%s\"; set TMPDIR to another folder, or give `columns` to read it as it arrives",
-                    temporary_folder());
+                    io_temporary_folder(env));
 }
 
-static fletch_status create_spool(const io_entry *entry, arena *mem, int *fd, fletch_error *err) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/fletch-XXXXXX", temporary_folder());
-    *fd = mkostemp(path, O_CLOEXEC);
-    if (*fd < 0) return fail_spool(entry, errno, err);
-    unlink(path);
+static fletch_status create_spool(const query_env *env, const io_entry *entry, arena *mem, int *fd, fletch_error *err) {
+    *fd = io_open_temporary(env);
+    if (*fd < 0) return fail_spool(env, entry, errno, err);
     return arena_own(mem, close_descriptor, (void *)(intptr_t)*fd) ? FLETCH_OK : err_nomem(err);
 }
 
 static fletch_status copy_pipe(const query_env *env, const io_file *pipe, buf *block, arena *mem, int *fd,
                                uint64_t *total_bytes, fletch_error *err) {
     if (!buf_reserve(block, PIPE_BYTES)) return err_nomem(err);
-    TRY(create_spool(pipe->entry, mem, fd, err));
+    TRY(create_spool(env, pipe->entry, mem, fd, err));
     for (bool is_ended = false; !is_ended;) {
         size_t size;
         TRY(io_read_pipe(env, pipe, IO_WAIT_FOREVER, block->data, PIPE_BYTES, &size, &is_ended, err));
         for (size_t done = 0; done < size;) {
             ssize_t written = write(*fd, block->data + done, size - done);
-            if (written < 0 && errno != EINTR) return fail_spool(pipe->entry, errno, err);
+            if (written < 0 && errno != EINTR) return fail_spool(env, pipe->entry, errno, err);
             if (written > 0) done += (size_t)written;
         }
         *total_bytes += size;

@@ -83,15 +83,19 @@ static void describe(const plan *node, buf *out) {
     }
 }
 
+static void append_counters(const struct plan_counters *counters, buf *out) {
+    buf_format(out, "  [%" PRIu64 " rows, %.1f ms", (uint64_t)counters->row_count, (double)counters->time_ns / 1e6);
+    if (counters->spilled_bytes) buf_format(out, ", %" PRIu64 " bytes spilled", (uint64_t)counters->spilled_bytes);
+    buf_append_char(out, ']');
+}
+
 static void explain(plan *node, size_t depth, bool is_analyzed, buf *out) {
     bool only_hands_on = node->kind == PLAN_COMPUTE && node->exprs.count == 0;
     if (!only_hands_on) {
         buf_append_repeated(out, ' ', 2 * depth++);
         describe(node, out);
         if (node->estimated_rows > 0) buf_format(out, "  (about %.0f rows)", node->estimated_rows);
-        if (is_analyzed)
-            buf_format(out, "  [%" PRIu64 " rows, %.1f ms]", (uint64_t)node->counters->row_count,
-                       (double)node->counters->time_ns / 1e6);
+        if (is_analyzed) append_counters(node->counters, out);
         buf_append_char(out, '\n');
     }
     for (size_t i = 0; i < plan_child_count(node); i++) explain(*plan_child(node, i), depth, is_analyzed, out);

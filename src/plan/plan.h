@@ -157,7 +157,7 @@ struct plan {
     expr_list produced; /* All columns of its batches, by id. */
     /* Counted while it runs, for EXPLAIN ANALYZE. */
     struct plan_counters {
-        _Atomic uint64_t row_count, time_ns;
+        _Atomic uint64_t row_count, time_ns, spilled_bytes;
     } * counters;
 };
 
