@@ -123,7 +123,9 @@ static fletch_status plan_file(dataset_reader *reader, fletch_error *err) {
     pthread_mutex_unlock(&s->rewrite_lock);
     TRY(status);
     TRY(check_fit(s, file, err));
-    return file->request->is_hopeless ? FLETCH_OK : bld_run(&file->mem, env, make_plan, reader, err);
+    if (!file->request->is_hopeless) return bld_run(&file->mem, env, make_plan, reader, err);
+    scan_count_bytes(s->request->bytes, SKIPPED_BY_STATISTICS, s->set->args.files.entries[file->part].size_bytes);
+    return FLETCH_OK;
 }
 
 /* Lets other workers at a busy file. */

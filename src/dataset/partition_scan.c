@@ -136,6 +136,8 @@ scan *partitions_start(source *src, builder *b, const scan_request *request) {
                           .origins = partitions_find_origins(b, p, request),
                           .fields = BLD_NEW(b, field_plan, request->field_count)};
     plan_requests(b, s);
+    for (uint32_t file = 0; request->skipped_files && file < p->file_count; file++)
+        if (request->skipped_files[file]) scan_count_bytes(request->bytes, SKIPPED_BY_PARTITIONS, p->sizes_bytes[file]);
     s->read = filtered_read_plan(b, &s->own_request);
     s->inner = p->inner->class->start(p->inner, b, &s->inner_request);
     s->scan = *s->inner;

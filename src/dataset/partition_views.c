@@ -81,6 +81,9 @@ static void open_files(builder *b, void *context) {
         LIST_PUSH(b, &keys, key);
     }
     v->table = partitions_wrap(b, set->opener.open(b, set->opener.format, &args), keys, (uint32_t)args.files.count);
+    uint64_t *sizes_bytes = BLD_NEW(b, uint64_t, file_count);
+    for (uint32_t i = 0; i < file_count; i++) sizes_bytes[i] = set->args.files.entries[order[i]].size_bytes;
+    v->table->sizes_bytes = sizes_bytes;
 }
 
 static void close_view(view *v) {

@@ -18,6 +18,7 @@ typedef struct {
     int64_t outgrown_us; /* When the last statement that needed the rest after all started. */
     /* Discoveries that left files out. The inner source may take them for no more than better guesses. */
     LIST_OF(scan_request) discoveries;
+    const uint64_t *sizes_bytes; /* By file. */
 } partitioned;
 
 typedef enum {

@@ -186,6 +186,7 @@ file_request *dataset_rewrite(builder *b, const dataset *set, const scan_request
     out->request.output_count = r.fields.count;
     rewrite_filters(&r, out);
     out->request.bound = rewrite_bound(&r, request->bound);
+    out->request.bytes = request->bytes;
     out->request.fields = r.fields.items;
     out->request.field_count = r.fields.count;
     return out;

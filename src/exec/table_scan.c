@@ -49,6 +49,10 @@ static void start_with_join_filters(builder *b, void *context) {
     *request = table_scan->request;
     request->filters = filters.items;
     request->filter_count = filters.count;
+    const source_class *class = table_scan->source->class;
+    const bool *skipped_files =
+        tests.count && class->skip_files ? class->skip_files(table_scan->source, b, request) : NULL;
+    if (skipped_files) request->skipped_files = skipped_files;
     late->pipeline->scan = start_scan(b, table_scan->source, request);
 }
 
@@ -62,6 +66,7 @@ static void release(void *late) { arena_release(&((late_scan *)late)->mem); }
 pipeline *scan_pipeline(builder *b, const exec_scope *scope, const plan *node) {
     source *src = node->scan->source;
     pipeline *p = pipeline_new(b, node, src->class, NULL, scope->is_timed);
+    if (scope->is_timed && !node->scan->request.bytes) node->scan->request.bytes = BLD_NEW(b, scan_bytes, 1);
     p->reads_tables = true;
     p->is_live = src->is_live;
     if (node->scan->join_filters.count == 0) {

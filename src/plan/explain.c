@@ -89,6 +89,34 @@ static void append_counters(const struct plan_counters *counters, buf *out) {
     buf_append_char(out, ']');
 }
 
+static void append_size(uint64_t size_bytes, buf *out) {
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    double size = (double)size_bytes;
+    size_t unit = 0;
+    for (; size >= 999.95 && unit + 1 < COUNT_OF(units); unit++) size /= 1000;
+    buf_format(out, "%.*f %s", unit > 0, size, units[unit]);
+}
+
+static void describe_bytes(const scan_bytes *bytes, buf *out) {
+    static const char *const reasons[BYTE_FATE_COUNT] = {[SKIPPED_BY_PARTITIONS] = "by partitions",
+                                                         [SKIPPED_BY_STATISTICS] = "by statistics",
+                                                         [SKIPPED_BY_PAGE_INDEX] = "by page indexes",
+                                                         [SKIPPED_BY_BLOOM_FILTER] = "by Bloom filters",
+                                                         [SKIPPED_COLUMNS] = "of other columns"};
+    uint64_t total = 0;
+    for (size_t fate = 0; bytes && fate < BYTE_FATE_COUNT; fate++) total += bytes->counts[fate];
+    if (!total) return;
+    buf_append_text(out, "  [read ");
+    append_size(bytes->counts[BYTES_READ], out);
+    for (size_t fate = BYTES_READ + 1, shown_count = 0; fate < BYTE_FATE_COUNT; fate++) {
+        if (!bytes->counts[fate]) continue;
+        buf_append_text(out, shown_count++ ? ", " : "; skipped ");
+        append_size(bytes->counts[fate], out);
+        buf_format(out, " %s", reasons[fate]);
+    }
+    buf_append_char(out, ']');
+}
+
 static void explain(plan *node, size_t depth, bool is_analyzed, buf *out) {
     bool only_hands_on = node->kind == PLAN_COMPUTE && node->exprs.count == 0;
     if (!only_hands_on) {
@@ -96,6 +124,7 @@ static void explain(plan *node, size_t depth, bool is_analyzed, buf *out) {
         describe(node, out);
         if (node->estimated_rows > 0) buf_format(out, "  (about %.0f rows)", node->estimated_rows);
         if (is_analyzed) append_counters(node->counters, out);
+        if (is_analyzed && node->kind == PLAN_SCAN) describe_bytes(node->scan->request.bytes, out);
         buf_append_char(out, '\n');
     }
     for (size_t i = 0; i < plan_child_count(node); i++) explain(*plan_child(node, i), depth, is_analyzed, out);

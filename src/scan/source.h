@@ -68,6 +68,26 @@ typedef struct {
     slice nearest_name; /* ABSENT, optional. */
 } lookup_result;
 
+/* What became of the stored bytes of a source, for EXPLAIN ANALYZE. */
+typedef enum {
+    BYTES_READ,
+    SKIPPED_BY_PARTITIONS,
+    SKIPPED_BY_STATISTICS,
+    SKIPPED_BY_PAGE_INDEX,
+    SKIPPED_BY_BLOOM_FILTER,
+    SKIPPED_COLUMNS,
+    BYTE_FATE_COUNT
+} byte_fate;
+
+typedef struct {
+    _Atomic uint64_t counts[BYTE_FATE_COUNT];
+} scan_bytes;
+
+/* NULL is ignored. Any thread. */
+static inline void scan_count_bytes(scan_bytes *bytes, byte_fate fate, uint64_t size_bytes) {
+    if (bytes) atomic_fetch_add_explicit(&bytes->counts[fate], size_bytes, memory_order_relaxed);
+}
+
 /* What to read. It outlives the scan. */
 typedef struct {
     const scan_field *fields; /* Column i of each batch. */
@@ -83,6 +103,7 @@ typedef struct {
     /* Optional: set while a top-N above the scan runs. The scan may leave out the rows that cannot get into it. */
     const struct scan_bound *bound;
     bool needs_every_file; /* For discovery: the types are the answer, so a file that cannot be read is an error. */
+    scan_bytes *bytes;     /* Optional. */
 } scan_request;
 
 /* The first member of each scan's own struct, which all its workers share. */

@@ -45,10 +45,12 @@ typedef struct {
     size_t max_record_bytes;   /* 0 for TEXT_MAX_RECORD_BYTES, which is also the most. */
     const bool *skipped_files; /* Optional, by file: those that a pass takes to be empty, unopened. */
     bool is_only_counted;      /* No value is read after indexing, so a block need not stay in the cache. */
+    scan_bytes *bytes;         /* Optional. */
 } text_files;
 
 static inline text_files text_files_for(text_files all, const scan_request *request) {
     all.skipped_files = request->skipped_files;
+    all.bytes = request->bytes;
     all.is_only_counted = request->field_count == 0 && !request->wants_whole_records;
     return all;
 }

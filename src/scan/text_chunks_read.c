@@ -140,13 +140,18 @@ static void end_plain_turn(text_cursor *cursor, chunk_outcome outcome) {
     if (file->plain.mapping && to > from) io_evict(&file->plain, from, (size_t)(to - from));
 }
 
+static void count_read(const text_chunks *chunks, uint64_t stored_bytes) {
+    env_add_work(chunks->env, stored_bytes);
+    scan_count_bytes(chunks->input.bytes, BYTES_READ, stored_bytes);
+}
+
 /* `loaded` is the block's text if that is at hand already. */
 static fletch_status read_plain(text_cursor *cursor, stretch loaded, chunk_outcome *outcome, fletch_error *err) {
     const open_file *file = cursor->file;
     const handover *h = &file->handover;
     uint64_t start = cursor->block * cursor->chunks->block_bytes;
     uint64_t end = MIN(start + cursor->chunks->block_bytes, file->text_bytes);
-    env_add_work(cursor->chunks->env, end - start + (cursor->is_opener ? file->mark_bytes : 0));
+    count_read(cursor->chunks, end - start + (cursor->is_opener ? file->mark_bytes : 0));
 
     text_cut cut = {0};
     bool is_indexed = !has_turn(cursor) && speculate(cursor, start, end, &loaded, &cut);
@@ -185,7 +190,7 @@ static fletch_status decode_block(text_cursor *cursor, decoded_block *out, fletc
     uint64_t stored_before = cursor->is_opener ? 0 : text_stream_stored_bytes(file->stream);
     fletch_status status =
         text_stream_read_within(file->stream, patience_ms, out->text, chunks->block_bytes, &out->size, err);
-    env_add_work(chunks->env, text_stream_stored_bytes(file->stream) - stored_before);
+    count_read(chunks, text_stream_stored_bytes(file->stream) - stored_before);
     out->is_last = text_stream_has_ended(file->stream);
     if (status == FLETCH_OK || file->has_met_error) return status;
     file->has_met_error = true;

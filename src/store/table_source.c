@@ -186,12 +186,27 @@ static fletch_status load(void *context, const uint32_t *fields, size_t field_co
     return FLETCH_OK;
 }
 
+static void count_bytes(const stored_reader *reader, byte_fate fate) {
+    const stored_scan *s = reader->shared;
+    if (!s->request->bytes) return;
+    const chunk *c = reader->segment->chunks[reader->chunk];
+    uint64_t all_bytes = 0, wanted_bytes = 0;
+    for (size_t i = 0; i < c->column_count; i++) all_bytes += c->columns[i] ? c->columns[i]->size_bytes : 0;
+    for (size_t i = 0; i < s->request->field_count; i++)
+        if (s->columns[i] < c->column_count && c->columns[s->columns[i]])
+            wanted_bytes += c->columns[s->columns[i]]->size_bytes;
+    scan_count_bytes(s->request->bytes, fate, wanted_bytes);
+    scan_count_bytes(s->request->bytes, SKIPPED_COLUMNS, all_bytes - MIN(wanted_bytes, all_bytes));
+}
+
 static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch_error *err) {
     stored_reader *reader = (stored_reader *)opaque;
     if ((*is_done = !reader->segment)) return FLETCH_OK;
     size_t chunk_count = reader->segment->chunk_count;
-    while (reader->chunk < chunk_count && !reader->may_match[reader->chunk]) reader->chunk++;
+    for (; reader->chunk < chunk_count && !reader->may_match[reader->chunk]; reader->chunk++)
+        count_bytes(reader, SKIPPED_BY_STATISTICS);
     if ((*is_done = reader->chunk == chunk_count)) return FLETCH_OK;
+    if (reader->next_row == 0) count_bytes(reader, BYTES_READ);
     const chunk *c = reader->segment->chunks[reader->chunk];
     uint32_t count = MIN(c->live_count - reader->next_row, reader->eval->env->settings.batch_rows);
     TRY(chunk_live_rows(c, &reader->eval->scratch, &reader->batch_rows, err));

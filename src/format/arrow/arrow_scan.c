@@ -34,6 +34,7 @@ typedef struct {
     LIST_OF(file_morsel) morsels;
     const arrow_entries *entries; /* A file's dictionaries. */
     stream_cursor *cursor;
+    scan_bytes *bytes;
 } arrow_plan;
 
 struct file_reader {
@@ -101,7 +102,8 @@ static file_scan *make_plan(builder *b, const file_table *file, const scan_reque
     *plan = (arrow_plan){{.is_open_ended = table->is_stream},
                          table,
                          arrow_open_input(b, table),
-                         column_reads_plan(b, &table->tree->root, request, table->entry->path)};
+                         column_reads_plan(b, &table->tree->root, request, table->entry->path),
+                         .bytes = request->bytes};
     bld_check(b, arrow_place_error(table->entry, bld_run(b->mem, b->env, prepare, plan, b->err), b->err));
     return &plan->scan;
 }
@@ -131,6 +133,11 @@ static fletch_status open_batch(file_reader *r, const ipc_frame *frame, const ar
     r->batch = (ipc_batch){plan->in, &r->mem, &r->ev->scratch, r->codecs, entries};
     TRY(ipc_open_batch(&r->batch, frame, frame->message.header, root->children, root->child_count,
                        plan->reads.is_wanted, err));
+    if (r->morsel.piece == 0) {
+        uint64_t wanted_bytes = MIN(r->batch.wanted_bytes, frame->message.body_bytes);
+        scan_count_bytes(plan->bytes, BYTES_READ, wanted_bytes);
+        scan_count_bytes(plan->bytes, SKIPPED_COLUMNS, frame->message.body_bytes - wanted_bytes);
+    }
     r->lowest_offset = MIN(r->lowest_offset, frame->body_offset);
     r->highest_offset = MAX(r->highest_offset, frame->body_offset + frame->message.body_bytes);
     r->next_row = start_of_piece(r, r->morsel.piece);

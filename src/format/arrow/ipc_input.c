@@ -125,6 +125,7 @@ static fletch_status take_buffer(batch_walk *w, size_t index) {
     if (place.size_bytes == 0) place.offset = 0;
     if (!lies_within(place.offset, place.size_bytes, w->frame->message.body_bytes))
         return ipc_fail(w->err, "a buffer lies outside its message");
+    w->body->wanted_bytes += place.size_bytes;
     const char *body = w->frame->body;
     bool is_compressed = w->body->compression != CODEC_NONE && place.size_bytes;
     w->body->stored[index] = (stored_buffer){w->frame->body_offset + place.offset, place.size_bytes};

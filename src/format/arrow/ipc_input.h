@@ -44,7 +44,7 @@ typedef struct {
     codec_state *codecs;
     const arrow_entries *dictionaries; /* By `dictionary_index`. */
 
-    uint64_t row_count;
+    uint64_t row_count, wanted_bytes;
     codec compression;
     arrow_array *columns;
     arrow_buffer *buffers;

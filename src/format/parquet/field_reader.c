@@ -87,6 +87,10 @@ uint64_t pq_plan_group_bytes(const pq_field_plan *plan, const parquet_file *file
     return total;
 }
 
+void pq_plan_mark_leaves(const pq_field_plan *plan, bool *is_read) {
+    for (size_t i = 0; i < plan->uses.count; i++) is_read[plan->uses.items[i].leaf->column] = true;
+}
+
 /* A unit is read once in a batch, when a first member is needed. Filters may narrow the rows before another is. */
 typedef struct {
     pq_map_key_search *searches;

@@ -9,6 +9,8 @@ typedef struct pq_field_reader pq_field_reader;
 const pq_field_plan *pq_plan_fields(builder *b, const pq_node *root, const scan_request *request);
 /* About how many bytes the plan's leaves have in a row group, once decompressed. */
 uint64_t pq_plan_group_bytes(const pq_field_plan *plan, const parquet_file *file, size_t group);
+/* Marks them, by column. */
+void pq_plan_mark_leaves(const pq_field_plan *plan, bool *is_read);
 
 /* `b->mem` releases it, which is safe once the plan is gone. */
 pq_field_reader *pq_field_reader_new(builder *b, const pq_field_plan *plan, const pq_context *context);

@@ -112,6 +112,7 @@ fletch_status pq_pages_next(pq_pages *pages, fletch_error *err) {
 static fletch_status fetch_body(const pq_pages *pages, const pq_page *page, buf *room, slice *out, fletch_error *err) {
     const pq_page_header *header = &page->header;
     TRY(fetch(pages->context->io, page->body_offset, (size_t)header->compressed_page_size, room, out, err));
+    scan_count_bytes(pages->context->bytes, BYTES_READ, page->body_offset - page->offset + out->size);
     if (header->has_crc && crc32_gzip_refl(0, (const uint8_t *)out->data, out->size) != (uint32_t)header->crc)
         return err_set(err, FLETCH_DATA, "the page at byte %" PRIu64 " does not match its checksum", page->offset);
     return FLETCH_OK;

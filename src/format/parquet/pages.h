@@ -20,6 +20,7 @@ typedef struct {
     const parquet_file *file;
     const io_file *io;
     size_t group;
+    scan_bytes *bytes;
 } pq_context;
 
 typedef struct {

@@ -88,6 +88,7 @@ typedef struct {
     const pq_row_range *ranges; /* In order, not empty, and not touching. None if the whole group is ruled out. */
     size_t range_count;
     const bool *filter_holds; /* By filter of the request: every row of the group meets it, so it need not be run. */
+    byte_fate reason;         /* Why the other rows are ruled out. */
 } pq_selection;
 
 /* For when a row group's turn comes: tries the request's bound as it stands now, then Bloom filters, then page indexes.

@@ -22,6 +22,7 @@ typedef struct {
     const filtered_read *filters;
     LIST_OF(morsel) morsels;
     io_file io;
+    uint64_t *wanted_bytes; /* By row group, if the request counts bytes. */
 } parquet_scan;
 
 static void close_file(void *io) { io_close(io); }
@@ -38,6 +39,26 @@ static void add_morsels(builder *b, parquet_scan *plan, uint32_t group) {
         LIST_PUSH(b, &plan->morsels, (morsel){group, {start, MIN(start + morsel_rows, row_count)}});
 }
 
+static void count_unplanned_bytes(builder *b, parquet_scan *plan, scan_bytes *bytes) {
+    const parquet_file *file = plan->pruning->file;
+    bool *is_read = BLD_NEW(b, bool, file->root->leaf_count);
+    pq_plan_mark_leaves(plan->fields, is_read);
+    plan->wanted_bytes = BLD_NEW(b, uint64_t, file->metadata.row_groups.count);
+    for (size_t group = 0, kept = 0; group < file->metadata.row_groups.count; group++) {
+        for (uint32_t column = 0; column < file->root->leaf_count; column++) {
+            uint64_t size_bytes = pq_chunk_bytes(file, pq_chunk(file, group, column)).size_bytes;
+            if (is_read[column])
+                plan->wanted_bytes[group] += size_bytes;
+            else
+                scan_count_bytes(bytes, SKIPPED_COLUMNS, size_bytes);
+        }
+        if (kept < plan->pruning->group_count && plan->pruning->groups[kept] == group)
+            kept++;
+        else
+            scan_count_bytes(bytes, SKIPPED_BY_STATISTICS, plan->wanted_bytes[group]);
+    }
+}
+
 static file_scan *plan_scan(builder *b, const file_table *table, const scan_request *request) {
     static _Atomic uint64_t last_id;
     const parquet_file *file = (const parquet_file *)table;
@@ -47,6 +68,7 @@ static file_scan *plan_scan(builder *b, const file_table *table, const scan_requ
     plan->fields = pq_plan_fields(b, file->root, request);
     plan->filters = filtered_read_plan_bounded(b, request);
     for (size_t i = 0; i < plan->pruning->group_count; i++) add_morsels(b, plan, plan->pruning->groups[i]);
+    if (request->bytes) count_unplanned_bytes(b, plan, request->bytes);
     plan->base.morsel_count = plan->morsels.count;
     if (plan->morsels.count && request->field_count) {
         bld_own(b, close_file, &plan->io);
@@ -108,6 +130,7 @@ static fletch_status enter_plan(parquet_reader *reader, const parquet_scan *plan
     reader->has_group = false;
     reader->context.file = plan->pruning->file;
     reader->context.io = &plan->io;
+    reader->context.bytes = plan->pruning->request->bytes;
     arena_reset(&reader->plan_mem);
     TRY(bld_run(&reader->plan_mem, reader->ev->env, make_field_reader, reader, err));
     reader->plan_id = plan->id;
@@ -158,6 +181,15 @@ static fletch_status begin(file_reader *opaque, const file_scan *base, size_t in
     return goes_on ? FLETCH_OK : enter_group(reader, next->group, err);
 }
 
+/* Rows count with their share of the group's bytes, since the pages of different columns end at different rows. */
+static void count_skipped_rows(const parquet_reader *reader, uint64_t row_count) {
+    if (!reader->context.bytes) return;
+    size_t group = reader->context.group;
+    const uint64_t *first_rows = reader->context.file->first_rows + group;
+    u128 size_bytes = (u128)reader->plan->wanted_bytes[group] * row_count / (first_rows[1] - first_rows[0]);
+    scan_count_bytes(reader->context.bytes, reader->selection.reason, (uint64_t)size_bytes);
+}
+
 /* The rows of the next batch; none at the morsel's end. */
 static pq_row_range take_rows(parquet_reader *reader) {
     pq_selection *selection = &reader->selection;
@@ -176,10 +208,11 @@ static fletch_status next(file_reader *opaque, batch *out, bool *is_done, fletch
     if (pruning->request->bound && ++reader->batch_count % BATCHES_PER_BOUND_CHECK == 0) {
         bool may_match;
         TRY(pq_group_may_match(pruning, reader->ev, reader->context.group, &may_match, err));
-        if (!may_match) reader->selection.range_count = 0;
+        if (!may_match) reader->selection = (pq_selection){.reason = SKIPPED_BY_STATISTICS};
     }
-    pq_row_range rows = take_rows(reader);
+    pq_row_range rest = reader->rest, rows = take_rows(reader);
     *is_done = rows.start == rows.end;
+    count_skipped_rows(reader, (*is_done ? rest.end : rows.start) - rest.start);
     if (*is_done) {
         pq_field_reader_evict(reader->fields);
         return FLETCH_OK;

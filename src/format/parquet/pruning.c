@@ -329,9 +329,10 @@ fletch_status pq_select_rows(const pq_pruning *pruning, evaluator *ev, const io_
         TRY(filter_always_holds(ev, request->filters[i], statistics, 0, &holds[i], err));
         has_doubt |= !holds[i];
     }
+    byte_fate reason = may_match ? SKIPPED_BY_BLOOM_FILTER : SKIPPED_BY_STATISTICS;
     for (size_t i = 0; may_match && has_doubt && i < pruning->field_count; i++)
         if (pruning->fields[i].wanted_count)
             TRY(probe_bloom_filter(pruning->file, io, group, &pruning->fields[i], &ev->scratch, &may_match, err));
-    *out = (pq_selection){whole, may_match, holds};
+    *out = (pq_selection){whole, may_match, holds, may_match ? SKIPPED_BY_PAGE_INDEX : reason};
     return may_match && has_doubt ? select_pages(pruning, ev, io, group, mem, out, err) : FLETCH_OK;
 }
