@@ -40,6 +40,7 @@ static void put_type(const ast_type *t) {
 }
 
 static void put_expr(const char *before, const ast_expr *e);
+static void put_query(const ast_query *query);
 
 static void put_exprs(const char *before, ast_expr_list list) {
     for (size_t i = 0; i < list.count; i++) put_expr(i ? " " : before, list.items[i]);
@@ -57,8 +58,10 @@ static void put_order(ast_order_list orders) {
 
 static void put_compound(const ast_expr *e) {
     static const char *const heads[] = {
-        [AST_STAR] = "*", [AST_FIELD] = ".",   [AST_INDEX] = "[]", [AST_CALL] = "",        [AST_AND] = "and",
-        [AST_OR] = "or",  [AST_CASE] = "case", [AST_CAST] = "::",  [AST_STRUCT] = "struct"};
+        [AST_STAR] = "*",        [AST_FIELD] = ".",       [AST_INDEX] = "[]",       [AST_CALL] = "",
+        [AST_AND] = "and",       [AST_OR] = "or",         [AST_CASE] = "case",      [AST_CAST] = "::",
+        [AST_STRUCT] = "struct", [AST_LAMBDA] = "lambda", [AST_SUBQUERY] = "value", [AST_EXISTS] = "exists",
+        [AST_ARRAY] = "array",   [AST_ANY] = "any"};
     buf_format(&printed, "(%s%s", e->is_try ? "try" : "", heads[e->kind]);
     put_slice("", e->text);
     if (e->type) put_type(e->type);
@@ -67,6 +70,7 @@ static void put_compound(const ast_expr *e) {
     put_exprs(e->is_distinct ? " distinct " : " ", e->args);
     put_order(e->order);
     put_expr(" filter ", e->filter);
+    if (e->query) put_query(e->query);
     put(")");
 }
 
@@ -84,7 +88,18 @@ static void put_expr(const char *before, const ast_expr *e) {
     put_slice("@", e->alias);
 }
 
-static void put_query(const ast_query *query);
+static void put_table(const char *before, const ast_table *table);
+
+static void put_join(const ast_table *join) {
+    static const char *const kinds[] = {"x", "left", "right", "full", "semi", "anti"};
+    put_table("[", join->left);
+    buf_format(&printed, " %s%s%s", join->is_natural ? "natural " : "", join->is_asof ? "asof " : "",
+               kinds[join->join]);
+    put_table(" ", join->right);
+    put_expr(" on ", join->on);
+    put_names(" using ", ",", join->using);
+    put("]");
+}
 
 static void put_table(const char *before, const ast_table *table) {
     if (!table) return;
@@ -92,22 +107,26 @@ static void put_table(const char *before, const ast_table *table) {
     put_names("", ".", table->names);
     put_expr(table->kind == AST_TABLE_PATH ? "path:" : "", table->call);
     if (table->query) put_query(table->query);
-    put_table("[", table->left);
-    put_table(" x ", table->right);
-    if (table->right) put("]");
+    if (table->kind == AST_TABLE_JOIN) put_join(table);
     put_slice("@", table->alias);
     put_names(":", ",", table->column_aliases);
 }
 
 static void put_query(const ast_query *query) {
+    static const char *const kinds[] = {
+        [AST_QUERY_SELECT] = "select",       [AST_QUERY_VALUES] = "values", [AST_QUERY_UNION] = "union",
+        [AST_QUERY_INTERSECT] = "intersect", [AST_QUERY_EXCEPT] = "except", [AST_QUERY_DESCRIBE] = "describe"};
     put("{");
     for (size_t i = 0; i < query->with.count; i++) {
-        put_slice("with ", query->with.items[i].name);
+        put_slice(query->with.items[i].is_recursive ? "with recursive " : "with ", query->with.items[i].name);
         put_names(":", ",", query->with.items[i].column_aliases);
         put_query(query->with.items[i].query);
         put(" ");
     }
-    put((const char *[]){"select", "values", "describe"}[query->kind]);
+    put(kinds[query->kind]);
+    put(query->operands.count && !query->is_distinct ? " all" : "");
+    put(query->is_by_name ? " by name" : "");
+    for (size_t i = 0; i < query->operands.count; i++) put_query(query->operands.items[i]);
     if (query->described) put_query(query->described);
     for (size_t i = 0; i < query->rows.count; i++) put_exprs(i ? "; " : " ", query->rows.items[i]);
     put_exprs(query->is_distinct ? " distinct " : " ", query->select);
@@ -266,6 +285,23 @@ static const example queries[] = {
     {"((SELECT a ORDER BY b)) LIMIT 1", "{select a order b limit 1}"},
     {"(SELECT a LIMIT 5) ORDER BY a", "{select (*) from {select a limit 5} order a}"},
     {"FROM ((SELECT a) ORDER BY a) t", "{select (*) from {select a order a}@t}"},
+    {"FROM a JOIN b ON c LEFT OUTER JOIN d USING (e, f)", "{select (*) from [[a x b on c] left d using e,f]}"},
+    {"FROM a RIGHT JOIN b FULL JOIN c ON d ON e", "{select (*) from [a right [b full c on d] on e]}"},
+    {"FROM a, b SEMI JOIN c ON d ANTI JOIN e ON f", "{select (*) from [a x [[b semi c on d] anti e on f]]}"},
+    {"FROM a NATURAL LEFT JOIN b ASOF JOIN c ON d", "{select (*) from [[a natural left b] asof x c on d]}"},
+    {"FROM (a CROSS JOIN LATERAL (SELECT b)) t(c)", "{select (*) from [a x {select b}]@t:c}"},
+    {"FROM a UNION FROM b UNION DISTINCT SELECT 1", "{union{select (*) from a}{select (*) from b}{select 1}}"},
+    {"SELECT 1 UNION ALL BY NAME SELECT 2 UNION SELECT 3", "{union{union all by name{select 1}{select 2}}{select 3}}"},
+    {"SELECT 1 EXCEPT SELECT 2 INTERSECT ALL SELECT 3", "{except{select 1}{intersect all{select 2}{select 3}}}"},
+    {"(SELECT 1 LIMIT 2) UNION SELECT 3 LIMIT 4", "{select (*) from {union{select 1 limit 2}{select 3}} limit 4}"},
+    {"WITH RECURSIVE a AS (SELECT 1 UNION FROM a), b AS (SELECT 2) FROM b",
+     "{with recursive a{union{select 1}{select (*) from a}} with b{select 2} select (*) from b}"},
+    {"SELECT (SELECT 1), NOT EXISTS (SELECT 2), ARRAY(SELECT 3)",
+     "{select (value{select 1}) (not (exists{select 2})) (array{select 3})}"},
+    {"SELECT a IN (SELECT 1), a < SOME (SELECT 2), a < ALL (SELECT 3), a = ANY (b)",
+     "{select (any= a{select 1}) (any< a{select 2}) (not (any>= a{select 3})) (any= a{select (unnest b)})}"},
+    {"SELECT a IN ((SELECT 1) UNION SELECT 2), a IN ((SELECT 1), 2)",
+     "{select (any= a{union{select 1}{select 2}}) (in a (value{select 1}) 2)}"},
     {"DESCRIBE 'a.csv'", "{describe{select (*) from path:'a.csv'}}"},
     {"DESC TABLE t", "{describe{select (*) from t}}"},
     {"FROM (SHOW SELECT 1 LIMIT 1)", "{select (*) from {describe{select 1 limit 1}}}"},
@@ -283,6 +319,9 @@ static const example syntax_errors[] = {
     {"SELECT id, end FROM t", "11: syntax error at \"end\": expected an expression | end is a reserved word"},
     {"SELECT id, from, a FROM t", "from is a reserved word"},
     {"FROM t WHERE group = 1", "group is a reserved word"},
+    {"FROM a JOIN b", "expected ON or USING"},
+    {"FROM a LEFT b", "expected JOIN"},
+    {"FROM a UNION", "expected a query"},
     {"FROM logs/a.jsonl", "write a path in single quotes"},
     {"SELECT `a`", "double quotes"},
     {"SELECT (1 + ", "11: syntax error at the end of the input: expected an expression"},
@@ -366,6 +405,7 @@ static void test_long_chains_are_flat(UNUSED void **state) {
     assert_int_equal(chain->args.count, 10001);
     assert_int_equal(chain->depth, 4);
     assert_int_equal(parse(repeat("SELECT a IN (", "1, ", "1)", "", 10000))->select.items[0]->args.count, 10002);
+    assert_int_equal(parse(repeat("", "FROM t UNION ALL ", "FROM t", "", 10000))->operands.count, 10001);
     assert_int_equal(parse(repeat("VALUES ", "(1), ", "(1)", "", 10000))->rows.count, 10001);
     assert_int_equal(parse(repeat("SELECT CASE a ", "WHEN 1 THEN 2 ", "END", "", 10000))->select.items[0]->depth, 3);
 }
@@ -387,6 +427,10 @@ static void test_depth_is_bounded(UNUSED void **state) {
                                             {"FROM ", "(", "t", ")"},
                                             {"FROM ", "(FROM ", "t", ")"},
                                             {"FROM ", "", "t", ", t"},
+                                            {"FROM ", "", "t", " JOIN t ON a"},
+                                            {"FROM t", " JOIN t", "", " ON a"},
+                                            {"", "", "FROM t", " EXCEPT FROM t"},
+                                            {"SELECT ", "EXISTS (SELECT ", "1", ")"},
                                             {"", "DESCRIBE ", "t", ""},
                                             {"", "TABLE (", "t", ")"},
                                             {"", "WITH t AS (", "FROM t", ") FROM t"}};
