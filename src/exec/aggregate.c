@@ -3,8 +3,8 @@
  * A DISTINCT measure has a finer grouping of its own, by the keys and its arguments. When the input ends, that
  * grouping's groups are fed to the measure like rows. */
 #include "base/pool.h"
-#include "exec/grouped.h"
 #include "exec/operators.h"
+#include "exec/spill/groups.h"
 
 typedef struct aggregate aggregate;
 
@@ -12,7 +12,7 @@ typedef struct {
     aggregate *shared;
     unsigned index;
     evaluator eval; /* For feeding DISTINCT measures. */
-    grouped_reader *distinct_reader;
+    group_spill_reader *distinct_reader;
 } aggregate_worker;
 
 struct aggregate {
@@ -20,24 +20,15 @@ struct aggregate {
     const plan *node;
     const pipeline *input;
     grouped *groups;
-    grouped **distinct; /* By measure; NULL for a plain one. */
+    grouped **distinct;                    /* By measure; NULL for a plain one. */
+    group_spill *spill, **distinct_spills; /* Of those. */
     bool has_plain_work;
     size_t fed_measure;
     aggregate_worker *workers;
     atomic_uint next_morsel;
 };
 
-/* The rows that pass a measure's FILTER: `*rows` is NULL for all. */
-static fletch_status select_rows(evaluator *ev, const agg_call *call, const batch *in, uint32_t **rows, uint32_t *count,
-                                 fletch_error *err) {
-    *rows = NULL;
-    *count = in->row_count;
-    if (!call->filter) return FLETCH_OK;
-    *rows = arena_alloc(&ev->scratch, (in->row_count + 64) * sizeof **rows);
-    return *rows ? eval_filter(ev, call->filter, in, *rows, count, err) : err_nomem(err);
-}
-
-static fletch_status add_distinct_rows(grouped *g, unsigned worker, evaluator *ev, const batch *in,
+static fletch_status add_distinct_rows(grouped *g, group_spill *spill, unsigned worker, evaluator *ev, const batch *in,
                                        const vec *outer_keys, const uint32_t *selected, uint32_t count,
                                        fletch_error *err) {
     const expr_list *own = &g->grouping->keys;
@@ -49,6 +40,9 @@ static fletch_status add_distinct_rows(grouped *g, unsigned worker, evaluator *e
         keys[i] = i < outer_count ? outer_keys[i] : own_keys[i - outer_count];
         if (i < outer_count && selected) TRY(vec_take(&keys[i], selected, count, &ev->scratch, &keys[i], err));
     }
+    bool is_spilled;
+    TRY(group_spill_offer(spill, worker, ev, &(group_input){in, selected, count, keys}, &is_spilled, err));
+    if (is_spilled) return FLETCH_OK;
     char **rows;
     TRY(grouped_find(g, worker, ev, keys, count, &rows, err));
     if (g->grouping->measures.count == 0) return FLETCH_OK;
@@ -70,12 +64,19 @@ static fletch_status consume(void *context, evaluator *ev, const batch *in, bool
     if (!keys) return err_nomem(err);
     char **rows = NULL;
     for (size_t i = 0; i < g->keys.count; i++) TRY(eval_expr(ev, g->keys.items[i], in, &keys[i], err));
-    if (a->has_plain_work) TRY(grouped_find(a->groups, worker->index, ev, keys, in->row_count, &rows, err));
+    bool is_spilled = false;
+    if (a->has_plain_work)
+        TRY(group_spill_offer(a->spill, worker->index, ev, &(group_input){in, NULL, in->row_count, keys}, &is_spilled,
+                              err));
+    if (a->has_plain_work && !is_spilled)
+        TRY(grouped_find(a->groups, worker->index, ev, keys, in->row_count, &rows, err));
     for (size_t i = 0; i < g->measures.count; i++) {
+        if (is_spilled && !a->distinct[i]) continue;
         uint32_t *selected, count;
-        TRY(select_rows(ev, &g->measures.items[i].call, in, &selected, &count, err));
+        TRY(grouped_select(ev, &g->measures.items[i].call, in, &selected, &count, err));
         if (count == 0) continue;
-        TRY(a->distinct[i] ? add_distinct_rows(a->distinct[i], worker->index, ev, in, keys, selected, count, err)
+        TRY(a->distinct[i] ? add_distinct_rows(a->distinct[i], a->distinct_spills[i], worker->index, ev, in, keys,
+                                               selected, count, err)
                            : grouped_update(a->groups, worker->index, i, ev, in, selected, count, rows, err));
     }
     return FLETCH_OK;
@@ -86,14 +87,19 @@ static fletch_status feed_morsel(void *context, size_t morsel, unsigned index, f
     aggregate_worker *worker = &a->workers[index];
     evaluator *ev = &worker->eval;
     if (!worker->distinct_reader)
-        TRY(grouped_reader_open(a->distinct[a->fed_measure], ev, &worker->distinct_reader, err));
-    TRY(grouped_reader_merge(worker->distinct_reader, morsel, err));
+        TRY(group_spill_reader_open(a->distinct_spills[a->fed_measure], ev, &worker->distinct_reader, err));
+    TRY(group_spill_reader_merge(worker->distinct_reader, morsel, err));
     for (;;) {
         arena_reset(&ev->scratch);
         batch unique;
         char **rows;
-        TRY(grouped_reader_next(worker->distinct_reader, &unique, err));
+        TRY(group_spill_reader_next(worker->distinct_reader, &unique, err));
         if (unique.row_count == 0) return FLETCH_OK;
+        bool is_spilled;
+        group_input input = {&unique, NULL, unique.row_count, unique.columns,
+                             &a->node->grouping->measures.items[a->fed_measure]};
+        TRY(group_spill_offer(a->spill, index, ev, &input, &is_spilled, err));
+        if (is_spilled) continue;
         TRY(grouped_find(a->groups, index, ev, unique.columns, unique.row_count, &rows, err));
         TRY(grouped_update(a->groups, index, a->fed_measure, ev, &unique, NULL, unique.row_count, rows, err));
     }
@@ -113,21 +119,20 @@ static fletch_status prepare(scan *s, fletch_error *err) {
     for (a->fed_measure = 0; a->fed_measure < a->node->grouping->measures.count; a->fed_measure++) {
         grouped *distinct = a->distinct[a->fed_measure];
         if (!distinct) continue;
-        grouped_seal(distinct);
-        TRY(pool_for_each(a->input->env, distinct->morsel_count, feed_morsel, a, err));
+        size_t morsel_count;
+        TRY(group_spill_seal(a->distinct_spills[a->fed_measure], &morsel_count, err));
+        TRY(pool_for_each(a->input->env, morsel_count, feed_morsel, a, err));
         release_workers(a);
         grouped_release(distinct);
     }
     char **only_row; /* With no keys there is a group even if there were no rows. */
     if (a->groups->key_count == 0) TRY(grouped_find(a->groups, 0, &a->workers[0].eval, NULL, 1, &only_row, err));
-    grouped_seal(a->groups);
-    s->worker_limit = a->groups->morsel_count;
-    return FLETCH_OK;
+    return group_spill_seal(a->spill, &s->worker_limit, err);
 }
 
 typedef struct {
     aggregate *shared;
-    grouped_reader *groups;
+    group_spill_reader *groups;
 } aggregate_reader;
 
 static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
@@ -135,18 +140,18 @@ static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, flet
     if (!reader) return err_nomem(err);
     reader->shared = (aggregate *)s;
     *out = (scan_reader *)reader;
-    return grouped_reader_open(reader->shared->groups, ev, &reader->groups, err);
+    return group_spill_reader_open(reader->shared->spill, ev, &reader->groups, err);
 }
 
 static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morsel_id *morsel, claim_outcome *outcome,
                            fletch_error *err) {
     aggregate_reader *reader = (aggregate_reader *)opaque;
-    *outcome = claim_numbered(&reader->shared->next_morsel, reader->shared->groups->morsel_count, morsel);
-    return *outcome == CLAIM_GRANTED ? grouped_reader_merge(reader->groups, morsel->index, err) : FLETCH_OK;
+    *outcome = claim_numbered(&reader->shared->next_morsel, reader->shared->scan.worker_limit, morsel);
+    return *outcome == CLAIM_GRANTED ? group_spill_reader_merge(reader->groups, morsel->index, err) : FLETCH_OK;
 }
 
 static fletch_status next(scan_reader *reader, batch *out, bool *is_done, fletch_error *err) {
-    TRY(grouped_reader_next(((aggregate_reader *)reader)->groups, out, err));
+    TRY(group_spill_reader_next(((aggregate_reader *)reader)->groups, out, err));
     *is_done = out->row_count == 0;
     return FLETCH_OK;
 }
@@ -159,10 +164,13 @@ pipeline *aggregate_pipeline(builder *b, const plan *node, const pipeline *input
                      .input = input,
                      .groups = grouped_new(b, g, NULL),
                      .distinct = BLD_NEW(b, grouped *, g->measures.count),
+                     .distinct_spills = BLD_NEW(b, group_spill *, g->measures.count),
                      .has_plain_work = g->measures.count == 0};
+    a->spill = group_spill_new(b, a->groups, NULL, node);
     for (size_t i = 0; i < g->measures.count; i++) {
         const measure *m = &g->measures.items[i];
         if (m->distinct) a->distinct[i] = grouped_new(b, m->distinct, g);
+        if (m->distinct) a->distinct_spills[i] = group_spill_new(b, a->distinct[i], g, node);
         /* An unfiltered DISTINCT measure meets every group later, so the input need not make them. */
         a->has_plain_work |= !m->distinct || m->call.filter;
     }

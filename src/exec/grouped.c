@@ -52,10 +52,8 @@ static agg_states states_of(const state_user *user, size_t measure_index, char *
                         err};
 }
 
-static fletch_status merge_states(void *context, char *const *into, char *const *from, uint32_t count,
-                                  fletch_error *err) {
-    const state_user *user = context;
-    arena_reset(&user->eval->scratch);
+static fletch_status add_states(const state_user *user, char *const *into, char *const *from, uint32_t count,
+                                fletch_error *err) {
     for (size_t i = 0; i < user->shared->grouping->measures.count; i++) {
         agg_states states = states_of(user, i, into, count, err);
         TRY(states.call->class->merge(&states, from));
@@ -63,6 +61,13 @@ static fletch_status merge_states(void *context, char *const *into, char *const 
         if (states.call->class->discard) states.call->class->discard(&states);
     }
     return FLETCH_OK;
+}
+
+static fletch_status merge_states(void *context, char *const *into, char *const *from, uint32_t count,
+                                  fletch_error *err) {
+    const state_user *user = context;
+    arena_reset(&user->eval->scratch);
+    return add_states(user, into, from, count, err);
 }
 
 static fletch_status compact(const grouped *g, group_table *table, query_env *env, fletch_error *err) {
@@ -139,6 +144,15 @@ fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, 
     return call->class->update(&states, args);
 }
 
+fletch_status grouped_select(evaluator *ev, const agg_call *call, const batch *in, uint32_t **rows, uint32_t *count,
+                             fletch_error *err) {
+    *rows = NULL;
+    *count = in->row_count;
+    if (!call->filter) return FLETCH_OK;
+    *rows = arena_alloc(&ev->scratch, (in->row_count + 64) * sizeof **rows);
+    return *rows ? eval_filter(ev, call->filter, in, *rows, count, err) : err_nomem(err);
+}
+
 void grouped_seal(grouped *g) {
     size_t row_count = 0;
     for (size_t i = 0; i < g->worker_count; i++) {
@@ -185,4 +199,54 @@ fletch_status grouped_reader_next(grouped_reader *reader, batch *out, fletch_err
         TRY(states.call->class->emit(&states, column));
     }
     return FLETCH_OK;
+}
+
+grouped_size grouped_size_of(const grouped *g, unsigned worker) {
+    const group_table *table = g->tables[worker];
+    return (grouped_size){table->row_count, table->rows.size_bytes + table->index.mask * sizeof *table->index.slots,
+                          table->heap.size_bytes};
+}
+
+static fletch_status show_groups(const state_user *user, group_table *table, group_merger *merger, group_taker take,
+                                 void *context, fletch_error *err) {
+    const grouped *g = user->shared;
+    arena *scratch = &user->eval->scratch;
+    size_t step = table->row_count < GROUPS_PER_MORSEL ? GROUP_PARTITION_COUNT : 1;
+    for (size_t partition = 0; partition < GROUP_PARTITION_COUNT; partition += step) {
+        TRY(group_merge(merger, &table, 1, partition, partition + step, err));
+        for (size_t first = 0; first < merger->group_count; first += DEFAULT_BATCH_ROWS) {
+            uint32_t count = (uint32_t)MIN(merger->group_count - first, DEFAULT_BATCH_ROWS);
+            arena_reset(scratch);
+            vec *keys = ARENA_NEW(scratch, vec, g->key_count);
+            if (!keys) return err_nomem(err);
+            for (size_t i = 0; i < g->key_count; i++)
+                TRY(row_gather(&g->shape.key, i, merger->groups + first, count, scratch, &keys[i], err));
+            TRY(take(context, user->eval, keys, merger->groups + first, count, err));
+        }
+    }
+    return FLETCH_OK;
+}
+
+fletch_status grouped_drain(grouped *g, unsigned worker, query_env *env, group_taker take, void *context,
+                            fletch_error *err) {
+    group_table *table = g->tables[worker];
+    code_cache_release(g->caches[worker]);
+    group_table_seal(table);
+    evaluator ev = eval_start(env);
+    state_user user = {g, &ev, &table->heap};
+    group_merger merger = {env->budget, merge_states, &user};
+    fletch_status status = show_groups(&user, table, &merger, take, context, err);
+    group_merger_release(&merger);
+    eval_release(&ev);
+    group_table empty = group_table_start(&g->shape, env->budget);
+    empty.heap = table->heap;
+    table->heap = (arena){0};
+    group_table_release(table);
+    *table = empty;
+    return status;
+}
+
+fletch_status grouped_merge(grouped *g, unsigned worker, evaluator *ev, char *const *into, char *const *from,
+                            uint32_t count, fletch_error *err) {
+    return add_states(&(state_user){g, ev, &g->tables[worker]->heap}, into, from, count, err);
 }

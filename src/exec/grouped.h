@@ -25,9 +25,26 @@ fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec
 /* Adds the `selected` rows of `in` (all if NULL), whose state rows are in `rows`, to one measure. */
 fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, evaluator *ev, const batch *in,
                              const uint32_t *selected, uint32_t count, char **rows, fletch_error *err);
+/* The rows that pass a measure's FILTER: `*rows` is NULL for all. */
+fletch_status grouped_select(evaluator *ev, const agg_call *call, const batch *in, uint32_t **rows, uint32_t *count,
+                             fletch_error *err);
 /* Ends the adding, and cuts the groups into morsels. */
 void grouped_seal(grouped *g);
 void grouped_release(grouped *g);
+
+/* These serve spill/groups.c. */
+typedef struct {
+    size_t row_count, table_bytes, heap_bytes;
+} grouped_size;
+grouped_size grouped_size_of(const grouped *g, unsigned worker);
+/* Shows `take` the keys and rows of all groups of a worker, a batch at a time, and then frees all but the heap. */
+typedef fletch_status (*group_taker)(void *context, evaluator *ev, const vec *keys, char *const *rows, uint32_t count,
+                                     fletch_error *err);
+fletch_status grouped_drain(grouped *g, unsigned worker, query_env *env, group_taker take, void *context,
+                            fletch_error *err);
+/* Adds the states of from[i], a row that no table holds, to those of into[i]. */
+fletch_status grouped_merge(grouped *g, unsigned worker, evaluator *ev, char *const *into, char *const *from,
+                            uint32_t count, fletch_error *err);
 
 /* What one thread works on states with. */
 typedef struct {

@@ -109,10 +109,35 @@ fletch_status lane_step(lane *l, const consumer *target, bool *is_done, fletch_e
 
 evaluator *lane_consumer_evaluator(lane *l) { return &l->stages[l->pipeline->operators.count].eval; }
 
+/* No lane is open yet, so the pipeline can still change. */
+static fletch_status let_operators_take_over(pipeline *p, fletch_error *err) {
+    for (size_t passed_count = 0; passed_count < p->operators.count;) {
+        const stream_op *op = &p->operators.items[passed_count];
+        const pipeline *replacement = NULL;
+        pipeline before = *p;
+        before.prepare = NULL;
+        before.preparations.count = 0;
+        before.operators.count = passed_count++;
+        pipeline_need_all_rows(&before);
+        if (op->take_over) TRY(op->take_over(op, &before, &replacement, err));
+        if (!replacement) continue;
+        *p = (pipeline){p->env,
+                        p->is_timed,
+                        op->node,
+                        replacement->class,
+                        replacement->scan,
+                        .reads_tables = p->reads_tables,
+                        .operators = {p->operators.items + passed_count, p->operators.count - passed_count}};
+        passed_count = 0;
+    }
+    return FLETCH_OK;
+}
+
 fletch_status pipeline_prepare(const pipeline *p, fletch_error *err) {
     for (size_t i = p->preparations.count; i-- > 0;)
         TRY(p->preparations.items[i].run(p->preparations.items[i].context, err));
-    return p->prepare ? p->prepare(p->scan, err) : FLETCH_OK;
+    if (p->prepare) TRY(p->prepare(p->scan, err));
+    return let_operators_take_over((pipeline *)p, err);
 }
 
 /* A second worker on a live pipe would block reading it, while rows wait or after a limit is reached. */

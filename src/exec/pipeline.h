@@ -6,6 +6,7 @@
 
 #include "plan/plan.h"
 
+typedef struct pipeline pipeline;
 typedef struct stream_op stream_op;
 struct stream_op {
     /* Makes a batch, maybe an empty one, from `in`. If it sets `*has_more`, it is called again with the same input, and
@@ -14,6 +15,10 @@ struct stream_op {
                              fletch_error *err);
     const plan *node;
     void *shared;
+    /* Optional, and called when the pipeline is prepared. An operator that finds that it cannot stream runs all that is
+     * `before` it, and sets `*replacement` to a prepared pipeline, with no operators, that gives its output. */
+    fletch_status (*take_over)(const stream_op *op, const pipeline *before, const pipeline **replacement,
+                               fletch_error *err);
 };
 
 /* Work that must be done before a pipeline runs, such as building a join's table. */
@@ -22,7 +27,7 @@ typedef struct {
     void *context;
 } preparation;
 
-typedef struct {
+struct pipeline {
     query_env *env;
     bool is_timed;
     const plan *node;          /* The source's. */
@@ -35,7 +40,7 @@ typedef struct {
     bool only_relays; /* Its source runs other pipelines, which count their own time. */
     LIST_OF(stream_op) operators;
     LIST_OF(preparation) preparations; /* The last runs first, so what it finds can spare the others work. */
-} pipeline;
+};
 
 typedef struct {
     /* Setting `*has_enough` drops the rest of the morsel. The evaluator's scratch is reset before each call. */

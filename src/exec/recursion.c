@@ -46,8 +46,10 @@ static fletch_status make_room(recursion *r, size_t extra_count, fletch_error *e
     return has_memory ? FLETCH_OK : err_nomem(err);
 }
 
-static fletch_status drop_repeats(recursion *r, evaluator *ev, batch *rows, arena *mem, fletch_error *err) {
+static fletch_status drop_repeats(recursion *r, evaluator *ev, size_t index, arena *mem, fletch_error *err) {
     arena_reset(&ev->scratch);
+    batch read, *rows = &read;
+    TRY(row_buffer_read(r->rows, index, &ev->scratch, rows, err));
     vec *keys;
     uint32_t count = 0, *kept = arena_alloc(&ev->scratch, rows->row_count * sizeof *kept);
     if (!kept) return err_nomem(err);
@@ -60,12 +62,8 @@ static fletch_status drop_repeats(recursion *r, evaluator *ev, batch *rows, aren
         if (!str_keep(entry, &r->keys_mem)) return err_nomem(err);
         kept[count++] = row;
     }
-    for (size_t i = 0; count < rows->row_count && i < rows->column_count; i++)
-        TRY(vec_take(&rows->columns[i], kept, count, mem, &rows->columns[i], err));
     r->seen_count += count;
-    r->rows->row_count -= rows->row_count - count;
-    rows->row_count = count;
-    return FLETCH_OK;
+    return row_buffer_narrow(r->rows, index, rows, kept, count, mem, &ev->scratch, err);
 }
 
 static fletch_status run_round(recursion *r, evaluator *ev, fletch_error *err) {
@@ -75,8 +73,7 @@ static fletch_status run_round(recursion *r, evaluator *ev, fletch_error *err) {
     r->round_count++;
     r->next_batch = 0;
     TRY(row_buffer_fill(r->rows, err));
-    for (size_t i = 0; r->node->exprs.count && i < r->rows->batch_count; i++)
-        TRY(drop_repeats(r, ev, &r->rows->batches[i], mem, err));
+    for (size_t i = 0; r->node->exprs.count && i < r->rows->batch_count; i++) TRY(drop_repeats(r, ev, i, mem, err));
     return FLETCH_OK;
 }
 
@@ -98,8 +95,8 @@ static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch
     const recursion_reader *reader = (recursion_reader *)opaque;
     recursion *r = reader->shared;
     if (!r->rows || r->next_batch == r->rows->batch_count) TRY(run_round(r, reader->eval, err));
-    if (!(*is_done = r->rows->row_count == 0)) *out = r->rows->batches[r->next_batch++];
-    return FLETCH_OK;
+    if ((*is_done = r->rows->row_count == 0)) return FLETCH_OK;
+    return row_buffer_read(r->rows, r->next_batch++, &reader->eval->scratch, out, err);
 }
 
 static void release(void *context) {

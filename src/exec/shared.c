@@ -44,8 +44,9 @@ static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morse
 static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch_error *err) {
     shared_reader *reader = (shared_reader *)opaque;
     if ((*is_done = reader->next_batch >= reader->end_batch)) return FLETCH_OK;
-    const batch *kept = &reader->shared->buffer->batches[reader->next_batch++];
-    return pass_columns(reader->shared->node, reader->eval, kept, NULL, kept->row_count, out, err);
+    batch kept;
+    TRY(row_buffer_read(reader->shared->buffer, reader->next_batch++, &reader->eval->scratch, &kept, err));
+    return pass_columns(reader->shared->node, reader->eval, &kept, NULL, kept.row_count, out, err);
 }
 
 row_buffer *shared_buffer_of(builder *b, exec_scope *scope, const shared_plan *shared) {

@@ -115,6 +115,8 @@ fletch_status vec_copy(const vec *from, const uint32_t *from_rows, uint32_t coun
 fletch_status vec_append(const vec *from, uint32_t first_row, uint32_t count, vec *to, arena *mem, fletch_error *err);
 /* Copies the bytes of all strings, at any depth, into `mem`. */
 fletch_status vec_keep_strings(vec *v, arena *mem, fletch_error *err);
+/* The same for the slots from `first_slot` on, which were filled by one copy to the end. */
+fletch_status vec_keep_appended_strings(vec *v, uint32_t first_slot, arena *mem, fletch_error *err);
 
 /* What follows makes a new vector that may share bytes with `from`. `out` may be `from`. */
 

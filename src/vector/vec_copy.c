@@ -129,6 +129,16 @@ fletch_status vec_keep_strings(vec *v, arena *mem, fletch_error *err) {
     return FLETCH_OK;
 }
 
+fletch_status vec_keep_appended_strings(vec *v, uint32_t first_slot, arena *mem, fletch_error *err) {
+    for (uint32_t slot = first_slot; v->type->layout == LAYOUT_STR && slot < v->count; slot++)
+        if (!vec_slot_is_null(v, slot) && !str_keep(&VEC_DATA(v, str)[slot], mem)) return err_nomem(err);
+    if (v->type->element && first_slot < v->count)
+        return vec_keep_appended_strings(v->children, VEC_DATA(v, list_range)[first_slot].offset, mem, err);
+    for (size_t i = 0; i < v->type->field_count; i++)
+        TRY(vec_keep_appended_strings(&v->children[i], first_slot, mem, err));
+    return FLETCH_OK;
+}
+
 /* Unlike a copy, this shares the elements of lists. */
 static void gather(const vec *source, slots from, uint32_t count, vec *target) {
     move_validity(source, from, count, target, (slots){0});

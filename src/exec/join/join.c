@@ -1,6 +1,6 @@
 /* A join's pipeline. Right rows that depend on whether any left row matched come from a source of their own, after
  * the last left row. */
-#include "exec/join/probe.h"
+#include "exec/join/spilled.h"
 #include "exec/operators.h"
 #include "plan/walk.h"
 
@@ -44,20 +44,17 @@ static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morse
     return FLETCH_OK;
 }
 
-static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch_error *err) {
-    right_reader *reader = (right_reader *)opaque;
-    const join_probe *probe = reader->shared->probe;
+fletch_status join_right_rows(const join_probe *probe, evaluator *ev, uint64_t *next_row, uint64_t end_row, batch *out,
+                              fletch_error *err) {
     const expr_list *passed = &probe->node->passed;
-    arena *mem = &reader->eval->scratch;
-    if ((*is_done = reader->next_row >= reader->end_row)) return FLETCH_OK;
-    uint32_t capacity = reader->eval->env->settings.batch_rows, *rows = arena_alloc(mem, capacity * sizeof *rows),
-             count = 0;
+    arena *mem = &ev->scratch;
+    uint32_t capacity = ev->env->settings.batch_rows, *rows = arena_alloc(mem, capacity * sizeof *rows), count = 0;
     bool wants_matched = probe->node->join->kind == JOIN_RIGHT_SEMI;
     *out = (batch){0, passed->count, ARENA_NEW(mem, vec, passed->count)};
     if (!rows || !out->columns) return err_nomem(err);
-    for (; count < capacity && reader->next_row < reader->end_row; reader->next_row++) {
-        rows[count] = (uint32_t)reader->next_row;
-        count += atomic_load_explicit(&probe->is_matched[reader->next_row], memory_order_relaxed) == wants_matched;
+    for (; count < capacity && *next_row < end_row; ++*next_row) {
+        rows[count] = (uint32_t)*next_row;
+        count += atomic_load_explicit(&probe->is_matched[*next_row], memory_order_relaxed) == wants_matched;
     }
     out->row_count = count;
     for (size_t i = 0; i < passed->count; i++) {
@@ -69,6 +66,12 @@ static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch
                                                  probe->node->join->kind == JOIN_FULL);
     }
     return FLETCH_OK;
+}
+
+static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch_error *err) {
+    right_reader *reader = (right_reader *)opaque;
+    if ((*is_done = reader->next_row >= reader->end_row)) return FLETCH_OK;
+    return join_right_rows(reader->shared->probe, reader->eval, &reader->next_row, reader->end_row, out, err);
 }
 
 static void release(void *probe) { mem_free((void *)((join_probe *)probe)->is_matched); }
@@ -87,15 +90,26 @@ static pipeline *add_right_rows(builder *b, join_probe *probe, pipeline *left) {
 
 static void note_checked(const expr *column, void *is_checked) { ((bool *)is_checked)[column->column] = true; }
 
-pipeline *join_pipeline(builder *b, exec_scope *scope, const plan *node) {
-    size_t left_count = node->input->produced.count;
+const bool *join_checked_columns(builder *b, const plan *node, size_t left_count) {
     bool *is_checked = BLD_NEW(b, bool, left_count + node->join->stored.count);
     for (size_t i = 0; i < node->exprs.count; i++) expr_visit_columns(node->exprs.items[i], note_checked, is_checked);
-    join_probe *probe = BLD_NEW(b, join_probe, 1);
-    *probe = (join_probe){node, join_table_of(b, scope, node), left_count, is_checked};
+    return is_checked;
+}
+
+bool join_gives_right_at_end(join_kind kind) { return join_keeps_right(kind) || kind == JOIN_RIGHT_SEMI; }
+
+fletch_status join_fail_second_match(fletch_error *err) {
+    err_fill(err, FLETCH_VALUE, "a subquery that stands for one value gave more than one row");
+    return err_hint(err, "add LIMIT 1, or use an aggregate such as any_value");
+}
+
+pipeline *join_pipeline(builder *b, exec_scope *scope, const plan *node) {
+    size_t left_count = node->input->produced.count;
+    join_table *table = join_table_of(b, scope, node);
+    stream_op op =
+        spilled_join_operator(b, (join_probe){node, table, left_count, join_checked_columns(b, node, left_count)});
     pipeline *left = pipeline_build(b, scope, node->input);
-    LIST_PUSH(b, &left->preparations, (preparation){join_table_build, probe->table});
-    LIST_PUSH(b, &left->operators, (stream_op){probe_process, node, probe});
-    join_kind kind = node->join->kind;
-    return join_keeps_right(kind) || kind == JOIN_RIGHT_SEMI ? add_right_rows(b, probe, left) : left;
+    LIST_PUSH(b, &left->preparations, (preparation){join_table_build, table});
+    LIST_PUSH(b, &left->operators, op);
+    return join_gives_right_at_end(node->join->kind) ? add_right_rows(b, op.shared, left) : left;
 }

@@ -1,6 +1,7 @@
 #include "exec/join/join_table.h"
 
 #include "base/pool.h"
+#include "exec/join/spilled.h"
 
 #define MAX_TABLE_ROWS (UINT32_MAX / 2 - 1)
 #define ROWS_TO_USE_THREADS (32 * KIB)
@@ -9,6 +10,16 @@ bool join_needs_members(const plan *node) {
     const plan_join *join = node->join;
     bool only_tests = join->kind == JOIN_SEMI || join->kind == JOIN_ANTI || join->kind == JOIN_MARK;
     return !only_tests || node->exprs.count || join->terms.count > join->key_count;
+}
+
+static fletch_status end_column(const join_table *table, vec *column, arena *mem, fletch_error *err) {
+    bool has_nulls = column->has_nulls;
+    TRY(vec_extend(column, 1, mem, err));
+    vec_set_null(column, table->row_count);
+    column->has_nulls = has_nulls;
+    column->count = table->row_count;
+    column->dictionary_id = vec_new_dictionary_id();
+    return FLETCH_OK;
 }
 
 typedef struct {
@@ -22,15 +33,9 @@ static fletch_status gather_column(void *context, size_t index, unsigned worker 
     vec *column = &table->columns[index];
     arena *mem = &job->mems[index];
     TRY(vec_reserve(table->join->stored.items[index]->type, table->row_count + 1, mem, column, err));
-    for (const batch *part = table->rows->batches; part < table->rows->batches + table->rows->batch_count; part++)
-        TRY(vec_append(&part->columns[index], 0, part->row_count, column, mem, err));
-    bool has_nulls = column->has_nulls;
-    TRY(vec_extend(column, 1, mem, err));
-    vec_set_null(column, table->row_count);
-    column->has_nulls = has_nulls;
-    column->count = table->row_count;
-    column->dictionary_id = vec_new_dictionary_id();
-    return FLETCH_OK;
+    for (const kept_batch *part = table->rows->batches; part < table->rows->batches + table->rows->batch_count; part++)
+        TRY(vec_append(&part->rows.columns[index], 0, part->rows.row_count, column, mem, err));
+    return end_column(table, column, mem, err);
 }
 
 static void release_arena(void *mem) { arena_release(mem); }
@@ -83,7 +88,8 @@ static fletch_status list_only_members(join_table *table, const uint32_t *groups
     return FLETCH_OK;
 }
 
-static fletch_status index_rows(join_table *table, query_env *env, arena *scratch, fletch_error *err) {
+static fletch_status index_rows(join_table *table, const plan *node, query_env *env, arena *scratch,
+                                fletch_error *err) {
     const plan_join *join = table->join;
     uint32_t *groups = ARENA_NEW(scratch, uint32_t, table->row_count), *rows = NULL, count = table->row_count;
     vec *keys = ARENA_NEW(scratch, vec, join->key_count);
@@ -91,7 +97,7 @@ static fletch_status index_rows(join_table *table, query_env *env, arena *scratc
     for (size_t i = 0; i < join->key_count; i++) keys[i] = table->columns[join->terms.items[i].stored];
     leave_out_nulls(table, groups);
     TRY(key_index_build(&table->index, env, keys, table->row_count, groups, &table->mem, err));
-    if (!join_needs_members(table->rows->node)) return FLETCH_OK;
+    if (!join_needs_members(node)) return FLETCH_OK;
 
     bool has_inequality = join->terms.count > join->key_count;
     if (!has_inequality && !table->index.has_repeats)
@@ -101,20 +107,49 @@ static fletch_status index_rows(join_table *table, query_env *env, arena *scratc
     return has_inequality ? join_table_make_envelopes(table, err) : FLETCH_OK;
 }
 
+static fletch_status make_index(join_table *table, const plan *node, query_env *env, fletch_error *err) {
+    arena scratch = {env->budget};
+    fletch_status status = index_rows(table, node, env, &scratch, err);
+    arena_release(&scratch);
+    table->is_built = status == FLETCH_OK;
+    return status;
+}
+
 fletch_status join_table_build(void *context, fletch_error *err) {
     join_table *table = context;
     if (table->is_built) return FLETCH_OK;
     query_env *env = table->rows->input->env;
     TRY(row_buffer_fill(table->rows, err));
+    if ((table->is_built = table->rows->is_spilled)) return spill_parts_flush_all(table->spilled->parts, err);
     if (table->rows->row_count > MAX_TABLE_ROWS) return err_nomem(err);
     table->row_count = (uint32_t)table->rows->row_count;
+    table->has_rows = table->row_count > 0;
     TRY(gather_columns(table, env, err));
     row_buffer_drop_batches(table->rows);
-    arena scratch = {env->budget};
-    fletch_status status = index_rows(table, env, &scratch, err);
-    arena_release(&scratch);
-    table->is_built = status == FLETCH_OK;
-    return status;
+    return make_index(table, table->rows->node, env, err);
+}
+
+fletch_status join_table_reserve(join_table *table, uint64_t row_count, fletch_error *err) {
+    const expr_list *stored = &table->join->stored;
+    if (row_count > MAX_TABLE_ROWS || !(table->columns = ARENA_NEW(&table->mem, vec, stored->count)))
+        return err_nomem(err);
+    for (size_t i = 0; i < stored->count; i++)
+        TRY(vec_reserve(stored->items[i]->type, (uint32_t)row_count + 1, &table->mem, &table->columns[i], err));
+    return FLETCH_OK;
+}
+
+fletch_status join_table_append(join_table *table, const batch *rows, fletch_error *err) {
+    for (size_t i = 0; i < rows->column_count; i++) {
+        TRY(vec_append(&rows->columns[i], 0, rows->row_count, &table->columns[i], &table->mem, err));
+        TRY(vec_keep_appended_strings(&table->columns[i], table->row_count, &table->mem, err));
+    }
+    table->row_count += rows->row_count;
+    return FLETCH_OK;
+}
+
+fletch_status join_table_finish(join_table *table, const plan *node, query_env *env, fletch_error *err) {
+    for (size_t i = 0; i < table->join->stored.count; i++) TRY(end_column(table, &table->columns[i], &table->mem, err));
+    return make_index(table, node, env, err);
 }
 
 join_table *join_table_of(builder *b, exec_scope *scope, const plan *node) {
@@ -130,6 +165,7 @@ join_table *join_table_of(builder *b, exec_scope *scope, const plan *node) {
                           {b->env->budget},
                           .index = {row_layout_of(b, key_types, join->key_count)},
                           .filters = BLD_NEW(b, struct key_filter *, join->terms.count)};
+    table->spilled = spilled_right_new(b, table);
     bld_own(b, release_arena, &table->mem);
     LIST_PUSH(b, &scope->entries, (struct scope_entry){node, table});
     return table;

@@ -11,20 +11,25 @@ typedef struct {
     arena mem;
     bool is_built;
     uint32_t row_count;
-    vec *columns; /* By `stored`, each with a slot of NULL past its `count`. */
-    bool has_null_key;
+    vec *columns;                /* By `stored`, each with a slot of NULL past its `count`. */
+    bool has_rows, has_null_key; /* Of the whole right side, even if this is a part. */
     key_index index;
     /* The rows of group g are `members[starts[g]..starts[g + 1])`, in the order of the input or of the first
      * inequality. With no `starts` a group has one member, at its own number; with no `members` that is its row. */
     uint32_t *starts, *members;
-    order_key **envelopes;       /* By inequality, and then as `members`. */
-    struct key_filter **filters; /* By term, made on first use. */
+    order_key **envelopes;         /* By inequality, and then as `members`. */
+    struct key_filter **filters;   /* By term, made on first use. */
+    struct spilled_right *spilled; /* Where the rows are instead, if `rows` has spilled. */
 } join_table;
 
 /* Made on first use, in `b->mem`. */
 join_table *join_table_of(builder *b, exec_scope *scope, const plan *node);
 /* Runs the right side, unless that has been done. */
 fletch_status join_table_build(void *table, fletch_error *err);
+/* These build a table that has only its `join`, `mem` and `index.shape` from batches, which it copies. */
+fletch_status join_table_reserve(join_table *table, uint64_t row_count, fletch_error *err);
+fletch_status join_table_append(join_table *table, const batch *rows, fletch_error *err);
+fletch_status join_table_finish(join_table *table, const plan *node, query_env *env, fletch_error *err);
 /* Whether the join needs to know which rows match, and not only whether any does. */
 bool join_needs_members(const plan *node);
 

@@ -101,6 +101,7 @@ static void add_bound(builder *b, const scan_join_filter *scanned, bool is_lower
 void join_table_add_tests(builder *b, join_table *table, const scan_join_filter *scanned, double scan_rows,
                           key_test_list *tests) {
     static const fn_def def = {"join_filter", .kernel = test_keys, .flags = FN_CHEAP | FN_INTERNAL};
+    if (table->rows->is_spilled) return;
     const join_term *term = &table->join->terms.items[scanned->term];
     const vec *keys = &table->columns[term->stored];
     if (table->row_count == 0) LIST_PUSH(b, tests, (key_test){expr_boolean(b, false), 0});

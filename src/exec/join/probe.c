@@ -57,7 +57,7 @@ static fletch_status find_groups(const probing *p) {
         keys[i] = *key;
     }
     for (uint32_t row = 0; p->join->is_null_aware && row < s->count; row++)
-        s->is_unknown[row] = p->table->has_null_key || (p->table->row_count && vec_slot_is_null(keys, row));
+        s->is_unknown[row] = p->table->has_null_key || (p->table->has_rows && vec_slot_is_null(keys, row));
     TRY(key_index_find(&p->table->index, keys, &s->count, s->rows, s->starts, &p->ev->scratch, p->err));
     for (uint32_t i = 0; admitted && i < s->count; i++) s->rows[i] = admitted[s->rows[i]];
     return FLETCH_OK;
@@ -177,10 +177,7 @@ static fletch_status note_matches(const probing *p, const pairs *found) {
         was_matched |= is_matched[found->left[i]];
         is_matched[found->left[i]] = true;
     }
-    if (was_matched && p->join->kind == JOIN_SINGLE) {
-        err_fill(p->err, FLETCH_VALUE, "a subquery that stands for one value gave more than one row");
-        return err_hint(p->err, "add LIMIT 1, or use an aggregate such as any_value");
-    }
+    if (was_matched && p->join->kind == JOIN_SINGLE) return join_fail_second_match(p->err);
     _Atomic uint8_t *right = p->probe->is_matched;
     for (uint32_t i = 0; right && i < found->count; i++)
         if (!atomic_load_explicit(&right[found->right[i]], memory_order_relaxed))
