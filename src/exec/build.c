@@ -40,6 +40,7 @@ pipeline *pipeline_build(builder *b, exec_scope *scope, const plan *node) {
     switch (node->kind) {
     case PLAN_AGGREGATE: return aggregate_pipeline(b, node, input);
     case PLAN_SORT: return sort_pipeline(b, node, input);
+    case PLAN_WINDOW: return window_pipeline(b, node, input);
     case PLAN_LIMIT: return limit_pipeline(b, node, input);
     case PLAN_FILTER: LIST_PUSH(b, &input->operators, (stream_op){filter_process, node}); break;
     case PLAN_UNNEST: LIST_PUSH(b, &input->operators, (stream_op){unnest_process, node}); break;

@@ -1,5 +1,6 @@
 /* LIMIT and OFFSET. The readers of this source take the pieces of the pipeline below in order, running that pipeline
- * themselves when none is ready. So a limit streams, and nothing is read once it is reached. */
+ * themselves when none is ready. So a limit streams, and nothing is read once it is reached. The same
+ * source numbers rows for row_number() OVER (). */
 #include "exec/operators.h"
 #include "exec/ordered.h"
 
@@ -19,7 +20,7 @@ typedef struct {
 
 static fletch_status keep_batch(void *context, evaluator *ev UNUSED, const batch *in, piece *out, fletch_error *err) {
     const plan *node = context;
-    batch kept = {in->row_count, node->passed.count, ARENA_NEW(&out->mem, vec, node->passed.count)};
+    batch kept = {in->row_count, node->passed.count, ARENA_NEW(&out->mem, vec, node->produced.count)};
     if (!kept.columns) return err_nomem(err);
     for (size_t i = 0; i < kept.column_count; i++) {
         const vec *column = &in->columns[node->passed.items[i]->column];
@@ -82,6 +83,11 @@ static fletch_status next(scan_reader *opaque, batch *out, bool *is_done, fletch
         vec *column = &out->columns[i];
         if (out->row_count < column->count)
             TRY(vec_take(column, vec_identity_rows() + skipped, out->row_count, &reader->eval->scratch, column, err));
+    }
+    for (; out->column_count < reader->shared->node->produced.count; out->column_count++) {
+        vec *numbers = &out->columns[out->column_count];
+        TRY(vec_alloc(type_of(TYPE_BIGINT), out->row_count, &reader->eval->scratch, numbers, err));
+        for (uint32_t i = 0; i < out->row_count; i++) VEC_DATA(numbers, uint64_t)[i] = first + i + 1;
     }
     return FLETCH_OK;
 }

@@ -20,7 +20,9 @@ pipeline *concat_pipeline(builder *b, const plan *node, pipeline *const *inputs,
 pipeline *values_pipeline(builder *b, const plan *node, bool is_timed);
 pipeline *aggregate_pipeline(builder *b, const plan *node, const pipeline *input);
 pipeline *sort_pipeline(builder *b, const plan *node, const pipeline *input);
+/* Also for a window that is streamed. */
 pipeline *limit_pipeline(builder *b, const plan *node, const pipeline *input);
+pipeline *window_pipeline(builder *b, const plan *node, pipeline *input);
 
 /* Adds to the pipeline of the left side. */
 pipeline *join_pipeline(builder *b, exec_scope *scope, const plan *node);

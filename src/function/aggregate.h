@@ -34,6 +34,9 @@ typedef struct {
     fletch_status (*emit)(const agg_states *s, vec *out);
     /* Optional: these states are not used again, so what they hold outside the heap can go before the heap does. */
     void (*discard)(const agg_states *s);
+    /* `merge` changes nothing that its source holds, then or in later merges, so one state can be merged into many,
+     * even by several threads. Without this, a window computes each frame afresh. */
+    bool merge_keeps_source;
 } agg_class;
 
 typedef struct agg_def agg_def;

@@ -69,3 +69,16 @@ expr *expr_identical(builder *b, expr *left, expr *right) {
     static const fn_def def = {"identical", .kernel = compare_packed, .flags = FN_HANDLES_NULLS};
     return expr_call_def(b, &def, type_of(TYPE_BOOLEAN), (expr *[]){left, right}, 2);
 }
+
+static fletch_status make_identity_keys(const fn_call *call, vec *out) {
+    for (uint32_t row = 0; row < call->row_count; row++) {
+        pack_value(call->args, row, &call->eval->text);
+        TRY(fn_take_text(call, out, row));
+    }
+    return FLETCH_OK;
+}
+
+expr *expr_identity_key(builder *b, expr *e) {
+    static const fn_def def = {"identity_key", .kernel = make_identity_keys, .flags = FN_HANDLES_NULLS};
+    return expr_call_def(b, &def, type_of(TYPE_BLOB), &e, 1);
+}

@@ -11,7 +11,7 @@ typedef struct lambda_scope lambda_scope;
 typedef struct {
     plan_scan *scan; /* If it comes straight from a scan: deeper paths can then be read there too. */
     size_t scan_index;
-    const select_state *measure_of, *unnested_by;
+    const select_state *measure_of, *unnested_by, *windowed_by;
     size_t unnest_level;       /* From 1. */
     struct subquery *subquery; /* If it is the value of one. */
 } column_origin;
@@ -90,6 +90,8 @@ struct select_state {
     expr_list group_values, group_outputs;
     bool is_aggregated;
     LIST_OF(unnesting) unnestings;
+    const ast_query *query; /* For its named windows. */
+    LIST_OF(struct window_use *) windows;
 };
 
 /* Where an expression stands, and so what it may hold. */
@@ -99,6 +101,7 @@ struct expr_scope {
     bool allows_aggregates, allows_unnest;
     bool prefers_aliases; /* After grouping, where a column that is not a key cannot be meant. */
     bool names_are_text;  /* In a table function's arguments. */
+    bool allows_windows;
     const lambda_scope *lambda;
 };
 
@@ -208,6 +211,13 @@ expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, unsigned *s
 bool has_unnest(const select_state *select, const expr *e);
 /* Puts the operators for the select's UNNEST calls over `input`. */
 plan *plan_unnestings(select_state *select, plan *input);
+
+/* bind_window.c. NULL unless the call has OVER or needs it. */
+expr *bind_window_call(const expr_scope *scope, const ast_expr *ast);
+bool has_window(const select_state *select, const expr *e);
+/* bind_window_sorts.c. Puts the operators for the select's windows over `input`. `later` is what it computes after
+ * them, beside its items. `*is_ordered` tells of the input, and then of the result. */
+plan *plan_windows(select_state *select, plan *input, expr_list later, bool *is_ordered);
 
 /* bind_select.c */
 relation bind_select(binder *bd, const ast_query *query);

@@ -163,7 +163,9 @@ static expr *regroup(builder *b, expr *e, void *context) {
     if (e->body) e = lambda_capturing_keys(select, e);
     if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, regroup, select);
     const column_origin *origin = bind_origin(select->binder, e);
-    if (origin->measure_of == select || origin->unnested_by == select || is_outer_column(select, e)) return e;
+    if (origin->measure_of == select || origin->unnested_by == select || origin->windowed_by == select ||
+        is_outer_column(select, e))
+        return e;
     if (origin->subquery) return subquery_after_grouping(select, origin->subquery);
     expr *value = from_enclosing_key(select, e);
     if (value) return value;

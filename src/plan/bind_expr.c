@@ -96,7 +96,8 @@ static void check_date_comparison(builder *b, slice function, expr *const *args,
 
 static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
     binder *bd = scope->select->binder;
-    expr *created = bind_created_call(scope, ast);
+    expr *created = ast->window ? NULL : bind_created_call(scope, ast);
+    if (!created) created = bind_window_call(scope, ast);
     if (created) return created;
     if (agg_find(bd->b, ast->text)) return bind_aggregate_call(scope, ast);
     if (ast->is_distinct || ast->filter || ast->order.count)
@@ -202,6 +203,9 @@ void check_scope(const expr_scope *scope, const expr *e) {
     binder *bd = scope->select->binder;
     if (!scope->allows_aggregates && has_measure(scope->select, e))
         bind_fail(bd, bd->b->sql_offset, NULL, "an aggregate is not allowed in %s", scope->clause);
+    if (!scope->allows_windows && has_window(scope->select, e))
+        bind_fail(bd, bd->b->sql_offset, "to filter by one, use QUALIFY", "a window function is not allowed in %s",
+                  scope->clause);
     if (!scope->allows_unnest && has_unnest(scope->select, e))
         bind_fail(bd, bd->b->sql_offset, "put the UNNEST in FROM or in a subquery", "UNNEST is not allowed in %s",
                   scope->clause);

@@ -143,7 +143,8 @@ static void bind_item(const expr_scope *scope, const ast_expr *ast) {
 }
 
 void bind_select_items(select_state *select, const ast_query *query, relation *result) {
-    expr_scope scope = {select, "the select list", .allows_aggregates = true, .allows_unnest = true};
+    expr_scope scope = {select, "the select list", .allows_aggregates = true, .allows_unnest = true,
+                        .allows_windows = true};
     if (query->row_clause) scope = (expr_scope){select, query->row_clause};
     for (size_t i = 0; i < query->select.count; i++) {
         const ast_expr *ast = query->select.items[i];

@@ -29,7 +29,7 @@ static void bind_group_by(select_state *select, const ast_query *query) {
     }
     for (size_t i = 0; query->is_group_by_all && i < select->items.count; i++) {
         const select_item *item = &select->items.items[i];
-        if (has_measure(select, item->value)) continue;
+        if (has_measure(select, item->value) || has_window(select, item->value)) continue;
         select->binder->b->sql_offset = item->sql_offset;
         check_scope(&scope, item->value);
         /* A literal labels the rows and makes no groups. A field that no record has is a constant too, but a key. */
@@ -53,7 +53,8 @@ static void add_sort_key(builder *b, sort_keys *keys, expr *value, sort_order or
 
 static sort_keys bind_order_by(select_state *select, const ast_query *query, relation *result) {
     builder *b = select->binder->b;
-    expr_scope scope = {select, "ORDER BY", true, true, .prefers_aliases = select->is_aggregated};
+    expr_scope scope = {
+        select, "ORDER BY", true, true, .prefers_aliases = select->is_aggregated, .allows_windows = true};
     sort_keys keys = {0};
     for (size_t i = 0; i < query->order_by.count; i++) {
         const ast_order *order = &query->order_by.items[i];
@@ -138,6 +139,25 @@ static plan *add_sort(select_state *select, plan *input, sort_keys *keys, bool i
     return sort;
 }
 
+/* From here on, `select->from` says whether the windows' rows are ordered. */
+static plan *add_windows(select_state *select, plan *input, expr *qualify, const sort_keys *keys) {
+    builder *b = select->binder->b;
+    expr_list later = {0};
+    for (size_t i = 0; i < keys->values.count; i++) LIST_PUSH(b, &later, keys->values.items[i]);
+    if (qualify) {
+        b->sql_offset = select->query->qualify->sql_offset;
+        if (!select->windows.count)
+            bind_fail(select->binder, b->sql_offset, "use WHERE or HAVING", "QUALIFY needs a window function");
+        if (select->is_aggregated) qualify = after_grouping(select, qualify);
+        LIST_PUSH(b, &later, qualify);
+    }
+    bool is_ordered = select->is_aggregated ? select->group_values.count == 0 : select->from.is_ordered;
+    input = plan_windows(select, input, later, &is_ordered);
+    select->from.is_ordered = is_ordered;
+    select->from.can_be_ordered = false;
+    return qualify ? plan_new_filter(b, input, qualify) : input;
+}
+
 static uint64_t bind_row_count(binder *bd, const ast_expr *ast, const char *clause, uint64_t otherwise) {
     expr *value = ast ? bind_standalone(bd, ast, clause, false) : NULL;
     if (!value || expr_is_null(value)) return otherwise;
@@ -152,6 +172,7 @@ relation bind_select(binder *bd, const ast_query *query) {
     builder *b = bd->b;
     select_state *select = select_over(bd, bind_from(bd, query));
     relation result = {0};
+    select->query = query;
     bind_select_items(select, query, &result);
     plan *root = select->from.root;
     if (query->where) root = plan_new_filter(b, root, bind_condition(&(expr_scope){select, "WHERE"}, query->where));
@@ -159,6 +180,8 @@ relation bind_select(binder *bd, const ast_query *query) {
     select->is_aggregated |= query->having != NULL;
     expr_scope having_scope = {select, "HAVING", .allows_aggregates = true, .prefers_aliases = true};
     expr *having = query->having ? bind_condition(&having_scope, query->having) : NULL;
+    expr_scope qualify_scope = {select, "QUALIFY", .allows_aggregates = true, .allows_windows = true};
+    expr *qualify = query->qualify ? bind_condition(&qualify_scope, query->qualify) : NULL;
     sort_keys keys = bind_order_by(select, query, &result);
 
     if (select->is_aggregated || query->is_distinct) relation_close(bd, &result);
@@ -167,6 +190,7 @@ relation bind_select(binder *bd, const ast_query *query) {
         b->sql_offset = query->having->sql_offset;
         root = plan_new_filter(b, root, after_grouping(select, having));
     }
+    if (qualify || select->windows.count) root = add_windows(select, root, qualify, &keys);
     root = plan_unnestings(select, root);
     if (query->is_distinct) root = add_distinct(select, root, &keys, query);
     root = add_compute(select, root, &keys);
@@ -175,7 +199,7 @@ relation bind_select(binder *bd, const ast_query *query) {
     limit->limit = bind_row_count(bd, query->limit, "LIMIT", PLAN_NO_LIMIT);
     limit->offset = bind_row_count(bd, query->offset, "OFFSET", 0);
     bool is_limited = limit->limit != PLAN_NO_LIMIT || limit->offset;
-    bool keeps_rows = !query->is_distinct && !select->is_aggregated;
+    bool keeps_rows = !query->is_distinct && (!select->is_aggregated || select->windows.count);
     if (is_limited && keeps_rows && keys.values.count == 0 && select->from.can_be_ordered)
         relation_keep_order(&select->from);
     bool is_ordered = keeps_rows ? select->from.is_ordered : !query->is_distinct && select->group_values.count == 0;

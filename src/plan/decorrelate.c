@@ -6,6 +6,7 @@
  * the join matches each left row with the results for its own. (Neumann and Kemper, Unnesting Arbitrary Queries.) */
 #include "function/keys.h"
 #include "plan/rules.h"
+#include "plan/window.h"
 
 /* A plan, and the columns in which it has the domain. */
 typedef struct {
@@ -200,6 +201,35 @@ static pushed push_shared(pusher *p, plan *node) {
     return (pushed){node, domain};
 }
 
+/* The domain tells apart values that are equal but not identical. */
+static expr_list partition_keys(builder *b, expr_list domain) {
+    expr_list keys = {0};
+    for (size_t i = 0; i < domain.count; i++) {
+        expr *column = domain.items[i];
+        bool is_exact = !type_is_float(column->type) && !type_needs_group_key(column->type);
+        LIST_PUSH(b, &keys, is_exact ? column : expr_identity_key(b, column));
+    }
+    return keys;
+}
+
+/* A limit becomes a filter on row numbers, which take over the order of a sort right below. */
+static plan *limit_each(pusher *p, plan *limit, expr_list domain) {
+    builder *b = p->b;
+    plan *sort = limit->input;
+    if (sort->kind != PLAN_SORT) {
+        sort = plan_new(b, PLAN_SORT, sort);
+        LIST_PUSH(b, &sort->exprs, expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0));
+        sort->orders = BLD_NEW(b, sort_order, 1);
+    }
+    plan *numbered = plan_number_rows(b, p->query, sort->input, partition_keys(b, domain), sort->exprs, sort->orders);
+    expr *number = numbered->outputs.items[0];
+    i128 last = MIN((i128)limit->offset + limit->limit, INT64_MAX);
+    plan *filter = plan_new_filter(b, numbered, EXPR_CALL_OF(b, "<=", number, expr_integer(b, number->type, last)));
+    if (limit->offset)
+        LIST_PUSH(b, &filter->exprs, EXPR_CALL_OF(b, ">", number, expr_integer(b, number->type, limit->offset)));
+    return filter;
+}
+
 static pushed push(pusher *p, plan *node) {
     if (!is_correlated(p, node)) {
         pushed domain = read_domain(p);
@@ -214,7 +244,8 @@ static pushed push(pusher *p, plan *node) {
     pushed below = push(p, node->input);
     node->input = below.root;
     use_domain(p, node, below.domain);
-    if (node->kind == PLAN_LIMIT) bld_fail(p->b, "LIMIT in a correlated subquery is not supported yet");
+    if (node->kind == PLAN_LIMIT) return (pushed){limit_each(p, node, below.domain), below.domain};
+    if (node->window) window_add_partition(p->b, node, partition_keys(p->b, below.domain));
     return node->grouping ? push_aggregate(p, node, below.domain) : (pushed){node, below.domain};
 }
 

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "plan/walk.h"
+#include "plan/window.h"
 
 static void append_list(const char *title, expr *const *exprs, size_t count, const char *separator, buf *out) {
     for (size_t i = 0; i < count; i++) {
@@ -29,6 +29,13 @@ static void describe_grouping(const grouping *g, buf *out) {
     for (size_t i = 0; i < g->measures.count; i++)
         buf_format(out, "%s %.*s", i ? "," : "", SLICE_ARG(g->measures.items[i].output->name));
     append_list(" by ", g->keys.items, g->keys.count, ", ", out);
+}
+
+static void describe_window(const plan *node, buf *out) {
+    buf_append_text(out, node->window->is_streamed ? "Streaming window" : "Window");
+    for (size_t i = 0; i < node->outputs.count; i++)
+        buf_format(out, "%s %.*s", i ? "," : "", SLICE_ARG(node->outputs.items[i]->name));
+    if (node->window->row_limit) buf_format(out, " top %" PRIu64, node->window->row_limit);
 }
 
 static void describe_sort(const plan *node, buf *out) {
@@ -74,6 +81,7 @@ static void describe(const plan *node, buf *out) {
     case PLAN_COMPUTE: append_list("Compute ", node->exprs.items, node->exprs.count, ", ", out); break;
     case PLAN_UNNEST: append_list("Unnest ", node->exprs.items, node->exprs.count, ", ", out); break;
     case PLAN_AGGREGATE: describe_grouping(node->grouping, out); break;
+    case PLAN_WINDOW: describe_window(node, out); break;
     case PLAN_SORT: describe_sort(node, out); break;
     case PLAN_LIMIT:
         buf_append_text(out, "Limit");

@@ -1,5 +1,5 @@
 /* From column ids to batches: needs go down the plan, and positions come back up. */
-#include "plan/walk.h"
+#include "plan/window.h"
 #include "scan/pruning.h"
 
 typedef struct {
@@ -162,17 +162,31 @@ static void drop_unneeded_outputs(layout_pass *pass, plan *node, expr_list neede
     node->outputs = outputs;
 }
 
+static void drop_unneeded_calls(layout_pass *pass, plan *node, expr_list needed) {
+    size_t kept = 0;
+    set_of(pass, needed);
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        if (!set_has(pass, node->outputs.items[i])) continue;
+        node->window->calls.items[kept] = node->window->calls.items[i];
+        node->outputs.items[kept++] = node->outputs.items[i];
+    }
+    node->outputs.count = node->window->calls.count = kept;
+}
+
 /* For the operators that hand their input's columns on. */
 static void lay_out_passing(layout_pass *pass, plan *node, expr_list needed) {
     if (node->kind == PLAN_COMPUTE) drop_unneeded_outputs(pass, node, needed);
+    if (node->window) drop_unneeded_calls(pass, node, needed);
     set_of(pass, node->outputs);
     for (size_t i = 0; i < needed.count; i++)
         if (!set_has(pass, needed.items[i])) LIST_PUSH(pass->b, &node->passed, needed.items[i]);
     for (size_t i = 0; i < node->passed.count; i++) LIST_PUSH(pass->b, &node->produced, node->passed.items[i]);
     for (size_t i = 0; i < node->outputs.count; i++) LIST_PUSH(pass->b, &node->produced, node->outputs.items[i]);
     read_set reads = set_of(pass, node->passed);
-    set_add_reads(&reads, node->exprs.items, node->exprs.count);
+    plan_visit_reads(pass->b, node, set_add, &reads);
     lay_out_input(pass, node, &reads);
+    for (size_t i = 0; node->window && i < node->outputs.count; i++)
+        window_call_map(pass->b, &node->window->calls.items[i], to_positions, pass);
     position_list(pass, &node->passed);
     position_list(pass, &node->exprs);
 }

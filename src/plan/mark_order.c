@@ -20,7 +20,7 @@ static void mark(builder *b, plan *node, bool is_needed) {
         node->shared->keeps_order = true;
         if (node->shared->root) mark(b, node->shared->root, true);
     }
-    if (node->kind == PLAN_AGGREGATE || node->kind == PLAN_SORT) is_needed = false;
+    if (node->kind == PLAN_AGGREGATE || node->kind == PLAN_SORT || node->window) is_needed = false;
     if (node->sorts_rounds && is_needed) sort_rounds(b, node);
     if (node->kind == PLAN_RECURSE) node->shared->keeps_order |= is_needed;
     is_needed |= node->kind == PLAN_LIMIT;

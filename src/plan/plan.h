@@ -124,6 +124,7 @@ typedef enum {
     PLAN_AGGREGATE,
     PLAN_SORT, /* By `exprs` in their `orders`. Only the first `limit` rows are needed. */
     PLAN_LIMIT,
+    PLAN_WINDOW, /* See window.h. */
     PLAN_JOIN,   /* `input` with `right`, where all of `exprs` hold. */
     PLAN_UNION,  /* All rows of each of `branches` in turn, as `outputs`. */
     PLAN_SHARED, /* Each of `outputs` is one of `originals`, a column of `shared`, and may have the same id. */
@@ -142,6 +143,7 @@ struct plan {
     plan_scan *scan;
     grouping *grouping;
     plan_join *join;
+    struct plan_window *window;
     LIST_OF(union_branch) branches;
     shared_plan *shared;
     expr_list originals;

@@ -4,6 +4,7 @@
  * from failing. */
 #include "plan/conditions.h"
 #include "plan/rules.h"
+#include "plan/window.h"
 
 /* Past this, a condition is not worth the expressions that moving it would repeat. */
 #define MAX_MOVED_WEIGHT 10000
@@ -42,6 +43,7 @@ static bool can_enter(builder *b, const expr *condition, const plan *node, colum
     if (expr_is_volatile(condition)) return false;
     switch (node->kind) {
     case PLAN_SORT: return true;
+    case PLAN_WINDOW: return window_is_decided_by_partition(node, condition);
     case PLAN_UNNEST: return !expr_reads_any(condition, own);
     case PLAN_COMPUTE: return can_translate(condition, (translation){node->outputs, node->exprs});
     case PLAN_AGGREGATE: {

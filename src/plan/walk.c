@@ -1,6 +1,7 @@
 #include "plan/walk.h"
 
 #include "function/cast.h"
+#include "plan/window.h"
 
 size_t plan_child_count(const plan *node) {
     return (node->input != NULL) + (node->right != NULL) + node->branches.count;
@@ -30,6 +31,8 @@ void plan_map_exprs(builder *b, plan *node, expr_change change, void *context) {
     if (node->kind != PLAN_RECURSE) map_list(b, node->exprs, change, context);
     if (node->scan) map_list(b, node->scan->filters, change, context);
     if (node->grouping) map_grouping(b, node->grouping, change, context);
+    for (size_t i = 0; node->window && i < node->window->calls.count; i++)
+        window_call_map(b, &node->window->calls.items[i], change, context);
     if (node->join && node->join->test) node->join->test = change(b, node->join->test, context);
     for (size_t i = 0; i < node->branches.count; i++) map_list(b, node->branches.items[i].values, change, context);
 }

@@ -66,10 +66,12 @@ struct ast_expr {
     uint32_t parameter; /* From 0. */
     /* AST_NAME: its first name is a lambda's parameter, the one whose slice has the same `data`. */
     bool is_lambda_parameter;
-    bool is_try;          /* TRY_CAST */
-    bool is_distinct;     /* f(DISTINCT x) */
-    ast_order_list order; /* f(x ORDER BY y) */
-    ast_expr *filter;     /* f(x) FILTER (WHERE y) */
+    bool is_try;                            /* TRY_CAST */
+    bool is_distinct;                       /* f(DISTINCT x) */
+    ast_order_list order;                   /* f(x ORDER BY y) */
+    ast_expr *filter;                       /* f(x) FILTER (WHERE y) */
+    const struct ast_window *window;        /* f(x) OVER ...: see ast_window.h. */
+    bool has_null_treatment, ignores_nulls; /* f(x IGNORE NULLS), or RESPECT */
 };
 
 typedef enum {
@@ -138,6 +140,8 @@ struct ast_query {
     ast_expr_list group_by;
     bool is_group_by_all;
     bool has_group_by; /* GROUP BY () too. */
+    LIST_OF(struct ast_window *) windows;
+    ast_expr *qualify;
     ast_order_list order_by;
     LIST_OF(ast_expr_list) rows;
     ast_query *described;

@@ -104,7 +104,8 @@ static void parse_arguments(parser *p, const token *name, ast_expr *call) {
     if (syn_take(p, "ORDER BY")) call->order = syn_order_list(p);
     for (size_t i = 0; i < call->order.count; i++)
         if (call->order.items[i].value) syn_adopt(p, call, call->order.items[i].value);
-    syn_refuse(p, "IGNORE NULLS|RESPECT NULLS", NULL);
+    call->ignores_nulls = syn_at(p, "IGNORE NULLS");
+    call->has_null_treatment = syn_take(p, "IGNORE NULLS|RESPECT NULLS");
     syn_end_list(p, ")");
 }
 
@@ -125,8 +126,7 @@ ast_expr *syn_function_call(parser *p, ast_expr *receiver) {
         syn_adopt(p, call, call->filter);
         syn_expect(p, ")");
     }
-    if (syn_at(p, "OVER (") || (syn_at(p, "OVER") && syn_is_name(p->next + 1)))
-        syn_fail_unsupported(p, "a window function");
+    syn_over(p, call);
     return call;
 }
 

@@ -91,7 +91,8 @@ static ast_query *parse_select(parser *p) {
     if (syn_take(p, "WHERE")) query->where = syn_expression(p);
     if (take_by_clause(p, "GROUP")) parse_group_by(p, query);
     if (syn_take(p, "HAVING")) query->having = syn_expression(p);
-    syn_refuse(p, "WINDOW|QUALIFY|USING SAMPLE", NULL);
+    syn_window_clauses(p, query);
+    syn_refuse(p, "USING SAMPLE", NULL);
     return query;
 }
 

@@ -126,6 +126,10 @@ ast_expr *syn_lambda_parameter(parser *p);
 /* What follows the bracket of `[value FOR x IN list IF condition]`. */
 ast_expr *syn_comprehension(parser *p, const token *start);
 
+/* parse_window.c. These take OVER, and the WINDOW and QUALIFY clauses, if they are there. */
+void syn_over(parser *p, ast_expr *call);
+void syn_window_clauses(parser *p, ast_query *query);
+
 /* parse_parameter.c */
 ast_expr *syn_parameter(parser *p);
 

@@ -79,7 +79,7 @@ def test_each_functions_example_gives_its_result():
     functions = records("FROM fletch_functions()")
     queries = [
         f"FROM ({f['example']}) t(x) SELECT x::VARCHAR"
-        if f["kind"] == "aggregate"
+        if f["kind"] != "scalar"
         else f"SELECT ({f['example']})::VARCHAR"
         for f in functions
     ]

@@ -2,6 +2,7 @@
  * and then the user's own. */
 #include "base/words.h"
 #include "function/user/user_function.h"
+#include "function/window.h"
 #include "scan/generated.h"
 #include "scan/options.h"
 
@@ -56,6 +57,9 @@ static source *open_functions(builder *b, const source_args *args) {
                         (const char *[]){"aggregate", agg_families[i]->title, f->usage, f->about, f->example,
                                          f->example_result});
     }
+    for (const window_def *f = window_defs; f < window_defs + COUNT_OF(window_defs); f++)
+        add_row(b, table, f->names,
+                (const char *[]){"window", "Windows", f->usage, f->about, f->example, f->example_result});
     for (size_t i = 0; i < function_set_count(b->env->functions); i++) {
         const user_function *f = b->env->functions->items[i];
         add_row(b, table, f->name,

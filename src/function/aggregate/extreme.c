@@ -68,8 +68,10 @@ static fletch_status emit_ranks(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-static const agg_class rank_class = {8, update_ranks, update_ranks_one, merge_ranks, emit_ranks};
-static const agg_class marked_rank_class = {16, update_ranks, update_ranks_one, merge_ranks, emit_ranks};
+static const agg_class rank_class = {8,           update_ranks, update_ranks_one,
+                                     merge_ranks, emit_ranks,   .merge_keeps_source = true};
+static const agg_class marked_rank_class = {16,          update_ranks, update_ranks_one,
+                                            merge_ranks, emit_ranks,   .merge_keeps_source = true};
 
 /* Strings, and the spellings that group_value chooses among. */
 
@@ -119,7 +121,8 @@ static fletch_status emit_texts(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-static const agg_class text_class = {sizeof(held_text), update_texts, NULL, merge_texts, emit_texts};
+static const agg_class text_class = {sizeof(held_text), update_texts, NULL,
+                                     merge_texts,       emit_texts,   .merge_keeps_source = true};
 
 static void bind_extreme(builder *b, agg_call *call, pick_rule rule) {
     const type *t = call->args[0]->type;

@@ -170,7 +170,7 @@ static void add_criterion(pick_plan *plan, const agg_call *call, pick_criterion 
 void pick_bind(builder *b, agg_call *call, pick_criterion first, pick_criterion second, size_t required_count) {
     assert(first.rule == PICK_LOWEST || first.rule == PICK_HIGHEST);
     pick_plan *plan = BLD_NEW(b, pick_plan, 1);
-    plan->class = (agg_class){sizeof(header), update, NULL, merge, emit};
+    plan->class = (agg_class){sizeof(header), update, NULL, merge, emit, .merge_keeps_source = true};
     plan->required_count = required_count;
     call->type = call->args[0]->type;
     call->class = &plan->class;

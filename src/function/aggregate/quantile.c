@@ -1,4 +1,6 @@
 /* Quantiles. A group collects its values, as ranks if their type has them, and selects among them as it is emitted. */
+#include "function/aggregate/quantile.h"
+
 #include <math.h>
 
 #include "base/number_text.h"
@@ -155,6 +157,25 @@ static fletch_status store_from_entries(const agg_states *s, const void *records
     return FLETCH_OK;
 }
 
+/* `records` are sorted as far as needed, or else are two picked ones for each fraction. */
+static fletch_status store_result(const agg_states *s, const void *records, size_t count, bool are_picked, vec *out,
+                                  uint32_t slot) {
+    const quantile_plan *plan = s->call->data;
+    if (plan->is_list) {
+        list_range range = VEC_DATA(out, list_range)[slot] = (list_range){out->children->count, (uint32_t)plan->count};
+        out = out->children;
+        slot = range.offset;
+        TRY(vec_extend(out, range.count, &s->eval->scratch, s->err));
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        place at = place_of(plan->fractions[i], count, plan->is_continuous);
+        if (are_picked) at = (place){2 * i, 2 * i + (at.from != at.to), at.share};
+        TRY((type_has_ranks(s->call->args[0]->type) ? store_from_ranks : store_from_entries)(s, records, at, out,
+                                                                                             slot + (uint32_t)i));
+    }
+    return FLETCH_OK;
+}
+
 static fletch_status finish(const agg_states *s, buf *records, vec *out, uint32_t slot) {
     const quantile_plan *plan = s->call->data;
     const type *given = s->call->args[0]->type;
@@ -173,23 +194,50 @@ static fletch_status finish(const agg_states *s, buf *records, vec *out, uint32_
         select_rank((uint64_t *)records->data, task, &random);
     else
         (order_keys_are_text(given) ? select_text : select_number)((order_entry *)records->data, task, &random);
-    if (plan->is_list) {
-        list_range range = VEC_DATA(out, list_range)[slot] = (list_range){out->children->count, (uint32_t)plan->count};
-        out = out->children;
-        slot = range.offset;
-        TRY(vec_extend(out, range.count, &s->eval->scratch, s->err));
-    }
-    for (uint32_t i = 0; i < plan->count; i++) {
-        place at = place_of(plan->fractions[i], count, plan->is_continuous);
-        TRY((has_ranks ? store_from_ranks : store_from_entries)(s, records->data, at, out, slot + i));
-    }
-    return FLETCH_OK;
+    return store_result(s, records->data, count, false, out, slot);
 }
 
 static fletch_status emit(const agg_states *s, vec *out) { return chain_emit(s, finish, out); }
 
 static const agg_class rank_class = {sizeof(chain), collect_ranks, NULL, chain_merge, emit};
 static const agg_class entry_class = {sizeof(chain), collect_entries, NULL, chain_merge, emit};
+
+size_t quantile_pick_count(const agg_call *call) {
+    return call->class->emit == emit ? MAX(2 * ((const quantile_plan *)call->data)->count, 1) : 0;
+}
+
+void quantile_pick_ranks(const agg_call *call, uint32_t size, uint32_t *ranks) {
+    const quantile_plan *plan = call->data;
+    ranks[0] = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        place at = place_of(plan->fractions[i], size, plan->is_continuous);
+        ranks[2 * i] = (uint32_t)at.from;
+        ranks[2 * i + 1] = (uint32_t)at.to;
+    }
+}
+
+fletch_status quantile_emit_picked(const agg_states *s, const vec *picked, const uint32_t *sizes, vec *out) {
+    bool has_ranks = type_has_ranks(picked->type);
+    size_t record_bytes = has_ranks ? sizeof(uint64_t) : sizeof(order_entry);
+    char *records = arena_alloc(&s->eval->scratch, s->count * record_bytes);
+    if (!records) return err_nomem(s->err);
+    if (has_ranks) {
+        ranks_of(picked, s->count, (uint64_t *)records);
+    } else {
+        keyed_values values;
+        TRY(keyed_values_of(s, picked, &values));
+        for (uint32_t i = 0; i < s->count; i++) ((order_entry *)records)[i] = keyed_value_at(&values, i);
+    }
+    for (uint32_t slot = 0; slot < out->count; slot++) {
+        if (!sizes[slot]) {
+            vec_set_null(out, slot);
+            continue;
+        }
+        TRY(store_result(s, records, sizes[slot], true, out, slot));
+        records += quantile_pick_count(s->call) * record_bytes;
+    }
+    return FLETCH_OK;
+}
 
 static void read_fractions(builder *b, const agg_call *call, quantile_plan *plan) {
     const type *wanted = type_of(TYPE_DOUBLE);

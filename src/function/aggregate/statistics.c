@@ -131,9 +131,12 @@ static fletch_status emit_correlations(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-static const agg_class variance_class = {VARIANCE_BYTES, update, update_one, merge, emit_variances};
-static const agg_class covariance_class = {COVARIANCE_BYTES, update, update_one, merge, emit_variances};
-static const agg_class correlation_class = {CORRELATION_BYTES, update, update_one, merge, emit_correlations};
+static const agg_class variance_class = {VARIANCE_BYTES, update,         update_one,
+                                         merge,          emit_variances, .merge_keeps_source = true};
+static const agg_class covariance_class = {COVARIANCE_BYTES,          update, update_one, merge, emit_variances,
+                                           .merge_keeps_source = true};
+static const agg_class correlation_class = {CORRELATION_BYTES,         update, update_one, merge, emit_correlations,
+                                            .merge_keeps_source = true};
 
 static void bind_sample(builder *b, agg_call *call) {
     agg_bind_doubles(b, call);

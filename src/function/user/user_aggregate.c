@@ -157,7 +157,11 @@ static void bind(builder *b, agg_call *call) {
 void user_define_aggregate(user_function *f, const fletch_aggregate *callbacks) {
     f->is_aggregate = true;
     f->callbacks = *callbacks;
-    f->class = (agg_class){has_cells(f) ? sizeof(cell *) : round_up(callbacks->state_bytes, 8), update, .merge = merge,
-                           .emit = emit, .discard = callbacks->destroy ? discard : NULL};
+    f->class = (agg_class){has_cells(f) ? sizeof(cell *) : round_up(callbacks->state_bytes, 8),
+                           update,
+                           .merge = merge,
+                           .emit = emit,
+                           .discard = callbacks->destroy ? discard : NULL,
+                           .merge_keeps_source = true};
     f->def.aggregate = (agg_def){f->name, {TYPE_ANY}, TYPE_ANY, &f->class, bind, AGG_USER, .usage = f->usage};
 }
