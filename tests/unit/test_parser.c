@@ -348,8 +348,6 @@ static const example syntax_errors[] = {
 };
 
 static const example unsupported[] = {
-    {"SELECT sum(a) OVER ()", "a window function"},
-    {"FROM t QUALIFY a", "QUALIFY"},
     {"FROM t GROUP BY GROUPING SETS (a)", "GROUPING SETS"},
     {"FROM t GROUP BY a, ROLLUP (b)", "ROLLUP"},
     {"SELECT DISTINCT ON (a) b", "DISTINCT ON"},
