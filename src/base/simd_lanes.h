@@ -9,6 +9,8 @@
 typedef uint8_t simd_bytes __attribute__((vector_size(64), aligned(1)));
 typedef uint16_t simd_words __attribute__((vector_size(64), aligned(1)));
 
+typedef uint64_t simd_longs __attribute__((vector_size(64), aligned(1)));
+
 ALWAYS_INLINE simd_bytes simd_bytes_at(const uint8_t *from) { return *(const simd_bytes *)from; }
 ALWAYS_INLINE simd_words simd_words_at(const uint16_t *from) { return *(const simd_words *)from; }
 ALWAYS_INLINE void simd_store_bytes(uint8_t *to, simd_bytes bytes) { *(simd_bytes *)to = bytes; }
@@ -56,4 +58,24 @@ ALWAYS_INLINE simd_words simd_larger_words(simd_words a, simd_words b) {
 /* Each word is below 2^15. */
 ALWAYS_INLINE int32_t simd_sum_words(simd_words words) {
     return _mm512_reduce_add_epi32(_mm512_madd_epi16((__m512i)words, _mm512_set1_epi16(1)));
+}
+
+/* Word i is the sum of those up to it. */
+ALWAYS_INLINE simd_words simd_running_sums(simd_words words) {
+    words = (simd_words)((simd_longs)words * UINT64_C(0x0001000100010001));
+    __m512i fours = _mm512_shufflehi_epi16(_mm512_shufflelo_epi16((__m512i)words, 0xFF), 0xFF), zero = {0};
+    fours = _mm512_alignr_epi64(fours, zero, 7);
+    fours = _mm512_add_epi16(fours, _mm512_alignr_epi64(fours, zero, 7));
+    fours = _mm512_add_epi16(fours, _mm512_alignr_epi64(fours, zero, 6));
+    return words + (simd_words)_mm512_add_epi16(fours, _mm512_alignr_epi64(fours, zero, 4));
+}
+ALWAYS_INLINE simd_words simd_last_word(simd_words words) {
+    return (simd_words)_mm512_permutexvar_epi16(_mm512_set1_epi16(31), (__m512i)words);
+}
+/* Eight of them. */
+ALWAYS_INLINE simd_longs simd_widen_words(const uint16_t *from) {
+    return (simd_longs)_mm512_cvtepu16_epi64(_mm_loadu_si128((const __m128i *)from));
+}
+ALWAYS_INLINE simd_longs simd_choose_longs(uint8_t mask, simd_longs if_set, simd_longs if_clear) {
+    return (simd_longs)_mm512_mask_mov_epi64((__m512i)if_clear, mask, (__m512i)if_set);
 }

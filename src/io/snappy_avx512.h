@@ -8,12 +8,12 @@
 #include "base/simd_lanes.h"
 #include "io/snappy_cursor.h"
 
-enum { BATCH_STEPS = 256, WINDOW_BYTES = 64, MAX_WINDOW_STEPS = WINDOW_BYTES / 2, PREFETCH_BYTES = 1024 };
+enum { BATCH_WINDOWS = 16, WINDOW_BYTES = 64, MAX_WINDOW_STEPS = WINDOW_BYTES / 2, PREFETCH_BYTES = 1024 };
+enum { BATCH_STEPS = BATCH_WINDOWS * MAX_WINDOW_STEPS };
 enum { STEP_OVERLAPS = 0x80, STEP_IS_LITERAL = 0x100 };
 /* A batch goes through a register if one step in NEAR_SHARE copies from this near, and else by narrow moves unless one
  * in LONG_SHARE is too long for those. */
 enum { NEAR_BYTES = 32, NEAR_SHARE = 3, NARROW_MOVE_BYTES = 16, LONG_SHARE = 24 };
-_Static_assert(BATCH_STEPS % MAX_WINDOW_STEPS == 0, "batches are read in whole vectors");
 
 typedef struct {
     /* How far before the output a copy starts, or before `literal_base` a literal. */
@@ -22,6 +22,7 @@ typedef struct {
     uint16_t shapes[BATCH_STEPS + MAX_WINDOW_STEPS];
     size_t count;
     const uint8_t *literal_base;
+    bool is_full;
 } step_batch;
 
 /* What checking a batch and choosing its loop take. The vectors have a word for each place in a window's steps. */
@@ -81,26 +82,29 @@ ALWAYS_INLINE void add_steps(step_batch *batch, batch_summary *summary, const ui
         simd_choose_words(is_step & ~is_literal, simd_larger_words(summary->furthest, offsets - 1), summary->furthest);
 }
 
-/* Returns where it stopped: with a full batch, before a rare element, or near the end. */
+/* Returns where it stopped: with a full batch, before a rare element, or near the end. Each of its loops is one long
+ * chain of permutes, and the processor overlaps more rounds of two short ones than of both together. */
 ALWAYS_INLINE const uint8_t *gather_steps(const snappy_cursor *c, step_batch *batch, batch_summary *summary) {
-    const uint8_t *window = c->in;
-    size_t entry = 0;
-    batch->count = 0;
-    batch->literal_base = window + UINT16_MAX;
-    while (batch->count < BATCH_STEPS && c->in_end - window >= 2 * WINDOW_BYTES) {
-        size_t last, exit;
+    simd_words places[BATCH_WINDOWS];
+    uint8_t lasts[BATCH_WINDOWS];
+    size_t count = 0, exit = WINDOW_BYTES;
+    ptrdiff_t fitting_count = MIN((c->in_end - c->in) / WINDOW_BYTES - 1, BATCH_WINDOWS);
+    for (; (ptrdiff_t)count < fitting_count && exit != RARE_JUMP; count++) {
+        const uint8_t *window = c->in + count * WINDOW_BYTES;
+        size_t last;
         __builtin_prefetch(window + PREFETCH_BYTES);
-        simd_words places = find_tags(simd_bytes_at(window), entry, &last, &exit);
-        uint32_t is_before_last = simd_words_below(places, (simd_words)simd_bytes_of(last));
-        if (UNLIKELY(exit == RARE_JUMP)) {
-            add_steps(batch, summary, window, places, is_before_last);
-            return window + last;
-        }
-        add_steps(batch, summary, window, places, is_before_last << 1 | 1);
-        window += WINDOW_BYTES;
-        entry = exit - WINDOW_BYTES;
+        places[count] = find_tags(simd_bytes_at(window), exit - WINDOW_BYTES, &last, &exit);
+        lasts[count] = (uint8_t)last;
     }
-    return window + entry;
+    batch->count = 0;
+    batch->literal_base = c->in + UINT16_MAX;
+    batch->is_full = count == BATCH_WINDOWS && exit != RARE_JUMP;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t is_before_last = simd_words_below(places[i], (simd_words)simd_bytes_of(lasts[i]));
+        add_steps(batch, summary, c->in + i * WINDOW_BYTES, places[i],
+                  exit == RARE_JUMP && i + 1 == count ? is_before_last : is_before_last << 1 | 1);
+    }
+    return c->in + count * WINDOW_BYTES - WINDOW_BYTES + (exit == RARE_JUMP ? lasts[count - 1] : exit);
 }
 
 ALWAYS_INLINE bool is_in_bounds(const snappy_cursor *c, const step_batch *batch, const batch_summary *summary) {
@@ -117,38 +121,57 @@ ALWAYS_INLINE bool is_in_bounds(const snappy_cursor *c, const step_batch *batch,
     return !faults;
 }
 
-/* `literal_base` comes apart from the batch, so that it stays in a register. */
-ALWAYS_INLINE uint8_t *run_step(const snappy_cursor *c, const step_batch *batch, size_t index,
-                                const uint8_t *literal_base, size_t move_size, uint8_t *out) {
-    const uint8_t *shape = (const uint8_t *)&batch->shapes[index];
-    size_t distance = batch->distances[index], length = shape[0];
-    const uint8_t *from = choose(shape[1], literal_base, out) - distance;
-    if (LIKELY(length <= move_size)) {
-        move_bytes(out, from, move_size);
-    } else if (length & STEP_OVERLAPS) {
-        length -= STEP_OVERLAPS;
-        copy_back(c, out, distance, length);
-    } else {
-        move_bytes(out, from, SNAPPY_MAX_COPY);
+/* Where each step goes and comes from is worked out in vectors, which leaves a step two loads and one move. */
+typedef struct {
+    const uint8_t *sources[BATCH_STEPS + MAX_WINDOW_STEPS];
+    uint16_t targets[BATCH_STEPS + MAX_WINDOW_STEPS]; /* From where the batch's output starts. */
+} step_places;
+
+ALWAYS_INLINE void place_steps(const snappy_cursor *c, const step_batch *batch, step_places *places) {
+    simd_words total = {0};
+    for (size_t i = 0; i < batch->count; i += MAX_WINDOW_STEPS) {
+        simd_words shapes = simd_words_at(batch->shapes + i), lengths = shapes & (STEP_OVERLAPS - 1);
+        simd_words ends = simd_running_sums(lengths) + total;
+        total = simd_last_word(ends);
+        simd_store_words(places->targets + i, ends - lengths);
+        uint32_t is_copy = simd_words_lacking(shapes, STEP_IS_LITERAL);
+        for (size_t k = i; k < i + MAX_WINDOW_STEPS; k += 8, is_copy >>= 8) {
+            simd_longs bases =
+                simd_choose_longs((uint8_t)is_copy, simd_widen_words(places->targets + k) + (uintptr_t)c->out,
+                                  (simd_longs){0} + (uintptr_t)batch->literal_base);
+            *(simd_longs *)(places->sources + k) = bases - simd_widen_words(batch->distances + k);
+        }
     }
-    return out + length;
 }
 
-ALWAYS_INLINE uint8_t *run_through_memory(const snappy_cursor *c, const step_batch *batch, size_t move_size) {
+ALWAYS_INLINE void run_plain_steps(const step_places *places, size_t first, size_t end, size_t move_size,
+                                   uint8_t *out) {
+#pragma GCC unroll 8
+    for (size_t i = first; i < end; i++) move_bytes(out + places->targets[i], places->sources[i], move_size);
+}
+
+ALWAYS_INLINE void run_through_memory(const snappy_cursor *c, const step_batch *batch, size_t move_size) {
+    step_places places;
+    place_steps(c, batch, &places);
     uint8_t *out = c->out;
-    const uint8_t *literal_base = batch->literal_base;
-    size_t done = 0, count = batch->count;
-    for (; done + 4 <= count; done += 4) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < 4; i++) out = run_step(c, batch, done + i, literal_base, move_size, out);
+    for (size_t first = 0; first < batch->count; first += MAX_WINDOW_STEPS) {
+        size_t count = MIN(batch->count - first, MAX_WINDOW_STEPS), done = first;
+        uint32_t is_odd = simd_words_below(simd_words_of(move_size), simd_words_at(batch->shapes + first) & UINT8_MAX);
+        for (is_odd &= (uint32_t)low_bits(count); is_odd; is_odd &= is_odd - 1, done++) {
+            run_plain_steps(&places, done, first + lowest_bit(is_odd), move_size, out);
+            done = first + lowest_bit(is_odd);
+            if (batch->shapes[done] & STEP_OVERLAPS)
+                copy_back(c, out + places.targets[done], batch->distances[done], batch->shapes[done] - STEP_OVERLAPS);
+            else
+                move_bytes(out + places.targets[done], places.sources[done], SNAPPY_MAX_COPY);
+        }
+        run_plain_steps(&places, done, first + count, move_size, out);
     }
-    for (; done < count; done++) out = run_step(c, batch, done, literal_base, move_size, out);
-    return out;
 }
 
 /* A load of bytes that were just stored waits until they reach the cache, and sorted numbers are all such copies. So
  * this keeps the last 64 bytes of output in a register. One shuffle carries out any step, with no branch. */
-ALWAYS_INLINE uint8_t *run_through_register(const snappy_cursor *c, step_batch *batch) {
+ALWAYS_INLINE void run_through_register(const snappy_cursor *c, step_batch *batch) {
     uint16_t shuffles[COUNT_OF(batch->shapes)] = {0};
     size_t count = batch->count;
     for (size_t i = 0; i < count; i += MAX_WINDOW_STEPS) {
@@ -172,7 +195,6 @@ ALWAYS_INLINE uint8_t *run_through_register(const snappy_cursor *c, step_batch *
         out += shuffle % sizeof snappy_sources[0];
         simd_store_bytes(out - sizeof recent, recent);
     }
-    return out;
 }
 
 /* Goes on until a rare element, or near the end. False if the block is damaged. Needs 64 bytes of output. */
@@ -184,11 +206,12 @@ ALWAYS_INLINE bool take_batches(snappy_cursor *c) {
         if (!is_in_bounds(c, &batch, &summary)) return false;
         c->in = end;
         if (summary.near_count * NEAR_SHARE > batch.count)
-            c->out = run_through_register(c, &batch);
+            run_through_register(c, &batch);
         else if (summary.long_count * LONG_SHARE > batch.count)
-            c->out = run_through_memory(c, &batch, SNAPPY_MOVE_BYTES);
+            run_through_memory(c, &batch, SNAPPY_MOVE_BYTES);
         else
-            c->out = run_through_memory(c, &batch, NARROW_MOVE_BYTES);
-    } while (batch.count >= BATCH_STEPS);
+            run_through_memory(c, &batch, NARROW_MOVE_BYTES);
+        c->out += simd_sum_words(summary.lengths);
+    } while (batch.is_full);
     return true;
 }

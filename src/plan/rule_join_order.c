@@ -5,6 +5,9 @@
 /* A semi join that streams its left side is cheaper for each row, and needs only the distinct keys of the right. */
 #define SEMI_SWAP_RATIO 2
 
+/* One that scans cannot be filtered by goes down only if its right side is this much smaller than the table. */
+#define SINKING_RATIO 16
+
 static plan *order(estimator *est, plan *node);
 
 static bool is_free_inner(const plan *node) {
@@ -49,7 +52,8 @@ static plan *sink_semi_join(estimator *est, plan *node) {
     }
     if (place == &node->input || is_free_inner(*place)) return node;
     *place = order(est, *place);
-    if (node->right->estimated_rows > (*place)->estimated_rows) return node;
+    bool is_plain_filter = node->join->kind == JOIN_SEMI && node->exprs.count == 1;
+    if (node->right->estimated_rows * (is_plain_filter ? 1 : SINKING_RATIO) > (*place)->estimated_rows) return node;
     plan *top = node->input;
     node->input = *place;
     *place = order(est, node);

@@ -135,11 +135,6 @@ void pq_field_reader_rewind(pq_field_reader *reader) {
     for (size_t i = 0; i < reader->cursor_count; i++) pq_cursor_rewind(&reader->cursors[i]);
 }
 
-void pq_field_reader_evict(const pq_field_reader *reader) {
-    for (size_t i = 0; i < reader->cursor_count; i++)
-        if (reader->cursors[i].has_begun) pq_pages_evict(&reader->cursors[i].decoder.pages);
-}
-
 void pq_field_reader_start_batch(pq_field_reader *reader, uint64_t first_row) {
     reader->batch_number++;
     reader->first_row = first_row;

@@ -16,7 +16,6 @@ void pq_plan_mark_leaves(const pq_field_plan *plan, bool *is_read);
 pq_field_reader *pq_field_reader_new(builder *b, const pq_field_plan *plan, const pq_context *context);
 /* Needed whenever the context's row group changes, or rows are to be read again. */
 void pq_field_reader_rewind(pq_field_reader *reader);
-void pq_field_reader_evict(const pq_field_reader *reader);
 /* The records of the loads that follow count from this row of the group. */
 void pq_field_reader_start_batch(pq_field_reader *reader, uint64_t first_row);
 /* For `column_loader.load`. */

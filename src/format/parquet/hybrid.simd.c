@@ -1,5 +1,7 @@
 #include "format/parquet/hybrid.h"
 
+#include "base/env.h"
+
 #include "base/simd.h"
 #include "format/parquet/bit_stream.h"
 
@@ -57,11 +59,59 @@ ALWAYS_INLINE void repeat(uint32_t number, size_t count, size_t out_bytes, char 
     for (size_t at = 0; at < count * out_bytes; at += 64) *(block *)(out + at) = copies;
 }
 
+/* Some writers never pack, so that most runs have a number or two. With a width up to 8, such a run is two bytes. */
+enum { SHORT_RUN_GROUP = 32, SHORT_RUN_BYTES = 2 * SHORT_RUN_GROUP, MAX_SHORT_RUN = 63 };
+
+typedef struct {
+    uint16_t number_count; /* 0 unless the group is all short runs, and sound ones. */
+    uint16_t all_headers;  /* Or-ed together. */
+} short_runs;
+
+ALWAYS_INLINE short_runs peek_short_runs(const pq_hybrid *h) {
+    if (h->width - 1 >= 8 || h->rest.size < SHORT_RUN_BYTES || h->rest.data[0] & 0x81) return (short_runs){0};
+    uint16_t runs[SHORT_RUN_GROUP], all = 0, sum = 0;
+    memcpy(runs, h->rest.data, sizeof runs);
+    for (size_t i = 0; i < SHORT_RUN_GROUP; i++) {
+        all |= runs[i];
+        sum += runs[i] & 0xFF;
+    }
+    return (short_runs){all & 0x81 || all >> 8 >> h->width ? 0 : sum / 2, all & 0xFF};
+}
+
+ALWAYS_INLINE void spread_short_runs(const uint8_t *runs, size_t store_bytes, uint8_t *out) {
+    typedef uint8_t lane __attribute__((vector_size(16), aligned(1)));
+#pragma GCC unroll 8
+    for (size_t i = 0; i < SHORT_RUN_BYTES; out += runs[i] / 2, i += 2)
+        for (size_t at = 0; at < store_bytes; at += sizeof(lane)) *(lane *)(out + at) = (lane){0} + runs[i + 1];
+}
+
+/* Between runs. Takes whole groups while they fit in `count`, and returns how many numbers they had. */
+ALWAYS_INLINE uint32_t read_short_runs(pq_hybrid *h, uint32_t count, size_t out_bytes, char *out) {
+    uint8_t numbers[DEFAULT_BATCH_ROWS + MAX_SHORT_RUN + 1];
+    uint32_t done = 0, room = MIN(count, DEFAULT_BATCH_ROWS);
+    for (short_runs group; (group = peek_short_runs(h)).number_count && group.number_count <= room - done;
+         done += group.number_count) {
+        if (group.all_headers < 32)
+            spread_short_runs((const uint8_t *)h->rest.data, 16, numbers + done);
+        else
+            spread_short_runs((const uint8_t *)h->rest.data, 64, numbers + done);
+        h->rest = slice_after(h->rest, SHORT_RUN_BYTES);
+    }
+    if (out_bytes == 1) memcpy(out, numbers, done);
+    for (size_t i = 0; out_bytes == 4 && i < done; i++) ((uint32_t *)out)[i] = numbers[i];
+    return done;
+}
+
 /* These work on a copy of the state, which stores through `out` cannot force out of its registers. */
 ALWAYS_INLINE bool read_numbers(pq_hybrid *state, uint32_t count, size_t out_bytes, char *out) {
     pq_hybrid h = *state;
     simd_unpacker unpacker = out_bytes == 1 ? simd_byte_unpacker(h.width) : simd_word_unpacker(h.width);
-    while (count) {
+    for (unsigned run_count = 0; count;) {
+        if (!h.run_left && run_count++ % SHORT_RUN_GROUP == 0) {
+            uint32_t done = read_short_runs(&h, count, out_bytes, out);
+            out += done * out_bytes;
+            if ((count -= done) == 0) break;
+        }
         if (LIKELY(!h.run_left) && !start_run(&h)) return false;
         uint32_t taken = MIN(count, h.run_left);
         if (h.packed)
@@ -97,8 +147,13 @@ static bool read_bits(pq_hybrid *state, uint32_t count, uint64_t *out) {
 
 /* Stops inside the run that holds the number `count` ahead. */
 ALWAYS_INLINE bool seek(pq_hybrid *h, uint32_t count) {
-    while (count >= h->run_left) {
+    for (unsigned run_count = 0; count >= h->run_left;) {
         count -= h->run_left;
+        for (short_runs group; count >= SHORT_RUN_GROUP && run_count % SHORT_RUN_GROUP == 0 &&
+                               (group = peek_short_runs(h)).number_count && group.number_count <= count;
+             count -= group.number_count)
+            h->rest = slice_after(h->rest, SHORT_RUN_BYTES);
+        run_count++;
         if (!start_run(h)) return false;
     }
     move_on(h, count);

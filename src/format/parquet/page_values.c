@@ -160,12 +160,14 @@ static fletch_status load_dictionary(pq_decoder *d, fletch_error *err) {
 static fletch_status start_codes(pq_decoder *d, fletch_error *err) {
     TRY(require(d, d->rest.size && (uint8_t)*d->rest.data <= 32, err));
     d->runs = pq_hybrid_of(slice_after(d->rest, 1), (uint8_t)*d->rest.data);
+    d->has_short_runs = (uint64_t)d->rest.size * 7 > (uint64_t)pq_page_entry_count(&d->pages.page) * d->runs.width;
     return d->dictionary.id ? FLETCH_OK : load_dictionary(d, err);
 }
 
 static fletch_status read_codes(pq_decoder *d, wanted_values wanted, pq_values *out, fletch_error *err) {
     const pq_context *context = context_of(d);
-    bool is_sparse = wanted.picked_count < wanted.count / SPARSE_RATIO;
+
+    bool is_sparse = wanted.picked_count < wanted.count / (d->has_short_runs ? 8 * SPARSE_RATIO : SPARSE_RATIO);
     uint32_t *codes;
     TRY(new_values(d, is_sparse ? wanted.picked_count : wanted.count, sizeof *codes, &codes, err));
     out->data = codes;

@@ -30,6 +30,7 @@ typedef struct pq_decoder {
     slice rest;
     size_t stream_bytes;
     pq_hybrid runs;
+    bool has_short_runs; /* Its codes take more room than packing would, so they are slow to seek through. */
     pq_delta numbers, prefixes;
     buf previous; /* DELTA_BYTE_ARRAY: the last value. */
 } pq_decoder;

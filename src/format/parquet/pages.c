@@ -9,7 +9,6 @@
 #define USUAL_HEADER_BYTES 512
 /* Zstandard decodes whole blocks of up to 128 KiB, so stopping early in a smaller page saves little. */
 #define MIN_SPARED_BYTES (192 * KIB)
-#define EVICTED_BYTES (64 * KIB)
 
 static fletch_status find_codec(int32_t stored, codec *out, fletch_error *err) {
     switch (stored) {
@@ -40,25 +39,15 @@ fletch_status pq_pages_begin(pq_pages *pages, fletch_error *err) {
     return find_codec(chunk->meta_data.codec, &pages->codec, err);
 }
 
-void pq_pages_evict(const pq_pages *pages) {
-    const io_file *io = pages->context->io;
-    uint64_t from = pages->start_offset / EVICTED_BYTES * EVICTED_BYTES;
-    uint64_t to = pages->next_offset / EVICTED_BYTES * EVICTED_BYTES;
-    if (io->mapping && to > from) io_evict(io, from, (size_t)(to - from));
-}
-
 void pq_pages_release(pq_pages *pages) {
     buf_release(&pages->stored_bytes);
     buf_release(&pages->plain_bytes);
     buf_release(&pages->dictionary_bytes);
 }
 
+/* Copying a page into a warm buffer is faster than mapping it and unmapping it again. */
 static fletch_status fetch(const io_file *io, uint64_t offset, size_t size_bytes, buf *room, slice *out,
                            fletch_error *err) {
-    if (io_is_mapped_with_padding(io, offset + size_bytes)) {
-        *out = (slice){io->mapping + offset, size_bytes};
-        return FLETCH_OK;
-    }
     buf_clear(room);
     char *at = buf_reserve(room, size_bytes);
     if (!at) return err_nomem(err);

@@ -50,8 +50,6 @@ pq_pages pq_pages_new(const pq_context *context, const pq_leaf *leaf);
 fletch_status pq_pages_begin(pq_pages *pages, fletch_error *err);
 /* Moves to the next data page that has entries, which `entries_left` must promise. */
 fletch_status pq_pages_next(pq_pages *pages, fletch_error *err);
-/* Gives back the memory behind the mapped pages that it has passed. */
-void pq_pages_evict(const pq_pages *pages);
 void pq_pages_release(pq_pages *pages);
 
 static inline uint32_t pq_page_entry_count(const pq_page *page) {

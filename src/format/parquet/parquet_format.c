@@ -73,7 +73,6 @@ static file_scan *plan_scan(builder *b, const file_table *table, const scan_requ
     if (plan->morsels.count && request->field_count) {
         bld_own(b, close_file, &plan->io);
         bld_check(b, io_open(file->entry, &plan->io, b->err));
-        io_map(b->env, &plan->io);
     }
     return &plan->base;
 }
@@ -214,7 +213,6 @@ static fletch_status next(file_reader *opaque, batch *out, bool *is_done, fletch
     *is_done = rows.start == rows.end;
     count_skipped_rows(reader, (*is_done ? rest.end : rows.start) - rest.start);
     if (*is_done) {
-        pq_field_reader_evict(reader->fields);
         return FLETCH_OK;
     }
     pq_field_reader_start_batch(reader->fields, rows.start);
