@@ -73,11 +73,15 @@ static void list_files(builder *b, opening *o) {
     for (size_t i = 0; i < entry->files.count; i++) entry->is_reusable &= !entry->files.entries[i].is_pipe;
 }
 
+static bool is_twin(const cached_source *entry, const cached_source *wanted) {
+    return entry->source && slice_equal(entry->options, wanted->options) && same_files(entry->files, wanted->files);
+}
+
 static cached_source *take_twin(statement_sources *sources, const cached_source *wanted) {
     if (!wanted->is_reusable) return NULL;
     pthread_mutex_lock(&sources->cache->lock);
     cached_source **link = &sources->cache->newest;
-    while (*link && !(slice_equal((*link)->options, wanted->options) && same_files((*link)->files, wanted->files)))
+    while (*link && !is_twin(*link, wanted))
         link = &(*link)->older;
     cached_source *twin = *link;
     if (twin) {
@@ -98,7 +102,14 @@ static void open_entry(builder *b, void *context) {
         entry->label = words_first(format_names(format));
     } else {
         list_files(b, o);
-        cached_source *twin = take_twin(o->sources, entry);
+        /* A statement that names the same files twice samples them once, and finds the same rows in a pipe. */
+for (const cached_source *named = entry->older; named; named = named->older) {
+    if (!is_twin(named, entry)) continue;
+    entry->source = named->source;
+    entry->is_reusable = false;
+    return;
+}
+cached_source *twin = take_twin(o->sources, entry);
         if (twin) {
             o->entry = twin;
             return;

@@ -96,13 +96,13 @@ expr *bind_subquery(const expr_scope *scope, const ast_expr *ast) {
     if (ast->kind == AST_EXISTS || ast->kind == AST_ANY) {
         s->join = plan_new_join(b, JOIN_MARK, NULL, ast->kind == AST_EXISTS ? without_values(r.root) : r.root);
         if (ast->kind == AST_ANY) s->join->join->test = bind_test(scope, ast, &r);
-        s->value = bind_new_column(bd, type_of(TYPE_BOOLEAN), ast->source, (column_origin){.subquery = s});
+        s->value = bind_new_column(bd, type_of(TYPE_BOOLEAN), SLICE("subquery"), (column_origin){.subquery = s});
         LIST_PUSH(b, &s->join->outputs, s->value);
     } else {
         require_columns(b, &r, 1);
         expr *value = ast->kind == AST_ARRAY ? collect_in_list(bd, &r) : r.columns.items[0].value;
         s->value =
-            bind_new_column(bd, type_without_origin(b, value->type), ast->source, (column_origin){.subquery = s});
+            bind_new_column(bd, type_without_origin(b, value->type), SLICE("subquery"), (column_origin){.subquery = s});
         plan *compute = plan_new(b, PLAN_COMPUTE, r.root);
         LIST_PUSH(b, &compute->exprs, value);
         LIST_PUSH(b, &compute->outputs, s->value);

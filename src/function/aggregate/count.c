@@ -42,9 +42,9 @@ static fletch_status emit_counts(const agg_states *states, vec *out) {
 }
 
 static const agg_class row_count_class = {
-    8, count_rows, count_rows_one, merge_counts, emit_counts, .merge_keeps_source = true};
+    8, count_rows, count_rows_one, merge_counts, emit_counts, .merge_keeps_source = true, .skips_nulls = true};
 static const agg_class value_count_class = {
-    8, count_values, count_values_one, merge_counts, emit_counts, .merge_keeps_source = true};
+    8, count_values, count_values_one, merge_counts, emit_counts, .merge_keeps_source = true, .skips_nulls = true};
 
 /* count_if keeps twice its count, plus one once it has seen a value. */
 ALWAYS_INLINE void add_marked(uint64_t *state, uint64_t count, uint64_t is_seen) {

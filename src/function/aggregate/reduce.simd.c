@@ -1,9 +1,11 @@
 #include "function/aggregate/reduce.h"
 
+#include "base/simd.h"
+
 /* Independent sums of doubles: enough to fill the widest registers twice over. Divides 64. */
 #define LANES 16
 
-ALWAYS_INLINE uint64_t mask_of_bit(uint64_t bits, uint64_t i) { return 0 - (bits >> i & 1); }
+ALWAYS_INLINE uint64_t mask_of_bit(uint64_t bits, uint64_t i) { return 0 - (uint64_t)((bits & block_bits[i]) != 0); }
 
 static int64_t sum_i32(const int32_t *values, const uint64_t *validity, size_t count) {
     int64_t sum = 0;
@@ -18,6 +20,14 @@ static int64_t sum_i32(const int32_t *values, const uint64_t *validity, size_t c
     return sum;
 }
 
+ALWAYS_INLINE void add_valid_halves(const int64_t *values, uint64_t valid, size_t count, uint64_t *wrapped, uint64_t *upper) {
+for (size_t i = 0; i < count; i++) {
+uint64_t biased = ((uint64_t)values[i] & mask_of_bit(valid, i)) ^ UINT64_C(1) << 63;
+*wrapped += biased;
+*upper += biased >> 32;
+}
+}
+
 /* With no carries to wait for: each value is made unsigned, and its upper half is summed apart. */
 static i128 sum_i64(const int64_t *values, const uint64_t *validity, size_t count) {
     const uint64_t bias = UINT64_C(1) << 63;
@@ -28,12 +38,10 @@ static i128 sum_i64(const int64_t *values, const uint64_t *validity, size_t coun
         upper += biased >> 32;
     }
     for (size_t start = 0; validity && start < count; start += 64) {
-        uint64_t valid = validity[start / 64], size = MIN(64, count - start);
-        for (uint64_t i = 0; i < size; i++) {
-            uint64_t biased = ((uint64_t)values[start + i] & mask_of_bit(valid, i)) ^ bias;
-            wrapped += biased;
-            upper += biased >> 32;
-        }
+        if (count - start >= 64)
+add_valid_halves(values + start, validity[start / 64], 64, &wrapped, &upper);
+else
+add_valid_halves(values + start, validity[start / 64], count - start, &wrapped, &upper);
     }
     uint64_t lower = wrapped - (upper << 32);
     return ((i128)upper << 32) + lower - (i128)count * bias;
