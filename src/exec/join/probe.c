@@ -101,8 +101,8 @@ static fletch_status begin_batch(const probing *p) {
 static void pair_only_members(const probing *p, pairs *out) {
     probe_state *s = p->state;
     const uint32_t *members = p->table->members;
-    for (uint32_t i = 0; members && i < s->count; i++) s->starts[i] = members[s->starts[i]];
-    *out = (pairs){s->rows, s->starts, s->count};
+    *out = (pairs){s->rows, s->starts, s->count - s->at}; /* None, if only unmatched rows were left to give. */
+    for (uint32_t i = 0; members && i < out->count; i++) s->starts[i] = members[s->starts[i]];
     s->at = s->count;
 }
 
@@ -189,6 +189,10 @@ static fletch_status note_matches(const probing *p, const pairs *found) {
 static fletch_status add_unmatched(const probing *p, pairs *found) {
     probe_state *s = p->state;
     uint32_t end = s->at < s->count ? s->rows[s->at] : p->in->row_count, next = 0;
+    if (end - s->settled_row == found->count && !memchr(s->is_matched + s->settled_row, false, found->count)) {
+        s->settled_row = end;
+        return FLETCH_OK;
+    }
     pairs all = {0};
     TRY(new_rows(p, &all.left));
     TRY(new_rows(p, &all.right));
