@@ -148,6 +148,10 @@ static fletch_status search_bound(const window_task *t, const window_batch *rows
 
 static fletch_status find_bounds(const window_task *t, const window_batch *rows, frame_bound bound, bool is_end,
                                  uint32_t *out) {
+    if (bound.kind == BOUND_UNBOUNDED && t->index->outside) {
+        for (uint32_t i = 0; i < rows->count; i++) out[i] = is_end ? t->slab->own_end : t->slab->own_start;
+        return FLETCH_OK;
+    }
     if (bound.kind == BOUND_UNBOUNDED) {
         memcpy(out, is_end ? rows->partition_end : rows->partition_start, rows->count * sizeof *out);
         return FLETCH_OK;

@@ -9,11 +9,6 @@ typedef struct {
     char *levels[MAX_LEVELS];
 } state_tree;
 
-static fletch_status merge(const window_task *t, char *const *into, char *const *from, uint32_t count, arena *heap) {
-    agg_states s = window_states(t, into, count, heap, t->eval);
-    return count ? s.call->class->merge(&s, from) : FLETCH_OK;
-}
-
 static fletch_status fill_leaves(const window_task *t, char *leaves, uint32_t row_count) {
     size_t stride = window_state_bytes(t);
     char *states[DEFAULT_BATCH_ROWS];
@@ -42,7 +37,7 @@ static fletch_status fill_level(const window_task *t, char *level, char *below, 
                 into[i] = level + (first + i) * stride;
                 from[i] = below + (2 * (first + i) + side) * stride;
             }
-            TRY(merge(t, into, from, count, &t->index->mem));
+            TRY(window_merge(t, into, from, count, &t->index->mem));
         }
     }
     return FLETCH_OK;
@@ -95,9 +90,16 @@ static fletch_status add_nodes(const window_task *t, char *states, const uint32_
                 is_any_left |= low < high;
             }
             if (!is_any_left) return FLETCH_OK;
-            TRY(merge(t, into, from, merge_count, &t->eval->scratch));
+            TRY(window_merge(t, into, from, merge_count, &t->eval->scratch));
         }
     }
+}
+
+static fletch_status add_outside(const window_task *t, char *states, uint32_t count) {
+    char *into[DEFAULT_BATCH_ROWS], *from[DEFAULT_BATCH_ROWS];
+    size_t stride = window_state_bytes(t);
+    for (uint32_t i = 0; i < count; i++) into[i] = states + i * stride, from[i] = t->index->outside;
+    return window_merge(t, into, from, count, &t->eval->scratch);
 }
 
 /* The rows go first: after a merge, a state may share memory with the tree, which an update would write to. */
@@ -109,6 +111,7 @@ static fletch_status query(const window_task *t, const window_frames *frames, ve
         TRY(add_edges(&queue, states, frames->starts[k], frames->ends[k], frames->count));
     for (uint32_t k = 0; k < frames->piece_count; k++)
         TRY(add_nodes(t, states, frames->starts[k], frames->ends[k], frames->count));
+    if (t->index->outside) TRY(add_outside(t, states, frames->count));
     return window_emit(t, states, out);
 }
 

@@ -12,6 +12,11 @@ agg_states window_states(const window_task *t, char *const *states, uint32_t cou
     return (agg_states){t->function->call.aggregate, states, 0, count, heap, ev, t->err};
 }
 
+fletch_status window_merge(const window_task *t, char *const *into, char *const *from, uint32_t count, arena *heap) {
+    agg_states s = window_states(t, into, count, heap, t->eval);
+    return count ? s.call->class->merge(&s, from) : FLETCH_OK;
+}
+
 fletch_status update_queue_flush(update_queue *queue) {
     const window_task *t = queue->task;
     agg_states s = window_states(t, queue->states, queue->count, queue->heap, queue->eval);

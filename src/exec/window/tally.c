@@ -198,11 +198,6 @@ static fletch_status modes(const window_task *t, const window_frames *frames, ve
 
 const window_method mode_method = {identify, .by_frames = modes, .slides = true};
 
-static fletch_status merge_one(const window_task *t, char *into, char *from, arena *heap) {
-    agg_states s = window_states(t, &into, 1, heap, t->eval);
-    return s.call->class->merge(&s, &from);
-}
-
 static fletch_status refresh_states(update_queue *queue, tally *y) {
     const window_task *t = queue->task;
     size_t stride = window_state_bytes(t);
@@ -214,7 +209,7 @@ static fletch_status refresh_states(update_queue *queue, tally *y) {
             uint32_t id = (uint32_t)(node - y->leaf_count);
             if (node >= y->leaf_count && y->counts[id]) TRY(update_queue_add(queue, state, row_showing(t, y, id)));
             for (size_t side = 0; node < y->leaf_count && side < 2; side++)
-                TRY(merge_one(t, state, states + (2 * node + side) * stride, t->kept));
+                TRY(window_merge(t, &state, &(char *){states + (2 * node + side) * stride}, 1, t->kept));
         }
         TRY(update_queue_flush(queue));
     }
@@ -232,7 +227,7 @@ static fletch_status distinct_aggregates(const window_task *t, const window_fram
     for (uint32_t i = 0; i < frames->count; i++) {
         move_to(y, frames, i);
         TRY(refresh_states(&queue, y));
-        TRY(merge_one(t, states + i * stride, (char *)y->tree + stride, &t->eval->scratch));
+        TRY(window_merge(t, &(char *){states + i * stride}, &(char *){(char *)y->tree + stride}, 1, &t->eval->scratch));
     }
     return window_emit(t, states, out);
 }

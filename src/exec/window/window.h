@@ -23,7 +23,8 @@ typedef struct {
     const uint32_t *taken_rows, *taken_before; /* NULL if it takes all. The latter has an item for the end too. */
     vec *args;                                 /* An aggregate's, flat, for the rows that it takes. */
     void *state;                               /* The method's. */
-    vec *results;                              /* If they have been computed ahead. */
+    char *outside; /* For a part of a partition: an aggregate state that each frame has beside the rows of its own. */
+    vec *results;  /* If they have been computed ahead. */
 } window_index;
 
 /* Sorted rows as columns: whole partitions, or a part of one. */
@@ -32,7 +33,8 @@ typedef struct {
     vec *columns;
     uint32_t *partition_starts, *peer_starts; /* Each ends with `row_count`. The latter only if needed. */
     uint32_t partition_count, peer_count;
-    window_index *indexes; /* By function. */
+    window_index *indexes;       /* By function. */
+    uint32_t own_start, own_end; /* The rows that results are wanted for. */
     /* For a part: how many rows of its partition lie outside it, and how many of those are peers of all its rows. */
     uint64_t rows_before, rows_after, ties_before, ties_after;
     uint64_t peer_groups_before;
@@ -139,6 +141,7 @@ typedef struct {
 
 size_t window_state_bytes(const window_task *t);
 agg_states window_states(const window_task *t, char *const *states, uint32_t count, arena *heap, evaluator *ev);
+fletch_status window_merge(const window_task *t, char *const *into, char *const *from, uint32_t count, arena *heap);
 fletch_status update_queue_flush(update_queue *queue);
 /* Has a taken row added to the state, by the next flush at the latest. */
 static inline fletch_status update_queue_add(update_queue *queue, char *state, uint32_t row) {
