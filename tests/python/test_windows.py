@@ -101,7 +101,7 @@ def test_random_windows_agree_with_duckdb(path, seed):
     calls = [random_call(rng) for _ in range(16)]
     sql = f"SELECT {', '.join(f'{call} AS c{i}' for i, call in enumerate(calls))} FROM '{path}' ORDER BY id"
     with duckdb.connect() as oracle:
-        oracle.execute("SET threads = 1; PRAGMA disable_optimizer; SET debug_window_mode = 'separate'")
+        oracle.execute("SET threads = 1; PRAGMA disable_optimizer")
         expected = oracle.execute(sql).fetchall()
     for settings in SETTINGS:
         for i, column in enumerate(table(sql, **settings).columns):
