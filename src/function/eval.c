@@ -3,6 +3,7 @@
 #include "function/eval.h"
 
 #include "function/function.h"
+#include "vector/pack.h"
 #include "vector/select.h"
 
 struct eval_state {
@@ -87,6 +88,7 @@ typedef struct {
     uint64_t row_count; /* That it has seen with that dictionary. */
     bool has_nulls, is_ready, has_failed;
     arena mem;
+    slice constants; /* The other arguments, packed: a column can be constant in each batch, and differ between them. */
     vec results;
 } dictionary_memo;
 
@@ -115,9 +117,16 @@ static fletch_status call_on_dictionary(evaluator *ev, const expr *e, vec *args,
     if (!memo) return err_nomem(err);
     if (!memo->mem.budget && !arena_own(&ev->lasting, release_memo, memo)) return err_nomem(err);
     memo->mem.budget = ev->env->budget;
-    if (memo->dictionary_id != encoded.dictionary_id || memo->has_nulls != encoded.has_nulls) {
+    buf_clear(&ev->text);
+    for (size_t i = 0; i < e->arg_count; i++)
+        if (&args[i] != varying && !expr_is_constant(e->args[i])) pack_value(&args[i], 0, &ev->text);
+    TRY(buf_status(&ev->text, err));
+    if (memo->dictionary_id != encoded.dictionary_id || memo->has_nulls != encoded.has_nulls ||
+        !slice_equal(memo->constants, buf_slice(&ev->text))) {
         arena_reset(&memo->mem);
         *memo = (dictionary_memo){encoded.dictionary_id, 0, encoded.has_nulls, .mem = memo->mem};
+        memo->constants = (slice){arena_copy(&memo->mem, buf_slice(&ev->text)), ev->text.size};
+        if (!memo->constants.data) return err_nomem(err);
     }
     memo->row_count += row_count;
     if (!memo->is_ready && !memo->has_failed &&

@@ -3,7 +3,7 @@
 
 ast_expr *syn_subquery(parser *p, const token *at, ast_kind kind, ast_query *query, ast_expr *left) {
     syn_count_join(p);
-    ast_expr *e = syn_literal(p, kind, at, "=");
+    ast_expr *e = kind == AST_ANY ? syn_literal(p, kind, at, "=") : syn_node(p, kind, at);
     e->query = query;
     if (left) syn_add_arg(p, e, left);
     return e;

@@ -100,6 +100,9 @@ static void mark_changes(const vec *v, uint32_t count, uint8_t *flags) {
     if (v->form == VEC_CONSTANT) return;
     const char *values = v->form == VEC_DICTIONARY ? (const char *)v->codes : v->data;
     switch (v->form == VEC_DICTIONARY ? sizeof *v->codes : v->type->width_bytes) {
+    case 0:
+        for (size_t i = 0; i < v->type->field_count; i++) mark_changes(&v->children[i], count, flags);
+        break;
     case 1: mark_unequal(values, 1, count, flags); break;
     case 2: mark_unequal(values, 2, count, flags); break;
     case 4: mark_unequal(values, 4, count, flags); break;
