@@ -59,7 +59,7 @@ typedef enum {
     /* Gets one more argument, after those that the user wrote, in whose ascending order it must take the rows. It is
      * never NULL, and is a HUGEINT or a BLOB. `bind` sees it too. */
     AGG_ORDERED = 1,
-    AGG_IGNORES_DISTINCT = 2, /* As min does. */
+    AGG_IGNORES_DISTINCT = 2, /* With one argument, as min does. */
     AGG_INTERNAL = 4,
     AGG_USER = 8 /* The host's code, which may depend on an order that it cannot be given. */
 } agg_flag;
@@ -73,6 +73,7 @@ struct agg_def {
     /* Optional. Completes `call`: its type, class, option, data and arguments. */
     void (*bind)(builder *b, agg_call *call);
     unsigned flags;
+    int64_t option; /* What the call's is at first. */
     const char *usage, *about, *example, *example_result;
 };
 

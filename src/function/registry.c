@@ -221,8 +221,12 @@ expr *expr_call(builder *b, slice name, expr *const *args, size_t arg_count) {
 agg_call *agg_bind(builder *b, slice name, expr *const *args, size_t arg_count, expr *order) {
     const agg_def *function = best_overload(b, true, name, args, arg_count);
     agg_call *call = BLD_NEW(b, agg_call, 1);
-    *call = (agg_call){function, function->class, is_generic(function->result) ? NULL : type_of(function->result),
-                       BLD_NEW(b, expr *, arg_count + 1), arg_count};
+    *call = (agg_call){function,
+                       function->class,
+                       is_generic(function->result) ? NULL : type_of(function->result),
+                       BLD_NEW(b, expr *, arg_count + 1),
+                       arg_count,
+                       function->option};
     for (size_t i = 0; i < arg_count; i++) call->args[i] = args[i];
     fn_coerce_args(b, function->params, call->args, arg_count);
     if (function->flags & AGG_ORDERED) call->args[call->arg_count++] = order;

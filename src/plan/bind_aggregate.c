@@ -101,7 +101,7 @@ expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
     if (!(flags & AGG_ORDERED)) order = NULL;
 
     b->sql_offset = ast->sql_offset;
-    bool is_distinct = ast->is_distinct && args.count && !(flags & AGG_IGNORES_DISTINCT);
+    bool is_distinct = ast->is_distinct && args.count && !(flags & AGG_IGNORES_DISTINCT && args.count == 1);
     grouping *distinct = is_distinct ? group_distinct_args(bd, &args, &order) : NULL;
     agg_call *call = agg_bind(b, ast->text, args.items, args.count, order ? order : row_order(b));
     call->is_distinct = is_distinct;

@@ -119,7 +119,8 @@ ast_expr *syn_function_call(parser *p, ast_expr *receiver) {
     ast_expr *call = begin_call(p);
     if (receiver) syn_add_arg(p, call, receiver);
     parse_arguments(p, name, call);
-    syn_refuse(p, "WITHIN GROUP|EXPORT_STATE", NULL);
+    syn_within_group(p, name, call);
+    syn_refuse(p, "EXPORT_STATE", NULL);
     if (syn_take(p, "FILTER (")) {
         syn_take(p, "WHERE");
         call->filter = syn_expression(p);

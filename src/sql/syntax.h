@@ -104,6 +104,8 @@ ast_expr *syn_operand(parser *p);
 
 /* parse_call.c. The next tokens are a name and an opening parenthesis. `receiver` is the a of a.f(b), or NULL. */
 ast_expr *syn_function_call(parser *p, ast_expr *receiver);
+/* After the arguments: takes that clause if it is there, and turns an ordered quantile or mode into a plain call. */
+void syn_within_group(parser *p, const token *name, ast_expr *call);
 ast_expr *syn_table_function_call(parser *p);
 
 /* parser.c. Each takes nothing and gives NULL unless it is next: a parameter of the macro that is being expanded; and

@@ -63,3 +63,11 @@ fletch_status chain_emit(const agg_states *s, chain_finisher finish, vec *out) {
     buf_release(&records);
     return status;
 }
+
+const order_entry *chain_sort_entries(const agg_states *s, buf *records, size_t *count) {
+    order_entry *spare = (order_entry *)buf_reserve(records, records->size);
+    *count = records->size / sizeof *spare;
+    if (!spare) return NULL;
+    return order_entries_sort((order_entry *)records->data, spare, *count,
+                              order_keys_are_text(s->call->args[s->call->arg_count - 1]->type));
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "function/aggregate.h"
+#include "function/order_key.h"
 
 /* The size of the first chunk, which that of a record must divide. */
 #define CHAIN_FIRST_BYTES 32
@@ -35,3 +36,5 @@ fletch_status chain_merge(const agg_states *s, char *const *from);
  * is its to change. The other states are NULL. */
 typedef fletch_status (*chain_finisher)(const agg_states *s, buf *records, vec *out, uint32_t slot);
 fletch_status chain_emit(const agg_states *s, chain_finisher finish, vec *out);
+/* For a finisher whose records are entries keyed by the call's last argument: sorts them. NULL if out of memory. */
+const order_entry *chain_sort_entries(const agg_states *s, buf *records, size_t *count);

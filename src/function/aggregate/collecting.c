@@ -32,21 +32,12 @@ static fletch_status collect_texts(const agg_states *s, const vec *args) {
     return collect(s, args, s->call->arg_count);
 }
 
-/* NULL if out of memory. */
-static const order_entry *sorted(const agg_states *s, buf *records, size_t *count) {
-    order_entry *spare = (order_entry *)buf_reserve(records, records->size);
-    *count = records->size / sizeof *spare;
-    if (!spare) return NULL;
-    return order_entries_sort((order_entry *)records->data, spare, *count, order_keys_are_text(order_type(s->call)));
-}
-
 static fletch_status finish_list(const agg_states *s, buf *records, vec *out, uint32_t slot) {
     size_t count;
-    const order_entry *entries = sorted(s, records, &count);
+    const order_entry *entries = chain_sort_entries(s, records, &count);
     if (!entries) return err_nomem(s->err);
-    uint32_t first = out->children->count;
-    TRY(vec_extend(out->children, count, &s->eval->scratch, s->err));
-    VEC_DATA(out, list_range)[slot] = (list_range){first, (uint32_t)count};
+    uint32_t first;
+    TRY(agg_begin_list(s, out, slot, count, &first));
     for (uint32_t i = 0; i < count; i++) {
         if (!entries[i].value.size && entries[i].value.tail == null_spelling.tail)
             vec_set_null(out->children, first + i);
@@ -58,7 +49,7 @@ static fletch_status finish_list(const agg_states *s, buf *records, vec *out, ui
 
 static fletch_status finish_text(const agg_states *s, buf *records, vec *out, uint32_t slot) {
     size_t count;
-    const order_entry *entries = sorted(s, records, &count);
+    const order_entry *entries = chain_sort_entries(s, records, &count);
     if (!entries) return err_nomem(s->err);
     slice separator = *(const slice *)s->call->data;
     fn_call writer = agg_text_builder(s);

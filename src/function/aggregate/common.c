@@ -28,6 +28,22 @@ void agg_select_valid(const agg_states *s, const vec *args, size_t arg_count, ag
     out->count = count;
 }
 
+fletch_status agg_begin_list(const agg_states *s, vec *out, uint32_t slot, size_t count, uint32_t *first) {
+    *first = out->children->count;
+    VEC_DATA(out, list_range)[slot] = (list_range){*first, (uint32_t)count};
+    return vec_extend(out->children, count, &s->eval->scratch, s->err);
+}
+
+int64_t agg_take_count(builder *b, agg_call *call, size_t index) {
+    enum { MAX_COUNT = 999999 };
+    const char *what = bld_format(b, "the count in %.*s", SLICE_ARG(words_first(call->function->names))).data;
+    int64_t count = VEC_AT(expr_require_constant(b, call->args[index], what), int64_t, 0);
+    if (count < 1 || count > MAX_COUNT)
+        bld_fail(b, "%s must lie between 1 and %d, not %lld", what, MAX_COUNT, (long long)count);
+    for (call->arg_count--; index < call->arg_count; index++) call->args[index] = call->args[index + 1];
+    return count;
+}
+
 fletch_status agg_fail_overflow(const agg_states *s, const type *result) {
     return err_set(s->err, FLETCH_VALUE, "overflow in %.*s: the result is out of range for %s",
                    SLICE_ARG(words_first(s->call->function->names)), TYPE_NAME(result));

@@ -31,6 +31,11 @@ static inline fn_call agg_text_builder(const agg_states *s) {
     return (fn_call){.eval = s->eval, .mem = &s->eval->scratch, .err = s->err};
 }
 
+/* Makes a slot of `out` a list or map of `count` elements, which are still to be set, from `*first` on. */
+fletch_status agg_begin_list(const agg_states *s, vec *out, uint32_t slot, size_t count, uint32_t *first);
+
+/* Removes an argument that is a constant and positive BIGINT, and returns its value. */
+int64_t agg_take_count(builder *b, agg_call *call, size_t index);
 COLD fletch_status agg_fail_overflow(const agg_states *s, const type *result);
 COLD _Noreturn void agg_reject(builder *b, const agg_call *call, const char *wanted, const type *given);
 void agg_cast_arg(builder *b, agg_call *call, size_t index, type_id to);

@@ -2,6 +2,7 @@
 #include "function/aggregate/held.h"
 #include "function/aggregate/pick.h"
 #include "function/aggregate/reduce.h"
+#include "function/aggregate/top.h"
 
 /* Types with ranks. A state is the highest rank, or for min the highest complement of one, so zero loses to every
  * value. Only a 64-bit integer can have that rank itself, and needs a second word to say that one was seen. */
@@ -152,6 +153,14 @@ static void bind_arg_min(builder *b, agg_call *call) {
 static void bind_arg_max(builder *b, agg_call *call) {
     pick_bind(b, call, (pick_criterion){PICK_HIGHEST, 1}, (pick_criterion){PICK_LOWEST, 2}, 2);
 }
+static void bind_arg_min_null(builder *b, agg_call *call) {
+    bind_arg_min(b, call);
+    pick_keep_null_values(call);
+}
+static void bind_arg_max_null(builder *b, agg_call *call) {
+    bind_arg_max(b, call);
+    pick_keep_null_values(call);
+}
 static void bind_first(builder *b, agg_call *call) {
     pick_bind(b, call, (pick_criterion){PICK_LOWEST, 1}, (pick_criterion){PICK_NONE}, 0);
 }
@@ -168,8 +177,8 @@ static const agg_def functions[] = {
      TYPE_ANY,
      .bind = bind_min,
      .flags = AGG_IGNORES_DISTINCT,
-     .usage = "min(value)",
-     .about = "The lowest value.",
+     .usage = "min(value[, n])",
+     .about = "The lowest value, or a list of the n lowest.",
      .example = "SELECT min(x) FROM (VALUES ('b'), ('a')) t(x)",
      .example_result = "a"},
     {"max",
@@ -177,8 +186,8 @@ static const agg_def functions[] = {
      TYPE_ANY,
      .bind = bind_max,
      .flags = AGG_IGNORES_DISTINCT,
-     .usage = "max(value)",
-     .about = "The highest value.",
+     .usage = "max(value[, n])",
+     .about = "The highest value, or a list of the n highest.",
      .example = "SELECT max(x) FROM range(5) t(x)",
      .example_result = "4"},
     {"arg_min argmin min_by",
@@ -186,8 +195,9 @@ static const agg_def functions[] = {
      TYPE_ANY,
      .bind = bind_arg_min,
      .flags = AGG_ORDERED,
-     .usage = "arg_min(value, key)",
-     .about = "The value in the first row with the lowest key, of the rows in which neither is NULL.",
+     .usage = "arg_min(value, key[, n])",
+     .about = "The value in the first row with the lowest key, or a list of those in the first n rows by key; rows in "
+              "which either is NULL are skipped.",
      .example = "SELECT arg_min(x, y) FROM (VALUES ('a', 2), ('b', 1)) t(x, y)",
      .example_result = "b"},
     {"arg_max argmax max_by",
@@ -195,10 +205,69 @@ static const agg_def functions[] = {
      TYPE_ANY,
      .bind = bind_arg_max,
      .flags = AGG_ORDERED,
-     .usage = "arg_max(value, key)",
-     .about = "The value in the first row with the highest key, of the rows in which neither is NULL.",
+     .usage = "arg_max(value, key[, n])",
+     .about = "The value in the first row with the highest key, or a list of those in the first n rows by key; rows in "
+              "which either is NULL are skipped.",
      .example = "SELECT arg_max(x, y) FROM (VALUES ('a', 2), ('b', 1)) t(x, y)",
      .example_result = "a"},
+    {"min", {TYPE_ANY, TYPE_BIGINT}, TYPE_LIST, .bind = top_bind_lowest},
+    {"arg_min argmin min_by",
+     {TYPE_ANY, TYPE_ANY, TYPE_BIGINT},
+     TYPE_LIST,
+     .bind = top_bind_lowest,
+     .flags = AGG_ORDERED},
+    {"arg_min_null",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_arg_min_null,
+     .flags = AGG_ORDERED,
+     .usage = "arg_min_null(value, key)",
+     .about = "The same as arg_min, but the value may be NULL.",
+     .example = "SELECT arg_min_null(x, y) IS NULL FROM (VALUES ('a', 2), (NULL, 1)) t(x, y)",
+     .example_result = "true"},
+    {"arg_min_nulls_last",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = top_bind_lowest_nulls_last,
+     .flags = AGG_ORDERED,
+     .usage = "arg_min_nulls_last(value, key[, n])",
+     .about = "The same as arg_min, but no row is skipped, and NULL keys come last.",
+     .example = "SELECT arg_min_nulls_last(x, y, 2) FROM (VALUES ('a', NULL), ('b', 1)) t(x, y)",
+     .example_result = "[b, a]"},
+    {"arg_min_nulls_last",
+     {TYPE_ANY, TYPE_ANY, TYPE_BIGINT},
+     TYPE_LIST,
+     .bind = top_bind_lowest_nulls_last,
+     .flags = AGG_ORDERED},
+    {"max", {TYPE_ANY, TYPE_BIGINT}, TYPE_LIST, .bind = top_bind_highest},
+    {"arg_max argmax max_by",
+     {TYPE_ANY, TYPE_ANY, TYPE_BIGINT},
+     TYPE_LIST,
+     .bind = top_bind_highest,
+     .flags = AGG_ORDERED},
+    {"arg_max_null",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_arg_max_null,
+     .flags = AGG_ORDERED,
+     .usage = "arg_max_null(value, key)",
+     .about = "The same as arg_max, but the value may be NULL.",
+     .example = "SELECT arg_max_null(x, y) IS NULL FROM (VALUES ('a', 2), (NULL, 3)) t(x, y)",
+     .example_result = "true"},
+    {"arg_max_nulls_last",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = top_bind_highest_nulls_last,
+     .flags = AGG_ORDERED,
+     .usage = "arg_max_nulls_last(value, key[, n])",
+     .about = "The same as arg_max, but no row is skipped, and NULL keys come last.",
+     .example = "SELECT arg_max_nulls_last(x, y, 2) FROM (VALUES ('a', NULL), ('b', 1)) t(x, y)",
+     .example_result = "[b, a]"},
+    {"arg_max_nulls_last",
+     {TYPE_ANY, TYPE_ANY, TYPE_BIGINT},
+     TYPE_LIST,
+     .bind = top_bind_highest_nulls_last,
+     .flags = AGG_ORDERED},
     {"first arbitrary",
      {TYPE_ANY},
      TYPE_ANY,

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     cell criteria[2], value;
-    size_t criterion_count, required_count;
+    size_t criterion_count, first_required, required_count;
     bool is_value_apart;
     agg_class class;
 } pick_plan;
@@ -111,7 +111,7 @@ static fletch_status update(const agg_states *s, const vec *args) {
     keys[1] = keys[0];
     if (plan->criterion_count == 2) TRY(keys_for(s, args, &plan->criteria[1], &keys[1]));
     agg_selection rows;
-    agg_select_valid(s, args, plan->required_count, &rows);
+    agg_select_valid(s, args + plan->first_required, plan->required_count - plan->first_required, &rows);
     cell_kind kind = plan->criteria[0].kind;
     bool has_memory = kind == CELL_WORD     ? find_leaders(*s, keys, &rows, CELL_WORD)
                       : kind == CELL_NUMBER ? find_leaders(*s, keys, &rows, CELL_NUMBER)
@@ -180,3 +180,5 @@ void pick_bind(builder *b, agg_call *call, pick_criterion first, pick_criterion 
     plan->is_value_apart = !plan->value.offset;
     if (plan->is_value_apart) plan->value = add_cell(plan, type_has_ranks(call->type) ? CELL_WORD : CELL_SPELLING);
 }
+
+void pick_keep_null_values(agg_call *call) { ((pick_plan *)call->data)->first_required = 1; }

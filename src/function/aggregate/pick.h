@@ -13,3 +13,5 @@ typedef struct {
 /* Completes `call`. Rows are skipped in which any of the first `required_count` arguments is NULL; the criteria must
  * be among those, or never NULL. */
 void pick_bind(builder *b, agg_call *call, pick_criterion first, pick_criterion second, size_t required_count);
+/* After that: the first argument is not among the required ones after all. */
+void pick_keep_null_values(agg_call *call);

@@ -16,6 +16,8 @@ typedef struct {
     bool is_continuous, is_list;
 } quantile_plan;
 
+enum { DESCENDING = 1 }; /* The option of a call. */
+
 /* The positions that are wanted among those from `start` up to `end`. */
 typedef struct {
     size_t start, end;
@@ -105,7 +107,7 @@ static place place_of(double fraction, size_t count, bool is_continuous) {
         double needed = (double)count * fabs(fraction);
         found.from = found.to = (size_t)fmax(ceil(needed - needed * 0x1p-51), 1) - 1;
     }
-    return fraction < 0 ? (place){count - 1 - found.from, count - 1 - found.to, found.share} : found;
+    return signbit(fraction) ? (place){count - 1 - found.from, count - 1 - found.to, found.share} : found;
 }
 
 static double between_doubles(double from, double to, double share) {
@@ -239,6 +241,69 @@ fletch_status quantile_emit_picked(const agg_states *s, const vec *picked, const
     return FLETCH_OK;
 }
 
+static double middle_of_ranks(const type *t, uint64_t *ranks, size_t count, uint64_t *random) {
+    place at = place_of(0.5, count, true);
+    select_rank(ranks, (select_task){0, count, (size_t[]){at.from, at.to}, 2}, random);
+    return between_doubles(rank_to_double(t, ranks[at.from]), rank_to_double(t, ranks[at.to]), at.share);
+}
+
+static i128 middle_of_entries(order_entry *entries, size_t count, bool is_rounded, uint64_t *random) {
+    place at = place_of(0.5, count, true);
+    select_number(entries, (select_task){0, count, (size_t[]){at.from, at.to}, 2}, random);
+    return between_integers(entries[at.from].key.number, entries[at.to].key.number, at.share, is_rounded);
+}
+
+/* Finds the median, replaces each value by its distance from that, and finds the median again. */
+static fletch_status finish_deviation(const agg_states *s, buf *records, vec *out, uint32_t slot) {
+    const type *given = s->call->args[0]->type;
+    uint64_t random = (uint64_t)s->eval->env->started_us;
+    if (type_is_float(given)) {
+        uint64_t *ranks = (uint64_t *)records->data;
+        size_t count = records->size / sizeof *ranks;
+        double median = middle_of_ranks(given, ranks, count, &random);
+        for (size_t i = 0; i < count; i++)
+            ranks[i] = sort_bits_of_double(fabs(rank_to_double(given, ranks[i]) - median));
+        median = middle_of_ranks(given, ranks, count, &random);
+        vec_set_rank(out, slot, sort_bits_of_double(median));
+        return FLETCH_OK;
+    }
+    order_entry *entries = (order_entry *)records->data;
+    size_t count = records->size / sizeof *entries;
+    bool is_time = out->type->id == TYPE_INTERVAL;
+    i128 median = middle_of_entries(entries, count, is_time, &random);
+    for (size_t i = 0; i < count; i++) {
+        i128 value = entries[i].key.number;
+        entries[i].key.number = (i128)MIN((u128)MAX(value, median) - (u128)MIN(value, median), (u128)I128_MAX);
+    }
+    median = middle_of_entries(entries, count, is_time, &random);
+    if (is_time)
+        VEC_DATA(out, interval)[slot] = (interval){0, (int32_t)(median / US_PER_DAY), (int64_t)(median % US_PER_DAY)};
+    else
+        vec_set_integer(out, slot, median);
+    return FLETCH_OK;
+}
+
+static fletch_status emit_deviations(const agg_states *s, vec *out) { return chain_emit(s, finish_deviation, out); }
+
+static void bind_deviation(builder *b, agg_call *call) {
+    static const agg_class of_floats = {sizeof(chain), collect_ranks, NULL, chain_merge, emit_deviations};
+    static const agg_class of_integers = {sizeof(chain), collect_entries, NULL, chain_merge, emit_deviations};
+    const type *given = call->type = call->args[0]->type;
+    if (given->id == TYPE_DECIMAL) {
+        call->args[0] = expr_cast(b, call->args[0], type_decimal(MAX_DECIMAL_DIGITS, given->scale), CAST_EXPLICIT);
+    } else if (type_is_temporal(given) && !type_is_span(given)) {
+        agg_cast_arg(b, call, 0,
+                     type_is_time(given)    ? TYPE_TIME
+                     : type_is_zoned(given) ? TYPE_TIMESTAMPTZ
+                                            : TYPE_TIMESTAMP);
+        call->type = type_of(TYPE_INTERVAL);
+    } else if (given->id != TYPE_FLOAT) {
+        agg_cast_arg_to_double(b, call, 0);
+        call->type = type_of(TYPE_DOUBLE);
+    }
+    call->class = type_is_float(call->type) ? &of_floats : &of_integers;
+}
+
 static void read_fractions(builder *b, const agg_call *call, quantile_plan *plan) {
     const type *wanted = type_of(TYPE_DOUBLE);
     plan->is_list = call->args[1]->type->id == TYPE_LIST;
@@ -246,10 +311,12 @@ static void read_fractions(builder *b, const agg_call *call, quantile_plan *plan
     const vec *values = expr_require_constant(b, given, "the fraction of a quantile");
     list_range range = plan->is_list ? VEC_AT(values, list_range, 0) : (list_range){0, 1};
     if (plan->is_list) values = values->children;
-    plan->fractions = VEC_DATA(values, double) + range.offset;
+    double *fractions = BLD_NEW(b, double, range.count);
+    plan->fractions = fractions;
     plan->count = range.count;
     for (uint32_t i = 0; i < range.count; i++) {
         if (vec_slot_is_null(values, range.offset + i)) bld_fail(b, "the fraction of a quantile must not be NULL");
+        fractions[i] = (VEC_DATA(values, double)[range.offset + i] + 0.0) * (call->option == DESCENDING ? -1 : 1);
         if (!(fabs(plan->fractions[i]) <= 1))
             bld_fail(b, "the fraction of a quantile must lie between -1 and 1, not %g", plan->fractions[i]);
     }
@@ -287,6 +354,13 @@ static void bind_approximate(builder *b, agg_call *call) {
     const type *given = call->args[0]->type;
     if (!type_is_number(given) && !type_is_temporal(given)) agg_cast_arg_to_double(b, call, 0);
     bind_quantile(b, call, false);
+}
+
+static void bind_reservoir(builder *b, agg_call *call) {
+    if (vec_integer(expr_require_constant(b, call->args[2], "the size of the sample"), 0) < 1)
+        bld_fail(b, "the size of the sample must be positive");
+    call->arg_count--;
+    bind_approximate(b, call);
 }
 
 static void bind_mode(UNUSED builder *b, agg_call *call) { call->type = call->args[0]->type; }
@@ -327,6 +401,35 @@ static const agg_def functions[] = {
      .about = "The same as quantile_disc for numbers and times, and exact.",
      .example = "SELECT approx_quantile(x, 0.5) FROM range(5) t(x)",
      .example_result = "2"},
+    {"reservoir_quantile",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_approximate,
+     .usage = "reservoir_quantile(value, fraction[, sample_size])",
+     .about = "The same as approx_quantile, whatever the size.",
+     .example = "SELECT reservoir_quantile(x, 0.5, 100) FROM range(5) t(x)",
+     .example_result = "2"},
+    {"reservoir_quantile", {TYPE_ANY, TYPE_ANY, TYPE_BIGINT}, TYPE_ANY, .bind = bind_reservoir},
+    {"quantile_cont_descending",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_continuous,
+     .flags = AGG_INTERNAL,
+     .option = DESCENDING},
+    {"quantile_disc_descending",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_discrete,
+     .flags = AGG_INTERNAL,
+     .option = DESCENDING},
+    {"mad",
+     {TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_deviation,
+     .usage = "mad(value)",
+     .about = "The median of the distances from the median; an INTERVAL for times.",
+     .example = "SELECT mad(x) FROM (VALUES (1), (2), (40), (90)) t(x)",
+     .example_result = "19.5"},
     {"mode",
      {TYPE_ANY},
      TYPE_ANY,

@@ -1,4 +1,4 @@
-/* Variance, covariance and correlation. A state holds means and sums of products of distances from them, never sums of
+/* Variance, correlation and regression. A state holds means and sums of products of distances from them, never sums of
  * squares, which cancel. Rows are added by Welford's update, and states by Chan's. */
 #include <math.h>
 
@@ -17,7 +17,8 @@ typedef struct {
 #define COVARIANCE_BYTES offsetof(moments, xx)
 #define CORRELATION_BYTES sizeof(moments)
 
-enum { OF_SAMPLE = 1, TAKES_ROOT = 2 };
+enum { OF_SAMPLE = 1, TAKES_ROOT = 2, OF_MEAN = 4 };
+typedef enum { MEAN_OF_X, MEAN_OF_Y, SXX, SXY, SYY, SLOPE, INTERCEPT, R2, PAIR_COUNT } regression_part;
 
 ALWAYS_INLINE void add_row(moments *state, double x, double y, size_t state_bytes) {
     double count = ++state->count, x_step = x - state->x_mean;
@@ -112,25 +113,62 @@ static fletch_status emit_variances(const agg_states *s, vec *out) {
     for (uint32_t i = 0; i < s->count; i++) {
         const moments *state = AGG_STATE(s, moments, i);
         double divisor = s->call->option & OF_SAMPLE ? state->count - 1 : state->count;
+        if (s->call->option & OF_MEAN) divisor *= divisor;
         if (divisor <= 0)
             vec_set_null(out, i);
+        else if (s->call->arg_count == 1 && isfinite(state->x_mean) && !isfinite(state->xy))
+            return agg_fail_overflow(s, out->type);
         else
             VEC_DATA(out, double)[i] = s->call->option & TAKES_ROOT ? sqrt(state->xy / divisor) : state->xy / divisor;
     }
     return FLETCH_OK;
 }
 
+static double correlation_of(const moments *state) {
+    double product = state->xx * state->yy;
+    double ratio = state->xy / (isnormal(product) ? sqrt(product) : sqrt(state->xx) * sqrt(state->yy));
+    return ratio > 1 ? 1 : ratio < -1 ? -1 : ratio;
+}
+
 static fletch_status emit_correlations(const agg_states *s, vec *out) {
     for (uint32_t i = 0; i < s->count; i++) {
         const moments *state = AGG_STATE(s, moments, i);
-        double product = state->xx * state->yy;
-        double ratio = state->xy / (isnormal(product) ? sqrt(product) : sqrt(state->xx) * sqrt(state->yy));
-        VEC_DATA(out, double)[i] = ratio > 1 ? 1 : ratio < -1 ? -1 : ratio;
+        VEC_DATA(out, double)[i] = correlation_of(state);
         if (state->count == 0) vec_set_null(out, i);
     }
     return FLETCH_OK;
 }
 
+/* SQL puts y first, so the state has the two the other way round. */
+static double regression_of(const moments *state, regression_part part) {
+    switch (part) {
+    case MEAN_OF_X: return state->y_mean;
+    case MEAN_OF_Y: return state->x_mean;
+    case SXX: return state->yy;
+    case SXY: return state->xy;
+    case SYY: return state->xx;
+    case SLOPE: return state->xy / state->yy;
+    case INTERCEPT: return state->x_mean - state->xy / state->yy * state->y_mean;
+    default: return state->xx == 0 ? 1 : pow(correlation_of(state), 2);
+    }
+}
+
+static fletch_status emit_regressions(const agg_states *s, vec *out) {
+    regression_part part = (regression_part)s->call->option;
+    for (uint32_t i = 0; i < s->count; i++) {
+        const moments *state = AGG_STATE(s, moments, i);
+        if (part == PAIR_COUNT)
+            VEC_DATA(out, int64_t)[i] = (int64_t)state->count;
+        else if (state->count == 0 || (state->yy == 0 && (part == INTERCEPT || part == R2)))
+            vec_set_null(out, i);
+        else
+            VEC_DATA(out, double)[i] = regression_of(state, part);
+    }
+    return FLETCH_OK;
+}
+
+static const agg_class regression_class = {CORRELATION_BYTES,         update, update_one, merge, emit_regressions,
+                                           .merge_keeps_source = true};
 static const agg_class variance_class = {VARIANCE_BYTES, update,         update_one,
                                          merge,          emit_variances, .merge_keeps_source = true};
 static const agg_class covariance_class = {COVARIANCE_BYTES,          update, update_one, merge, emit_variances,
@@ -138,27 +176,13 @@ static const agg_class covariance_class = {COVARIANCE_BYTES,          update, up
 static const agg_class correlation_class = {CORRELATION_BYTES,         update, update_one, merge, emit_correlations,
                                             .merge_keeps_source = true};
 
-static void bind_sample(builder *b, agg_call *call) {
-    agg_bind_doubles(b, call);
-    call->option = OF_SAMPLE;
-}
-
-static void bind_root(builder *b, agg_call *call) {
-    agg_bind_doubles(b, call);
-    call->option = TAKES_ROOT;
-}
-
-static void bind_sample_root(builder *b, agg_call *call) {
-    agg_bind_doubles(b, call);
-    call->option = OF_SAMPLE | TAKES_ROOT;
-}
-
 static const agg_def functions[] = {
     {"var_samp variance",
      {TYPE_ANY},
      TYPE_DOUBLE,
      &variance_class,
-     bind_sample,
+     agg_bind_doubles,
+     .option = OF_SAMPLE,
      .usage = "var_samp(number)",
      .about = "The variance of a sample; NULL for fewer than two values.",
      .example = "SELECT var_samp(x) FROM (VALUES (1), (3)) t(x)",
@@ -176,7 +200,8 @@ static const agg_def functions[] = {
      {TYPE_ANY},
      TYPE_DOUBLE,
      &variance_class,
-     bind_sample_root,
+     agg_bind_doubles,
+     .option = OF_SAMPLE | TAKES_ROOT,
      .usage = "stddev_samp(number)",
      .about = "The standard deviation of a sample; NULL for fewer than two values.",
      .example = "SELECT stddev_samp(x) FROM (VALUES (1), (3), (5)) t(x)",
@@ -185,7 +210,8 @@ static const agg_def functions[] = {
      {TYPE_ANY},
      TYPE_DOUBLE,
      &variance_class,
-     bind_root,
+     agg_bind_doubles,
+     .option = TAKES_ROOT,
      .usage = "stddev_pop(number)",
      .about = "The standard deviation of a whole population.",
      .example = "SELECT stddev_pop(x) FROM (VALUES (1), (5)) t(x)",
@@ -194,7 +220,8 @@ static const agg_def functions[] = {
      {TYPE_ANY, TYPE_ANY},
      TYPE_DOUBLE,
      &covariance_class,
-     bind_sample,
+     agg_bind_doubles,
+     .option = OF_SAMPLE,
      .usage = "covar_samp(y, x)",
      .about = "The covariance of a sample, over the rows in which neither is NULL.",
      .example = "SELECT covar_samp(2 * x, x) FROM (VALUES (1), (3)) t(x)",
@@ -217,6 +244,106 @@ static const agg_def functions[] = {
      .about = "Pearson's correlation coefficient; NaN if either does not vary.",
      .example = "SELECT corr(-x, x) FROM range(4) t(x)",
      .example_result = "-1.0"},
+    {"sem",
+     {TYPE_ANY},
+     TYPE_DOUBLE,
+     &variance_class,
+     agg_bind_doubles,
+     .option = OF_MEAN | TAKES_ROOT,
+     .usage = "sem(number)",
+     .about = "The standard error of the mean: stddev_pop over the root of the count.",
+     .example = "SELECT sem(x) FROM (VALUES (1), (1), (5), (5)) t(x)",
+     .example_result = "1.0"},
+    {"regr_count",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_BIGINT,
+     &regression_class,
+     agg_bind_doubles,
+     .option = PAIR_COUNT,
+     .usage = "regr_count(y, x)",
+     .about = "The number of rows in which neither is NULL, which are those that the regr_ functions use.",
+     .example = "SELECT regr_count(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "3"},
+    {"regr_avgx",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = MEAN_OF_X,
+     .usage = "regr_avgx(y, x)",
+     .about = "The mean of x.",
+     .example = "SELECT regr_avgx(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "1.0"},
+    {"regr_avgy",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = MEAN_OF_Y,
+     .usage = "regr_avgy(y, x)",
+     .about = "The mean of y.",
+     .example = "SELECT regr_avgy(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "7.0"},
+    {"regr_sxx",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = SXX,
+     .usage = "regr_sxx(y, x)",
+     .about = "The sum of the squares of the distances of x from its mean.",
+     .example = "SELECT regr_sxx(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "2.0"},
+    {"regr_syy",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = SYY,
+     .usage = "regr_syy(y, x)",
+     .about = "The same for y.",
+     .example = "SELECT regr_syy(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "8.0"},
+    {"regr_sxy",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = SXY,
+     .usage = "regr_sxy(y, x)",
+     .about = "The sum of the products of the distances of x and y from their means.",
+     .example = "SELECT regr_sxy(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "4.0"},
+    {"regr_slope",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = SLOPE,
+     .usage = "regr_slope(y, x)",
+     .about = "The slope of the least-squares line; NaN if x does not vary.",
+     .example = "SELECT regr_slope(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "2.0"},
+    {"regr_intercept",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = INTERCEPT,
+     .usage = "regr_intercept(y, x)",
+     .about = "The y of that line where x is 0; NULL if x does not vary.",
+     .example = "SELECT regr_intercept(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "5.0"},
+    {"regr_r2",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     &regression_class,
+     agg_bind_doubles,
+     .option = R2,
+     .usage = "regr_r2(y, x)",
+     .about = "The share of the variance of y that the line explains; NULL if x does not vary.",
+     .example = "SELECT regr_r2(2 * x + 5, x) FROM range(3) t(x)",
+     .example_result = "1.0"},
 };
 
 const agg_family statistics_aggregates = {"Statistics", functions, COUNT_OF(functions)};

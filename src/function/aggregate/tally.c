@@ -1,17 +1,4 @@
-/* Each group counts its values in a hash table of its own, so memory follows the different values and not the rows. */
-#include "function/aggregate/mode.h"
-
-#include "function/aggregate/held.h"
-
-typedef struct {
-    order_entry entry;
-    uint64_t count; /* Zero is a free place. */
-} tally;
-
-typedef struct {
-    tally *tallies;
-    uint32_t count, capacity;
-} tally_table;
+#include "function/aggregate/tally.h"
 
 ALWAYS_INLINE tally *find(const tally_table *table, const order_key *key, bool is_text) {
     for (uint64_t at = order_key_hash(key, is_text);; at++) {
@@ -46,7 +33,7 @@ ALWAYS_INLINE bool add(tally_table *table, tally added, bool is_text, arena *hea
     return !heap || str_keep(&found->entry.value, heap);
 }
 
-static fletch_status update(const agg_states *s, const vec *args) {
+fletch_status tally_update(const agg_states *s, const vec *args) {
     bool is_text = order_keys_are_text(args->type);
     keyed_values values;
     agg_selection valid;
@@ -61,8 +48,8 @@ static fletch_status update(const agg_states *s, const vec *args) {
     return FLETCH_OK;
 }
 
-static fletch_status merge(const agg_states *s, char *const *from) {
-    bool is_text = order_keys_are_text(s->call->type);
+fletch_status tally_merge(const agg_states *s, char *const *from) {
+    bool is_text = order_keys_are_text(s->call->args[0]->type);
     for (size_t i = 0; i < s->count; i++) {
         tally_table *table = AGG_STATE(s, tally_table, i), smaller = *AGG_SOURCE(s, from, tally_table, i);
         if (smaller.count > table->count) {
@@ -78,25 +65,3 @@ static fletch_status merge(const agg_states *s, char *const *from) {
     }
     return FLETCH_OK;
 }
-
-static fletch_status emit(const agg_states *s, vec *out) {
-    bool is_text = order_keys_are_text(out->type);
-    for (uint32_t i = 0; i < s->count; i++) {
-        const tally_table *table = AGG_STATE(s, tally_table, i);
-        const tally *best = NULL;
-        for (uint32_t k = 0; k < table->capacity; k++) {
-            const tally *each = &table->tallies[k];
-            if (!each->count || (best && each->count < best->count)) continue;
-            if (!best || each->count > best->count ||
-                order_key_compare(&each->entry.key, &best->entry.key, is_text) < 0)
-                best = each;
-        }
-        if (best)
-            TRY(vec_set_keyed_value(s, out, i, &best->entry));
-        else
-            vec_set_null(out, i);
-    }
-    return FLETCH_OK;
-}
-
-const agg_class mode_class = {sizeof(tally_table), update, NULL, merge, emit};

@@ -1,0 +1,139 @@
+/* What follows from how often each value occurs. */
+#include <math.h>
+
+#include "function/aggregate/bins.h"
+#include "function/aggregate/mode.h"
+#include "function/aggregate/tally.h"
+
+static fletch_status emit_modes(const agg_states *s, vec *out) {
+    bool is_text = order_keys_are_text(out->type);
+    int sign = s->call->option ? -1 : 1;
+    for (uint32_t i = 0; i < s->count; i++) {
+        const tally_table *table = AGG_STATE(s, tally_table, i);
+        const tally *best = NULL;
+        for (uint32_t k = 0; k < table->capacity; k++) {
+            const tally *each = &table->tallies[k];
+            if (!each->count || (best && each->count < best->count)) continue;
+            if (!best || each->count > best->count ||
+                sign * order_key_compare(&each->entry.key, &best->entry.key, is_text) < 0)
+                best = each;
+        }
+        if (best)
+            TRY(vec_set_keyed_value(s, out, i, &best->entry));
+        else
+            vec_set_null(out, i);
+    }
+    return FLETCH_OK;
+}
+
+/* The terms are added in fixed point, so that the order of the hash table leaves no trace. */
+static fletch_status emit_entropies(const agg_states *s, vec *out) {
+    for (uint32_t i = 0; i < s->count; i++) {
+        const tally_table *table = AGG_STATE(s, tally_table, i);
+        uint64_t total = 0;
+        for (uint32_t k = 0; k < table->capacity; k++) total += table->tallies[k].count;
+        i128 sum = 0;
+        for (uint32_t k = 0; k < table->capacity; k++) {
+            double count = (double)table->tallies[k].count;
+            if (count > 0) sum += (i128)(count / (double)total * log2((double)total / count) * 0x1p112);
+        }
+        VEC_DATA(out, double)[i] = (double)sum * 0x1p-112;
+    }
+    return FLETCH_OK;
+}
+
+/* Entries whose `slot` is a place in the table, by value and then stably by falling count. NULL if out of memory. */
+static const order_entry *sorted_places(const agg_states *s, const tally_table *table, bool by_count) {
+    order_entry *space = arena_alloc(&s->eval->scratch, 2 * (size_t)table->count * sizeof *space);
+    if (!space) return NULL;
+    for (uint32_t k = 0, count = 0; k < table->capacity; k++)
+        if (table->tallies[k].count) space[count++] = (order_entry){table->tallies[k].entry.key, .slot = k};
+    order_entry *sorted =
+        order_entries_sort(space, space + table->count, table->count, order_keys_are_text(s->call->args[0]->type));
+    if (!by_count) return sorted;
+    for (uint32_t k = 0; k < table->count; k++) sorted[k].key.number = -(i128)table->tallies[sorted[k].slot].count;
+    return order_entries_sort(sorted, sorted == space ? space + table->count : space, table->count, false);
+}
+
+/* A map of all counts, or a list of the `option` most frequent values. */
+static fletch_status emit_values(const agg_states *s, vec *out) {
+    bool is_map = out->type->id == TYPE_MAP;
+    for (uint32_t i = 0; i < s->count; i++) {
+        const tally_table *table = AGG_STATE(s, tally_table, i);
+        if (!table->count) {
+            vec_set_null(out, i);
+            continue;
+        }
+        const order_entry *places = sorted_places(s, table, !is_map);
+        if (!places) return err_nomem(s->err);
+        uint32_t count = is_map ? table->count : MIN(table->count, (uint32_t)s->call->option), first;
+        TRY(agg_begin_list(s, out, i, count, &first));
+        for (uint32_t k = 0; k < count; k++) {
+            const tally *each = &table->tallies[places[k].slot];
+            TRY(vec_set_keyed_value(s, is_map ? out->children->children : out->children, first + k, &each->entry));
+            if (is_map) VEC_DATA(&out->children->children[1], uint64_t)[first + k] = each->count;
+        }
+    }
+    return FLETCH_OK;
+}
+
+const agg_class mode_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_modes};
+static const agg_class entropy_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_entropies};
+static const agg_class values_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_values};
+
+static void bind_highest_mode(UNUSED builder *b, agg_call *call) {
+    call->type = call->args[0]->type;
+    call->option = 1;
+}
+
+static void bind_histogram(builder *b, agg_call *call) {
+    call->type = type_map(b, call->args[0]->type, type_of(TYPE_UBIGINT));
+}
+
+static void bind_top(builder *b, agg_call *call) {
+    call->type = type_list(b, call->args[0]->type);
+    call->option = agg_take_count(b, call, 1);
+}
+
+static const agg_def functions[] = {
+    {"histogram",
+     {TYPE_ANY},
+     TYPE_MAP,
+     &values_class,
+     bind_histogram,
+     .usage = "histogram(value[, bounds])",
+     .about = "A map from each value to its count, in order; or from each of a list of bounds to the count of the "
+              "values above the bound before and up to it.",
+     .example = "SELECT histogram(x, [1, 9]) FROM range(5) t(x)",
+     .example_result = "{1=2, 9=3}"},
+    {"histogram", {TYPE_ANY, TYPE_LIST}, TYPE_MAP, &bins_class, bins_bind_ranges},
+    {"histogram_exact",
+     {TYPE_ANY, TYPE_LIST},
+     TYPE_MAP,
+     &bins_class,
+     bins_bind_exact,
+     .usage = "histogram_exact(value, list)",
+     .about = "A map from each element of the list to the count of the values that equal it.",
+     .example = "SELECT histogram_exact(x % 2, [0, 1, 2]) FROM range(5) t(x)",
+     .example_result = "{0=3, 1=2, 2=0}"},
+    {"approx_top_k",
+     {TYPE_ANY, TYPE_BIGINT},
+     TYPE_LIST,
+     &values_class,
+     bind_top,
+     .usage = "approx_top_k(value, k)",
+     .about = "The k most frequent values, exactly; of equally frequent ones the lowest comes first.",
+     .example = "SELECT approx_top_k(x, 2) FROM (VALUES (5), (1), (7), (7)) t(x)",
+     .example_result = "[7, 1]"},
+    {"entropy",
+     {TYPE_ANY},
+     TYPE_DOUBLE,
+     &entropy_class,
+     .usage = "entropy(value)",
+     .about = "The Shannon entropy of the values, in bits.",
+     .example = "SELECT entropy(x) FROM range(8) t(x)",
+     .example_result = "3.0"},
+    {"mode_descending", {TYPE_ANY}, TYPE_ANY, &mode_class, bind_highest_mode, AGG_INTERNAL},
+};
+
+const agg_family frequency_aggregates = {"Frequencies", functions, COUNT_OF(functions)};

@@ -1,0 +1,18 @@
+/* A state that counts each different value in a hash table of its own, so memory follows those and not the rows. */
+#pragma once
+
+#include "function/aggregate/held.h"
+
+typedef struct {
+    order_entry entry;
+    uint64_t count; /* Zero is a free place. */
+} tally;
+
+typedef struct {
+    tally *tallies;
+    uint32_t count, capacity;
+} tally_table;
+
+/* For a class whose state is a tally_table of its first argument. */
+fletch_status tally_update(const agg_states *s, const vec *args);
+fletch_status tally_merge(const agg_states *s, char *const *from);
