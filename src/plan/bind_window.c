@@ -114,7 +114,8 @@ static const type *bind_aggregate(builder *b, const ast_expr *ast, window_call *
         bld_fail(b, "\"%s\" is user-defined, so it takes no ORDER BY", EXCERPT(ast->text));
     expr *place = expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0);
     agg_call *bound = agg_bind(b, ast->text, call->args.items, call->args.count, place);
-    bound->is_distinct = ast->is_distinct && call->args.count && !(flags & AGG_IGNORES_DISTINCT);
+    bound->is_distinct =
+        ast->is_distinct && call->args.count && !(flags & AGG_IGNORES_DISTINCT && call->args.count == 1);
     call->aggregate = bound;
     call->args = (expr_list){0};
     for (size_t i = 0; i < bound->arg_count && bound->args[i] != place; i++) LIST_PUSH(b, &call->args, bound->args[i]);

@@ -51,7 +51,8 @@ def test_against_duckdb(grouping, settings):
     calls = [f"({call})::VARCHAR" for call in EXACT if grouping or "[g," not in call] + APPROXIMATE
     sql = f"SELECT {', '.join(f'{call} AS c{i}' for i, call in enumerate(calls))} FROM {DATA} {grouping}"
     for ours, theirs in zip(rows(sql, **settings), oracle.sql(sql).fetchall(), strict=True):
-        assert dict(zip(calls, ours, strict=True)) == pytest.approx(dict(zip(calls, theirs, strict=True)), rel=1e-9)
+        for call, own, expected in zip(calls, ours, theirs, strict=True):
+            assert own == (pytest.approx(expected, rel=1e-9) if call in APPROXIMATE else expected), call
 
 
 def test_ties_do_not_depend_on_threads():
