@@ -2,6 +2,7 @@
 
 #include "base/pool.h"
 #include "exec/join/key_ranks.h"
+#include "vector/select.h"
 
 #define ROWS_PER_TASK (16 * DEFAULT_BATCH_ROWS)
 #define PREFETCH_DISTANCE 16
@@ -63,8 +64,8 @@ static void insert_rows(index_job *job, uint32_t first, uint32_t count) {
     size_t strings = index->shape.string_count, words = word_count_of(&index->shape), size = index->shape.size_bytes;
     _Atomic uint64_t *slots = (_Atomic uint64_t *)index->slots;
     uint64_t hashes[DEFAULT_BATCH_ROWS];
-    for (uint32_t i = 0; i < count; i++) hashes[i] = row_hash(index->keys + (first + i) * size, strings, words);
-    bool has_repeats = false;
+    for (uint32_t i = 0; i < count; i++) hashes[i] = job->groups[first + i] == NO_GROUP ? 0 : row_hash(index->keys + (first + i) * size, strings, words);
+bool has_repeats = false;
     for (uint32_t i = 0, row = first; i < count; i++, row++) {
         __builtin_prefetch(&slots[hashes[MIN(i + PREFETCH_DISTANCE, count - 1)] & index->slot_mask], 1);
         for (size_t at = (size_t)hashes[i]; job->groups[row] != NO_GROUP; at++) {
@@ -92,9 +93,8 @@ static fletch_status insert_task(void *context, size_t task, unsigned worker, fl
     uint32_t end = (uint32_t)MIN((task + 1) * ROWS_PER_TASK, job->row_count);
     for (uint32_t first = (uint32_t)(task * ROWS_PER_TASK), count; first < end; first += count) {
         count = MIN(end - first, DEFAULT_BATCH_ROWS);
-        for (size_t i = 0; i < shape->column_count; i++)
-            TRY(vec_range(&job->keys[i], first, count, heap, &part[i], err));
-        TRY(row_scatter(shape, part, count, job->index->keys + first * shape->size_bytes, heap, err));
+        for (size_t i = 0; !job->index->is_bare && i < shape->column_count; i++) TRY(vec_range(&job->keys[i], first, count, heap, &part[i], err));
+        if (!job->index->is_bare) TRY(row_scatter(shape, part, count, job->index->keys + first * shape->size_bytes, heap, err));
         insert_rows(job, first, count);
     }
     return FLETCH_OK;
@@ -102,13 +102,22 @@ static fletch_status insert_task(void *context, size_t task, unsigned worker, fl
 
 static void release_heap(void *heap) { arena_release(heap); }
 
+static bool indexes_null(const vec *keys, uint32_t row_count, const uint32_t *groups) {
+    for (uint32_t row = 0; keys->has_nulls && row < row_count; row++)
+        if (groups[row] != NO_GROUP && vec_slot_is_null(keys, row)) return true;
+    return false;
+}
+
 static fletch_status build_hash_table(index_job *job, query_env *env, arena *mem, fletch_error *err) {
     key_index *index = job->index;
     uint64_t row_count = job->row_count;
     index->group_limit = job->row_count;
     index->slot_mask = (size_t)next_power_of_two(MAX(row_count + row_count / 2, MIN(4 * row_count, 64 * KIB)) + 1) - 1;
     index->slots = ARENA_NEW(mem, uint64_t, index->slot_mask + 1);
-    index->keys = arena_alloc(mem, job->row_count * index->shape.size_bytes);
+    const type *first = job->keys->type;
+index->is_bare = index->shape.column_count == 1 && !type_is_nested(first) && first->width_bytes >= 8 && !indexes_null(job->keys, job->row_count, job->groups);
+if (index->is_bare) index->shape.size_bytes = first->width_bytes;
+index->keys = index->is_bare ? job->keys->data : arena_alloc(mem, job->row_count * index->shape.size_bytes);
     job->heaps = ARENA_NEW(mem, arena, env->settings.thread_count);
     if (!index->slots || !index->keys || !job->heaps) return err_nomem(err);
     for (size_t i = 0; i < env->settings.thread_count; i++) {
@@ -116,12 +125,6 @@ static fletch_status build_hash_table(index_job *job, query_env *env, arena *mem
         if (!arena_own(mem, release_heap, &job->heaps[i])) return err_nomem(err);
     }
     return pool_for_each(env, (job->row_count + ROWS_PER_TASK - 1) / ROWS_PER_TASK, insert_task, job, err);
-}
-
-static bool indexes_null(const vec *keys, uint32_t row_count, const uint32_t *groups) {
-    for (uint32_t row = 0; keys->has_nulls && row < row_count; row++)
-        if (groups[row] != NO_GROUP && vec_slot_is_null(keys, row)) return true;
-    return false;
 }
 
 fletch_status key_index_build(key_index *index, query_env *env, const vec *keys, uint32_t row_count, uint32_t *groups,
@@ -178,6 +181,18 @@ static fletch_status find_in_bitmap(const key_index *index, const vec *keys, uin
     return FLETCH_OK;
 }
 
+/* For a bare index this leaves out the NULLs, and lists the rows that it kept. */
+static fletch_status lay_out_keys(const key_index *index, const vec *keys, uint32_t *count, uint32_t **valid_rows, const char **out,
+                                  arena *scratch, fletch_error *err) {
+    char *rows = arena_alloc_padded(scratch, *count * index->shape.size_bytes);
+    if (!(*out = rows)) return err_nomem(err);
+    if (!index->is_bare) return row_scatter(&index->shape, keys, *count, rows, scratch, err);
+    if (!(*valid_rows = arena_alloc(scratch, (*count + 64) * sizeof **valid_rows))) return err_nomem(err);
+    *count = SIMD_PICK(select_kernels)->bit_rows(keys->validity, true, *count, *valid_rows);
+    SIMD_PICK(select_kernels)->gather(keys->data, keys->count, index->shape.size_bytes, *valid_rows, *count, rows);
+    return FLETCH_OK;
+}
+
 fletch_status key_index_find(const key_index *index, const vec *keys, uint32_t *count, uint32_t *positions,
                              uint32_t *groups, arena *scratch, fletch_error *err) {
     if (index->group_limit == 0) *count = 0;
@@ -187,14 +202,17 @@ fletch_status key_index_find(const key_index *index, const vec *keys, uint32_t *
         return FLETCH_OK;
     }
     if (index->bitmap.words) return find_in_bitmap(index, keys, count, positions, groups);
-    char *rows = arena_alloc(scratch, *count * index->shape.size_bytes);
+    const char *rows = keys->data;
+    uint32_t *valid_rows = NULL;
     uint64_t *hashes = arena_alloc(scratch, (*count + PREFETCH_DISTANCE) * sizeof *hashes);
-    if (!rows || !hashes) return err_nomem(err);
-    TRY(row_scatter(&index->shape, keys, *count, rows, scratch, err));
+    if (!hashes) return err_nomem(err);
+    if (!index->is_bare || keys->has_nulls) TRY(lay_out_keys(index, keys, count, &valid_rows, &rows, scratch, err));
     size_t strings = index->shape.string_count, words = word_count_of(&index->shape);
-    *count = strings == 0 && words == 2   ? find_hashed(0, 2, index, rows, *count, hashes, positions, groups)
+    *count = strings == 0 && words == 1   ? find_hashed(0, 1, index, rows, *count, hashes, positions, groups)
+             : strings == 0 && words == 2 ? find_hashed(0, 2, index, rows, *count, hashes, positions, groups)
              : strings == 0 && words == 3 ? find_hashed(0, 3, index, rows, *count, hashes, positions, groups)
-             : strings == 1 && words == 1 ? find_hashed(1, 1, index, rows, *count, hashes, positions, groups)
+             : strings == 1 && words == 0 ? find_hashed(1, 0, index, rows, *count, hashes, positions, groups)
                                           : find_hashed(strings, words, index, rows, *count, hashes, positions, groups);
+    for (uint32_t i = 0; valid_rows && i < *count; i++) positions[i] = valid_rows[positions[i]];
     return FLETCH_OK;
 }

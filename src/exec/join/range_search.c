@@ -46,6 +46,11 @@ fletch_status join_table_make_envelopes(join_table *table, fletch_error *err) {
     return FLETCH_OK;
 }
 
+ALWAYS_INLINE bool is_below(const order_key *key, const order_key *wanted, bool stops_at_equal, bool is_text) {
+if (is_text) return str_compare(&key->text, &wanted->text) < !stops_at_equal;
+return stops_at_equal ? key->number < wanted->number : key->number <= wanted->number;
+}
+
 /* The first place whose key is above `wanted`, or at least that if `stops_at_equal`. */
 ALWAYS_INLINE uint32_t search(const order_key *keys, uint32_t start, uint32_t end, const order_key *wanted,
                               bool stops_at_equal, bool is_text) {
@@ -53,22 +58,37 @@ ALWAYS_INLINE uint32_t search(const order_key *keys, uint32_t start, uint32_t en
     for (uint32_t count = end - start; count > 1; count -= count / 2) {
         __builtin_prefetch(&keys[start + count / 4]);
         __builtin_prefetch(&keys[start + count / 2 + count / 4]);
-        start += order_key_compare(&keys[start + count / 2], wanted, is_text) < !stops_at_equal ? count / 2 : 0;
+        start += count / 2 & (0 - (uint32_t)is_below(&keys[start + count / 2], wanted, stops_at_equal, is_text));
     }
-    return start + (order_key_compare(&keys[start], wanted, is_text) < !stops_at_equal);
+    return start + is_below(&keys[start], wanted, stops_at_equal, is_text);
 }
 
-fletch_status join_table_narrow(const join_table *table, size_t index, const vec *values, uint32_t count,
-                                uint32_t *starts, uint32_t *ends, arena *scratch, fletch_error *err) {
+/* Left rows often come in order, so the place of the one before is tried first. */
+ALWAYS_INLINE void search_each(const order_key *keys, const vec *values, const order_key *wanted, uint32_t count,
+                               const uint32_t *starts, const uint32_t *ends, bool stops_at_equal, bool is_text, uint32_t *out) {
+    for (uint32_t i = 0, place = 0; i < count; i++) {
+        if (vec_slot_is_null(values, i)) continue;
+        bool is_same = place >= starts[i] && place <= ends[i] &&
+(place == starts[i] || is_below(&keys[place - 1], &wanted[i], stops_at_equal, is_text)) &&
+(place == ends[i] || !is_below(&keys[place], &wanted[i], stops_at_equal, is_text));
+        out[i] = place = is_same ? place : search(keys, starts[i], ends[i], &wanted[i], stops_at_equal, is_text);
+    }
+}
+
+fletch_status join_table_narrow(const join_table *table, size_t index, const vec *values, uint32_t count, uint32_t *starts,
+                                uint32_t *ends, arena *scratch, fletch_error *err) {
     comparison op = inequality(table, index)->op;
     bool wants_higher = op & COMPARE_LESS, stops_at_equal = wants_higher == ((op & COMPARE_EQUAL) != 0);
     const order_key *wanted, *keys = table->envelopes[index];
+    uint32_t *moved = wants_higher ? starts : ends;
     TRY(order_keys_of(values, count, scratch, &wanted, err));
-    for (uint32_t i = 0; i < count; i++) {
+    if (order_keys_are_text(values->type))
+        search_each(keys, values, wanted, count, starts, ends, stops_at_equal, true, moved);
+    else if (stops_at_equal)
+        search_each(keys, values, wanted, count, starts, ends, true, false, moved);
+    else
+        search_each(keys, values, wanted, count, starts, ends, false, false, moved);
+    for (uint32_t i = 0; values->has_nulls && i < count; i++)
         if (vec_slot_is_null(values, i)) ends[i] = starts[i];
-        (wants_higher ? starts : ends)[i] = order_keys_are_text(values->type)
-                                                ? search(keys, starts[i], ends[i], &wanted[i], stops_at_equal, true)
-                                                : search(keys, starts[i], ends[i], &wanted[i], stops_at_equal, false);
-    }
     return FLETCH_OK;
 }
