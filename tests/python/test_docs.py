@@ -71,6 +71,10 @@ def test_the_c_example_builds_and_runs(folder):
     assert run_c_example(folder, "orders.csv") == f"{order_count} orders\n"
 
 
+def test_the_example_of_parameters_builds_and_runs(folder):
+    assert run_c_example(folder, "fletch_bind(") == f"n\n{len(range(91, 100))}\n"
+
+
 def test_the_example_of_user_defined_functions_builds_and_runs(folder):
     assert run_c_example(folder, "fletch_create_aggregate(") == f"squares\n{1 * 4 * 9 * 16}\n"
 
