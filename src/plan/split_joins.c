@@ -39,7 +39,8 @@ static void take_keys(builder *b, plan *node, column_set right) {
     node->join->key_count = node->join->terms.count;
 }
 
-/* The rows are sorted for the first inequality, so searching settles that one. For the others it only narrows. */
+/* The rows are sorted for the first inequality, so searching settles that one. For the others it only narrows. Beside keys, which
+ * may leave too few rows to sort, all are checked on the pairs. */
 static void take_others(builder *b, plan *node, column_set right) {
     plan_join *join = node->join;
     expr_list conditions = node->exprs;
@@ -52,7 +53,7 @@ static void take_others(builder *b, plan *node, column_set right) {
             term_between(condition, right, &term) &&
             (join->is_asof || join->key_count == 0 || (expr_is_harmless(term.left) && expr_is_harmless(term.right)));
         if (is_term) LIST_PUSH(b, &join->terms, term);
-        if (is_term && is_first) continue;
+        if (is_term && is_first && (join->is_asof || join->key_count == 0)) continue;
         if (!expr_reads_any(condition, right) && (join->is_asof || expr_is_harmless(condition)))
             LIST_PUSH(b, &join->gates, condition);
         else if (join->is_asof && expr_reads_only(condition, right) && !join_keeps_right(join->kind))

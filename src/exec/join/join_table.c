@@ -4,6 +4,7 @@
 #include "exec/join/spilled.h"
 
 #define MAX_TABLE_ROWS (UINT32_MAX / 2 - 1)
+#define ROWS_TO_SEARCH 8
 #define ROWS_TO_USE_THREADS (32 * KIB)
 
 bool join_needs_members(const plan *node) {
@@ -99,7 +100,8 @@ static fletch_status index_rows(join_table *table, const plan *node, query_env *
     TRY(key_index_build(&table->index, env, keys, table->row_count, groups, &table->mem, err));
     if (!join_needs_members(node)) return FLETCH_OK;
 
-    bool has_inequality = join->terms.count > join->key_count;
+    bool has_large_groups = table->index.has_repeats && (!table->index.bitmap.words || table->row_count / ROWS_TO_SEARCH > table->index.group_limit);
+bool has_inequality = join->terms.count > join->key_count && (join->is_asof || join->key_count == 0 || has_large_groups);
     if (!has_inequality && !table->index.has_repeats)
         return table->index.is_by_row ? FLETCH_OK : list_only_members(table, groups, err);
     if (has_inequality) TRY(join_table_sort(table, groups, scratch, &rows, &count, err));

@@ -143,20 +143,36 @@ fletch_status key_index_build(key_index *index, query_env *env, const vec *keys,
     return FLETCH_OK;
 }
 
+/* Whether the slot holds another key. */
+ALWAYS_INLINE bool step_seeker(uint64_t slot, uint64_t hash, uint32_t position, uint32_t *groups, uint32_t *listed) {
+    groups[position] = (uint32_t)slot - 1;
+    *listed = position;
+    return (slot != 0) & ((slot ^ hash) > UINT32_MAX);
+}
+
 ALWAYS_INLINE uint32_t find_hashed(size_t strings, size_t words, const key_index *index, const char *keys,
                                    uint32_t count, uint64_t *hashes, uint32_t *positions, uint32_t *groups) {
     size_t size = strings * sizeof(str) + words * 8, mask = index->slot_mask;
     const uint64_t *slots = index->slots;
     for (uint32_t i = 0; i < count; i++) hashes[i] = row_hash(keys + i * size, strings, words);
     memset(hashes + count, 0, PREFETCH_DISTANCE * sizeof *hashes);
-    uint32_t candidate_count = 0, found_count = 0;
+    /* Where a search ends cannot be predicted, so all take a step together, and those that go on are listed. */
+    uint32_t seeking_count = 0, candidate_count = 0, found_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         __builtin_prefetch(&slots[hashes[i + PREFETCH_DISTANCE] & mask]);
-        size_t at = (size_t)hashes[i] & mask;
-        while (slots[at] && (slots[at] ^ hashes[i]) & TAG_MASK) at = (at + 1) & mask;
+        seeking_count += step_seeker(slots[hashes[i] & mask], hashes[i], i, groups, positions + seeking_count);
+    }
+    for (size_t step = 1, left_count; seeking_count; step++, seeking_count = (uint32_t)left_count) {
+        left_count = 0;
+        for (uint32_t k = 0; k < seeking_count; k++) {
+            uint32_t i = positions[k];
+            left_count += step_seeker(slots[(hashes[i] + step) & mask], hashes[i], i, groups, positions + left_count);
+        }
+    }
+    for (uint32_t i = 0; i < count; i++) {
         positions[candidate_count] = i;
-        groups[candidate_count] = (uint32_t)slots[at] - 1;
-        candidate_count += slots[at] != 0;
+        groups[candidate_count] = groups[i];
+        candidate_count += groups[i] != NO_GROUP;
     }
     for (uint32_t k = 0; k < candidate_count; k++) {
         __builtin_prefetch(index->keys + groups[MIN(k + PREFETCH_DISTANCE, candidate_count - 1)] * size);

@@ -14,7 +14,8 @@ typedef struct {
     uint32_t count, at;
     uint32_t quota;       /* Where one match is enough, each row tries only so many in a round. */
     uint32_t settled_row; /* The left rows before this one have been given, with a match or without. */
-    uint8_t is_matched[MAX_ROWS];
+    bool has_given_missing; /* The row of NULLs slows down those who read a column, so it shows only once it is needed. */
+uint8_t is_matched[MAX_ROWS];
     uint8_t is_unknown[MAX_ROWS];
 } probe_state;
 
@@ -70,8 +71,7 @@ static fletch_status find_members(const probing *p) {
         s->ends[i] = starts[s->starts[i] + 1];
         s->starts[i] = starts[s->starts[i]];
     }
-    for (size_t i = p->join->key_count; i < p->join->terms.count; i++) {
-        vec *values;
+    for (size_t i = p->join->key_count; p->table->envelopes && i < p->join->terms.count; i++) { vec *values;
         TRY(eval_flat(p->ev, &p->join->terms.items[i].left, 1, p->in, s->rows, s->count, &values, p->err));
         TRY(join_table_narrow(p->table, i - p->join->key_count, values, s->count, s->starts, s->ends, &p->ev->scratch,
                               p->err));
@@ -101,16 +101,14 @@ static fletch_status begin_batch(const probing *p) {
 static void pair_only_members(const probing *p, pairs *out) {
     probe_state *s = p->state;
     const uint32_t *members = p->table->members;
-    *out = (pairs){s->rows, s->starts, s->count - s->at}; /* None, if only unmatched rows were left to give. */
+    *out = (pairs){s->rows, s->starts, s->count};
     for (uint32_t i = 0; members && i < out->count; i++) s->starts[i] = members[s->starts[i]];
     s->at = s->count;
 }
 
 /* With no condition to tell them apart, a group's rows are matched all at once. */
-static bool is_group_settled(const probing *p, uint32_t first_member) {
-    return !join_gives_left(p->join->kind) && p->probe->node->exprs.count == 0 &&
-           p->join->terms.count == p->join->key_count &&
-           atomic_load_explicit(&p->probe->is_matched[p->table->members[first_member]], memory_order_relaxed);
+static bool settles_whole_groups(const probing *p) {
+return !join_gives_left(p->join->kind) && p->probe->node->exprs.count == 0 && p->join->terms.count == p->join->key_count;
 }
 
 /* In an outer join, each left row that it passes may yet add a row of its own, so it leaves room for those. */
@@ -120,13 +118,13 @@ static fletch_status pair_members(const probing *p, pairs *out) {
     TRY(new_rows(p, &out->right));
     const uint32_t *members = p->table->members;
     uint32_t count = 0, at = s->at, reserved = 0, passed_row = s->settled_row;
-    bool is_outer = fills_with_nulls(p->join);
+    bool is_outer = fills_with_nulls(p->join), skips_settled = settles_whole_groups(p);
     for (; at < s->count; at++) {
         uint32_t row = s->rows[at], start = s->starts[at], size = s->ends[at] - start;
         if (is_outer) reserved += row - passed_row + (size == 0);
         passed_row = row + 1;
         if (count + reserved >= DEFAULT_BATCH_ROWS) break;
-        if (size && !s->is_matched[row] && is_group_settled(p, start)) continue;
+        if (skips_settled && size && !s->is_matched[row] && atomic_load_explicit(&p->probe->is_matched[members[start]], memory_order_relaxed)) continue;
         uint32_t wanted = MIN(size, s->quota), taken = MIN(wanted, DEFAULT_BATCH_ROWS - count - reserved);
         for (uint32_t k = 0; k < taken; k++) {
             out->left[count + k] = row;
@@ -146,6 +144,7 @@ vec probe_right_column(const join_table *table, size_t index, const uint32_t *ro
     column.form = table->row_count == 1 && !has_missing ? VEC_CONSTANT : VEC_DICTIONARY;
     column.codes = rows;
     column.count += has_missing;
+column.dictionary_id |= (uint64_t)has_missing << 63;
     column.has_nulls |= has_missing;
     return column;
 }
@@ -185,6 +184,13 @@ static fletch_status note_matches(const probing *p, const pairs *found) {
     return FLETCH_OK;
 }
 
+static pairs give_each_left_row(const probing *p, const pairs *found, uint32_t *right) {
+    uint32_t count = p->state->settled_row = p->in->row_count, missing = p->table->row_count;
+    for (uint32_t row = 0; row < count; row++) right[row] = missing;
+    for (uint32_t i = 0; i < found->count; i++) right[found->left[i]] = found->right[i];
+    return (pairs){(uint32_t *)vec_identity_rows(), right, count};
+}
+
 /* Puts the left rows that are now known to have no match in their places among the pairs. */
 static fletch_status add_unmatched(const probing *p, pairs *found) {
     probe_state *s = p->state;
@@ -193,9 +199,14 @@ static fletch_status add_unmatched(const probing *p, pairs *found) {
         s->settled_row = end;
         return FLETCH_OK;
     }
-    pairs all = {0};
-    TRY(new_rows(p, &all.left));
-    TRY(new_rows(p, &all.right));
+    s->has_given_missing = true;
+pairs all = {0};
+TRY(new_rows(p, &all.right));
+if (!p->table->starts) {
+    *found = give_each_left_row(p, found, all.right);
+    return FLETCH_OK;
+}
+TRY(new_rows(p, &all.left));
     while (all.count < DEFAULT_BATCH_ROWS && (next < found->count || s->settled_row < end)) {
         bool is_pair = next < found->count && found->left[next] <= s->settled_row;
         all.left[all.count] = is_pair ? found->left[next] : s->settled_row;
@@ -218,7 +229,7 @@ static fletch_status give_pairs(const probing *p, const pairs *found, batch *out
         size_t column = node->passed.items[i]->column;
         if (column >= p->probe->left_count)
             out->columns[i] =
-                probe_right_column(p->table, column - p->probe->left_count, found->right, fills_with_nulls(p->join));
+                probe_right_column(p->table, column - p->probe->left_count, found->right, p->state->has_given_missing);
         else if (is_each_row)
             out->columns[i] = p->in->columns[column];
         else
