@@ -15,7 +15,7 @@
 BUILD_PACKAGES := gcc g++ libc6-dev cmake ninja-build libzstd-dev libisal-dev libpcre2-dev libutf8proc-dev libfast-float-dev \
                   libdragonbox-dev liblz4-dev libbrotli-dev libxxhash-dev
 PYTHON_PACKAGES := python3-dev python3-venv
-TEST_PACKAGES := ccache git pkgconf libcmocka-dev libsnappy-dev
+TEST_PACKAGES := tzdata ccache git pkgconf libcmocka-dev libsnappy-dev
 JAVA_PACKAGES := openjdk-17-jdk-headless maven
 LINT_PACKAGES := clang-format clang-tidy
 

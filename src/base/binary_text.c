@@ -32,6 +32,21 @@ ALWAYS_INLINE void put_base64_group(char *out, uint32_t bits) {
     for (int i = 0; i < 4; i++) out[i] = digits[bits >> (18 - 6 * i) & 63];
 }
 
+char *format_bits(char *out, slice bytes) {
+    for (size_t i = 0; i < 8 * bytes.size; i++) *out++ = (char)('0' + ((uint8_t)bytes.data[i / 8] >> (7 - i % 8) & 1));
+    return out;
+}
+
+char *parse_bits(slice text, char *out) {
+    unsigned byte = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] != '0' && text.data[i] != '1') return NULL;
+        byte = byte << 1 | (text.data[i] & 1);
+        if ((text.size - i) % 8 == 1) *out++ = (char)byte;
+    }
+    return out;
+}
+
 char *format_base64(char *out, slice bytes) {
     const uint8_t *at = (const uint8_t *)bytes.data;
     size_t left = bytes.size;

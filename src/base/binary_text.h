@@ -17,6 +17,10 @@ char *format_hex(char *out, slice bytes, bool is_upper_case);
 /* Digits in either case. An odd count reads as if it had a leading zero. */
 char *parse_hex(slice text, char *out);
 
+/* Eight binary digits for each byte. Zeros fill up the first byte of what is parsed. */
+char *format_bits(char *out, slice bytes);
+char *parse_bits(slice text, char *out);
+
 /* RFC 4648, with padding. */
 ALWAYS_INLINE size_t base64_text_bytes(size_t byte_count) { return (byte_count + 2) / 3 * 4; }
 char *format_base64(char *out, slice bytes);

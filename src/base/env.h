@@ -19,8 +19,9 @@ typedef struct {
     uint8_t null_order; /* Where NULLs sort unless a query says: bit 0 is set for first when ascending, bit 1 when
                            descending. */
     bool sorts_descending;
-    bool forces_spill;        /* For tests: operators use temporary files however little they hold. */
-    char temp_directory[512]; /* Empty for the system's. */
+    const struct time_zone *zone; /* NULL for UTC. */
+    bool forces_spill;            /* For tests: operators use temporary files however little they hold. */
+    char temp_directory[512];     /* Empty for the system's. */
 } settings;
 
 /* How a connection's statements and its user reach each other. */

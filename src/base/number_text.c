@@ -271,7 +271,7 @@ char *format_json_double(char *out, double value) { return put_real(out, value, 
 char *format_json_float(char *out, float value) { return put_real(out, value, true, &json_style); }
 
 bool parse_size(slice text, int64_t *out) {
-    static const char *const units[] = {"b bytes", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
+    static const char *const units[] = {"b byte bytes", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
     size_t digit_count = text.size;
     while (digit_count && ascii_is_letter(text.data[digit_count - 1])) digit_count--;
     slice unit = slice_after(text, digit_count);

@@ -2,6 +2,7 @@
 
 #include "base/calendar_week.h"
 #include "base/number_text.h"
+#include "base/time_zone.h"
 
 #define NANOS_PER_SECOND INT64_C(1000000000)
 #define ABBREVIATION_BYTES 3
@@ -25,6 +26,7 @@ typedef enum {
     FIELD_SECOND,
     FIELD_NANOS,
     FIELD_OFFSET,
+    FIELD_ZONE,
     FIELD_WEEKDAY,
     FIELD_ISO_WEEKDAY,
     FIELD_DAY_OF_YEAR,
@@ -85,7 +87,7 @@ static const step specifiers[] = {
     {'f', FIELD_NANOS, STYLE_FRACTION, 6, .padding = '0'},
     {'n', FIELD_NANOS, STYLE_FRACTION, 9, .padding = '0'},
     {'z', FIELD_OFFSET, STYLE_OFFSET},
-    {'Z', FIELD_OFFSET, STYLE_ZONE},
+    {'Z', FIELD_ZONE, STYLE_ZONE},
     {'A', FIELD_WEEKDAY, STYLE_NAME, 0, 0, 6},
     {'a', FIELD_WEEKDAY, STYLE_ABBREVIATION, 0, 0, 6},
     {'w', FIELD_WEEKDAY, STYLE_NUMBER, 1, 0, 6},
@@ -121,7 +123,9 @@ static void add_step(time_pattern *pattern, step next) {
     pattern->steps[pattern->step_count++] = next;
     pattern->fields |= BIT(next.field);
     pattern->has_nanos |= next.style == STYLE_FRACTION && next.letter == 'n';
-    pattern->max_bytes += next.field == FIELD_NONE ? 1 : MAX_FIELD_BYTES;
+    pattern->max_bytes += next.field == FIELD_NONE   ? 1
+                          : next.field == FIELD_ZONE ? TIME_ZONE_NAME_BYTES
+                                                     : MAX_FIELD_BYTES;
 }
 
 static bool add_steps(time_pattern *pattern, slice text, fletch_error *err) {
@@ -165,7 +169,9 @@ bool time_pattern_compile(slice pattern, arena *mem, const time_pattern **out, f
     return add_steps(compiled, pattern, err);
 }
 
-bool time_pattern_has_zone(const time_pattern *pattern) { return pattern->fields & BIT(FIELD_OFFSET); }
+bool time_pattern_has_zone(const time_pattern *pattern) {
+    return pattern->fields & (BIT(FIELD_OFFSET) | BIT(FIELD_ZONE));
+}
 bool time_pattern_has_nanos(const time_pattern *pattern) { return pattern->has_nanos; }
 size_t time_pattern_max_bytes(const time_pattern *pattern) { return pattern->max_bytes; }
 
@@ -213,11 +219,16 @@ static const char *read_offset(const char *at, const char *end, int32_t *seconds
     return at;
 }
 
-static const char *read_utc(const char *at, const char *end) {
+/* A sign belongs to the name only before a digit (Etc/GMT+5) or after a slash (America/Port-au-Prince). */
+static const char *read_zone_name(const char *at, const char *end) {
     const char *start = at;
-    while (at < end && ascii_is_letter(*at)) at++;
-    slice name = slice_between(start, at);
-    return slice_is(name, "UTC") || slice_is(name, "GMT") || slice_is(name, "Z") ? at : NULL;
+    for (bool has_slash = false; at < end; has_slash |= *at++ == '/') {
+        bool is_sign = *at == '+' || *at == '-';
+        if (is_sign ? !has_slash && !(at + 1 < end && ascii_is_digit(at[1]))
+                    : !ascii_is_letter(*at) && !ascii_is_digit(*at) && *at != '/' && *at != '_')
+            break;
+    }
+    return at > start ? at : NULL;
 }
 
 ALWAYS_INLINE const char *read_step(const step *s, const char *at, const char *end, int32_t *value) {
@@ -236,7 +247,7 @@ ALWAYS_INLINE const char *read_step(const step *s, const char *at, const char *e
         *value = at < end && ascii_lower(*at) == 'p';
         return read_word(at, end, *value ? SLICE("PM") : SLICE("AM"));
     case STYLE_OFFSET: return read_offset(at, end, value);
-    case STYLE_ZONE: return read_utc(at, end);
+    case STYLE_ZONE: return read_zone_name(at, end);
     default: return read_name(s, at, end, value);
     }
 }
@@ -283,21 +294,34 @@ ALWAYS_INLINE bool assemble(uint32_t fields, int32_t *values, moment *out) {
     return civil_is_valid(date) && (fields & (BIT(FIELD_YEAR) | BIT(FIELD_ISO_YEAR))) != BIT(FIELD_ISO_YEAR);
 }
 
+static bool place_in_zone(slice name, moment *m) {
+    const time_zone *zone;
+    if (!time_zone_try(name, &zone)) return false;
+    m->has_offset = true;
+    if (zone) m->offset_seconds = zone_offset_of_local(zone, m->days * SECONDS_PER_DAY + m->nanos / NANOS_PER_SECOND);
+    return true;
+}
+
 bool time_pattern_parse(const time_pattern *pattern, slice text, moment *out) {
     int32_t values[FIELD_NONE + 1] = {
         [FIELD_YEAR] = 1900, [FIELD_MONTH] = 1, [FIELD_DAY] = 1, [FIELD_ISO_WEEK] = 1, [FIELD_ISO_YEAR] = 1900};
     text = slice_trim(text);
     const char *at = text.data, *end = slice_end(text);
+    slice zone_name = {0};
     for (size_t i = 0; at && i < pattern->step_count; i++) {
         const step *s = &pattern->steps[i];
         if (s->style != STYLE_SPACE) {
+            const char *start = at;
             at = read_step(s, at, end, &values[s->field]);
+            if (s->style == STYLE_ZONE && at) zone_name = slice_between(start, at);
             continue;
         }
         while (at < end && ascii_is_space(*at)) at++;
         if (at > text.data && at < end && !ascii_is_space(at[-1])) at = NULL;
     }
-    if (LIKELY(at == end)) return assemble(pattern->fields, values, out);
+    if (LIKELY(at == end))
+        return assemble(pattern->fields, values, out) &&
+               (!zone_name.size || out->has_offset || place_in_zone(zone_name, out));
     return (slice_is(text, "infinity") || slice_is(text, "-infinity") || slice_is(text, "epoch")) &&
            parse_moment(text, out);
 }
@@ -323,7 +347,7 @@ ALWAYS_INLINE char *write_number(const step *s, int32_t value, char *out) {
     return out + s->digit_count;
 }
 
-char *time_pattern_format(const time_pattern *pattern, const moment *m, char *out) {
+char *time_pattern_format(const time_pattern *pattern, const moment *m, slice zone_name, char *out) {
     civil_date date = civil_from_days(m->days);
     int32_t seconds = (int32_t)(m->nanos / NANOS_PER_SECOND), hour = seconds / 3600, weekday = weekday_of(m->days);
     int32_t values[FIELD_NONE + 1] = {[FIELD_YEAR] = date.year,
@@ -347,8 +371,8 @@ char *time_pattern_format(const time_pattern *pattern, const moment *m, char *ou
         case STYLE_NUMBER: out = write_number(s, value, out); break;
         case STYLE_FRACTION: out = write_number(s, value / (int32_t)powers_of_ten[9 - s->digit_count], out); break;
         case STYLE_AM_PM: out = mempcpy(out, value ? "PM" : "AM", 2); break;
-        case STYLE_OFFSET: out = mempcpy(out, "+00", 3); break;
-        case STYLE_ZONE: out = mempcpy(out, "UTC", m->has_offset ? 3 : 0); break;
+        case STYLE_OFFSET: out = format_offset(out, m->offset_seconds); break;
+        case STYLE_ZONE: out = mempcpy(out, zone_name.data, zone_name.size); break;
         default: {
             slice name = name_of(s, value);
             out = mempcpy(out, name.data, name.size);

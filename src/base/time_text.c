@@ -101,16 +101,15 @@ static bool take_date(slice *rest, int64_t *days) {
     return *days > -DATE_INFINITY && *days < DATE_INFINITY;
 }
 
-static bool parse_zone(slice text, int32_t *offset_seconds) {
+bool parse_offset(slice text, int32_t *out) {
     bool is_west = take_char(&text, '-');
-    if (!is_west && !take_char(&text, '+'))
-        return slice_is(text, "Z") || slice_is(text, "UTC") || slice_is(text, "GMT");
+    if (!is_west && !take_char(&text, '+')) return false;
     int32_t hours, minutes = 0, seconds = 0;
     if (!take_number(&text, 2, 2, &hours)) return false;
     bool has_colon = take_char(&text, ':');
     if ((has_colon || text.size) && !take_number(&text, 2, 2, &minutes)) return false;
     if (has_colon && take_char(&text, ':') && !take_number(&text, 2, 2, &seconds)) return false;
-    *offset_seconds = (hours * 3600 + minutes * 60 + seconds) * (is_west ? -1 : 1);
+    *out = (hours * 3600 + minutes * 60 + seconds) * (is_west ? -1 : 1);
     return text.size == 0 && hours < 24 && minutes < 60 && seconds < 60;
 }
 
@@ -143,7 +142,8 @@ bool parse_clock(slice text, moment *out) {
     if (text.size == 0) return true;
     out->has_offset = true;
     take_char(&text, ' ');
-    return parse_zone(text, &out->offset_seconds);
+    return slice_is(text, "Z") || slice_is(text, "UTC") || slice_is(text, "GMT") ||
+           parse_offset(text, &out->offset_seconds);
 }
 
 static bool parse_named_moment(slice text, moment *out) {
@@ -224,6 +224,12 @@ char *format_time(char *out, int64_t micros) {
 
 char *format_time_ns(char *out, int64_t nanos) {
     return put_clock(out, (uint32_t)(nanos / NS_PER_SECOND), (uint32_t)(nanos % NS_PER_SECOND));
+}
+
+char *format_offset(char *out, int32_t seconds) {
+    *out++ = seconds < 0 ? '-' : '+';
+    put_clock(out, (uint32_t)(seconds < 0 ? -seconds : seconds), 0);
+    return out + (seconds % 60 ? 8 : seconds % 3600 ? 5 : 2);
 }
 
 ALWAYS_INLINE char *put_timestamp(char *out, int64_t value, int64_t per_second, char separator) {

@@ -23,6 +23,8 @@ bool parse_moment(slice text, moment *out);
 /* H:MM[:SS[.fraction or ,fraction]][ AM or PM], then Z, UTC, GMT or an offset (+01, +0100, +01:00), after a space or
  * not. Fills all of `out` but `days`. */
 bool parse_clock(slice text, moment *out);
+/* +01, +0100, +01:00 or +01:00:00, as seconds east of UTC. */
+bool parse_offset(slice text, int32_t *out);
 /* The UTC instant in units of which a second has `per_second`; finer digits are cut off. False on overflow. */
 bool moment_to_timestamp(const moment *m, int64_t per_second, int64_t *out);
 /* DuckDB's spellings: '1 day 2 hours', '3 months ago', '01:30:00', and ISO 8601's P1DT2H. */
@@ -35,6 +37,8 @@ char *format_time(char *out, int64_t micros);
 char *format_time_ns(char *out, int64_t nanos);
 /* `separator` goes between date and time. The fraction has no trailing zeros; there is no offset. */
 char *format_timestamp(char *out, int64_t value, int64_t per_second, char separator);
+/* +01, +05:30 or -04:56:02. */
+char *format_offset(char *out, int32_t seconds);
 char *format_interval(char *out, interval value);
 /* As ISO 8601 writes a duration: P1Y2M3DT4H5M6.7S. Each negative part has its own sign. */
 char *format_iso_interval(char *out, interval value);

@@ -6,6 +6,7 @@
 #include "base/number_text.h"
 #include "base/pool.h"
 #include "base/suggest.h"
+#include "base/time_zone.h"
 #include "base/words.h"
 
 settings settings_default(void) {
@@ -25,15 +26,17 @@ static bool parse_choice(const char *const *choices, size_t count, slice text, i
     return false;
 }
 
+static const char *const null_orders[] = {"NULLS_LAST last", "NULLS_FIRST_ON_ASC_LAST_ON_DESC sqlite mysql",
+                                          "NULLS_LAST_ON_ASC_FIRST_ON_DESC postgres", "NULLS_FIRST first"};
+static const char *const directions[] = {"ASCENDING asc", "DESCENDING desc"};
+
 static bool parse_null_order(slice text, int64_t *out) {
-    static const char *const choices[] = {"nulls_last last", "nulls_first_on_asc_last_on_desc sqlite mysql",
-                                          "nulls_last_on_asc_first_on_desc postgres", "nulls_first first"};
     if (slice_is(text, "nulls first") || slice_is(text, "nulls last")) text = slice_after(text, strlen("nulls "));
-    return parse_choice(choices, COUNT_OF(choices), text, out);
+    return parse_choice(null_orders, COUNT_OF(null_orders), text, out);
 }
 
 static bool parse_direction(slice text, int64_t *out) {
-    return parse_choice((const char *[]){"asc ascending", "desc descending"}, 2, text, out);
+    return parse_choice(directions, COUNT_OF(directions), text, out);
 }
 
 typedef struct {
@@ -41,7 +44,7 @@ typedef struct {
     bool (*parse)(slice text, int64_t *out);
     int64_t lowest, highest;
     const char *expected;
-    size_t offset, size_bytes; /* Of its member of `settings`, which is an integer, or text if there is no `parse`. */
+    size_t offset, size_bytes; /* Of its member of `settings`, which is an integer, or else has no `parse`. */
 } definition;
 
 #define MEMBER(name) offsetof(settings, name), sizeof((settings){0}.name)
@@ -57,6 +60,7 @@ static const definition definitions[] = {
     {"default_order", parse_direction, 0, 1, "ASC or DESC", MEMBER(sorts_descending)},
     {"default_null_order null_order", parse_null_order, 0, 3, "NULLS_FIRST, NULLS_LAST, POSTGRES or SQLITE",
      MEMBER(null_order)},
+    {"timezone", NULL, 0, 0, NULL, offsetof(settings, zone), sizeof(void *)},
     {"batch_rows", parse_int64, 1, DEFAULT_BATCH_ROWS, "a number from 1 to 2048", MEMBER(batch_rows)},
     {"chunk_bytes", parse_size, 1, 64 * MIB, "a size from 1 byte to 64MiB", MEMBER(chunk_bytes)},
     {"sample_bytes", parse_size, 1, 1024 * MIB, "a size from 1 byte to 1GiB", MEMBER(sample_bytes)},
@@ -73,6 +77,22 @@ static fletch_status find_definition(slice name, const definition **out, fletch_
     return FLETCH_MISUSE;
 }
 
+expr *settings_read(builder *b, slice name) {
+    const definition *d;
+    if (find_definition(name, &d, b->err) != FLETCH_OK) {
+        b->err->status = FLETCH_SQL;
+        bld_raise(b);
+    }
+    const char *member = (const char *)&b->env->settings + d->offset;
+    if (d->offset == offsetof(settings, zone)) return expr_text(b, slice_of(time_zone_name(b->env->settings.zone)));
+    if (!d->parse) return expr_text(b, slice_of(member));
+    uint64_t number = d->size_bytes ? 0 : mem_limit_bytes(b->env->budget);
+    memcpy(&number, member, d->size_bytes);
+    if (d->parse == parse_null_order) return expr_text(b, words_first(null_orders[number]));
+    if (d->parse == parse_direction) return expr_text(b, words_first(directions[number]));
+    return expr_integer(b, type_of(d->parse == parse_switch ? TYPE_BOOLEAN : TYPE_BIGINT), number);
+}
+
 fletch_status settings_reset(settings *s, const settings *defaults, mem_budget *budget, slice name, fletch_error *err) {
     const definition *d;
     TRY(find_definition(name, &d, err));
@@ -85,6 +105,12 @@ fletch_status settings_change(settings *s, mem_budget *budget, slice name, slice
     const definition *d;
     int64_t number;
     TRY(find_definition(name, &d, err));
+    if (d->offset == offsetof(settings, zone)) {
+        const time_zone *zone;
+        TRY(time_zone_find(slice_trim(value), &zone, err));
+        s->zone = zone;
+        return FLETCH_OK;
+    }
     if (!d->parse && value.size < d->size_bytes) {
         snprintf((char *)s + d->offset, d->size_bytes, "%.*s", SLICE_ARG(value));
         return FLETCH_OK;

@@ -41,6 +41,7 @@ struct statement {
 static void bind(builder *b, void *context) {
     statement *st = context;
     bind_statement_query(b, &st->tables.catalog, st->syntax, &st->query);
+    if (!st->has_target || st->ast->target) plan_prepare_output(b, &st->query);
     if (!st->result.wants_only_columns) return;
     for (size_t i = 0; i < st->query.scans.count; i++) st->query.scans.items[i]->must_be_certain = true;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "engine/sequence.h"
+#include "engine/settings.h"
 #include "engine/system_tables.h"
 #include "sql/parser.h"
 #include "store/table_source.h"
@@ -122,11 +123,12 @@ static expr *read_sequence(void *context, builder *b, slice name, bool advances)
 }
 
 void tables_start(table_resolver *tables, fletch_connection *conn) {
-    *tables = (table_resolver){conn,
-                               {&conn->sources},
-                               .seen = transaction_read(&conn->transaction),
-                               .catalog = {open_source, find_table, expand_macro, find_type, read_sequence, tables},
-                               .mem = {conn->db->budget}};
+    *tables = (table_resolver){
+        conn,
+        {&conn->sources},
+        .seen = transaction_read(&conn->transaction),
+        .catalog = {open_source, find_table, expand_macro, find_type, read_sequence, tables, settings_read},
+        .mem = {conn->db->budget}};
 }
 
 bool tables_has_registered(table_resolver *tables, builder *b, ast_name_list parts) {

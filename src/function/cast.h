@@ -23,6 +23,12 @@ bool expr_is_widening(const expr *e);
  * are NULL and counted. Comparisons, arithmetic and sums use it, so that no digit is lost to a guessed type. */
 expr *expr_as_number(builder *b, expr *e);
 
+/* The same values, whose zoned timestamps are written in the session's time zone. */
+expr *expr_in_session_zone(builder *b, expr *e);
+/* That, and with text for the types that only SQL has: a column of a result or a file. `e` itself if it needs neither.
+ */
+expr *expr_for_output(builder *b, expr *e);
+
 /* A constant as a number or a time of type `to`, if that is the very same value; else NULL. Text is parsed. */
 expr *expr_narrow_constant(builder *b, expr *e, const type *to);
 /* The narrowest DECIMAL that holds every value of an integer type (HUGEINT's longest aside), or a DECIMAL itself. */

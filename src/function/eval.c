@@ -329,6 +329,23 @@ static fletch_status evaluate_coalesce(evaluator *ev, const expr *e, selection r
     return decide_rest(ev, &u, e->args[e->arg_count - 1], out, err);
 }
 
+/* Fills the slots of `out` from `first` on. Rows that fail together are halved, until the one at fault stands alone. */
+static fletch_status try_rows(evaluator *ev, const expr *e, selection rows, uint32_t first, vec *out,
+                              fletch_error *err) {
+    vec values;
+    fletch_status status = evaluate(ev, e, rows, &values, err);
+    if (status == FLETCH_OK) return vec_copy(&values, NULL, rows.count, out, NULL, first, &ev->scratch, err);
+    if (status != FLETCH_VALUE) return status;
+    if (rows.count == 1) {
+        vec_set_null(out, first);
+        return FLETCH_OK;
+    }
+    const uint32_t *all = rows.rows ? rows.rows : vec_identity_rows();
+    uint32_t half = rows.count / 2;
+    TRY(try_rows(ev, e, (selection){rows.input, all, half}, first, out, err));
+    return try_rows(ev, e, (selection){rows.input, all + half, rows.count - half}, first + half, out, err);
+}
+
 static fletch_status evaluate_row_order(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
     const batch *input = rows.input;
     i128 first = (i128)((uint64_t)input->morsel.part << 32 | input->morsel.index) << 64 | input->first_row;
@@ -348,6 +365,9 @@ static fletch_status evaluate(evaluator *ev, const expr *e, selection rows, vec 
     case EXPR_CALL: return evaluate_call(ev, e, rows, out, err);
     case EXPR_AND:
     case EXPR_OR: return evaluate_logic(ev, e, rows, out, err);
+    case EXPR_TRY:
+        TRY(vec_alloc(e->type, rows.count, &ev->scratch, out, err));
+        return try_rows(ev, e->args[0], rows, 0, out, err);
     case EXPR_CASE: return evaluate_case(ev, e, rows, out, err);
     default: return evaluate_coalesce(ev, e, rows, out, err);
     }

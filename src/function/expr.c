@@ -263,8 +263,9 @@ void expr_append_text(const expr *e, buf *out) {
     case EXPR_AND: append_args(e, SLICE(" AND "), out); break;
     case EXPR_OR: append_args(e, SLICE(" OR "), out); break;
     case EXPR_CASE:
+    case EXPR_TRY:
     case EXPR_COALESCE:
-        buf_append_text(out, e->kind == EXPR_CASE ? "case" : "coalesce");
+        buf_append_text(out, e->kind == EXPR_CASE ? "case" : e->kind == EXPR_TRY ? "try" : "coalesce");
         append_args(e, SLICE(", "), out);
         break;
     }

@@ -13,7 +13,8 @@ typedef enum {
     EXPR_AND,
     EXPR_OR,
     EXPR_CASE, /* Condition, result, condition, result, ..., the result for all other rows. */
-    EXPR_COALESCE
+    EXPR_COALESCE,
+    EXPR_TRY /* NULL for the rows that its argument fails on. */
 } expr_kind;
 
 typedef struct expr expr;

@@ -3,6 +3,7 @@
  * A macro's body is parsed for each call, with the trees of the arguments in place of its parameters. So it can hold
  * whatever the grammar can, and the binder sees nothing of it. */
 #include "base/words.h"
+#include "function/cast.h"
 #include "plan/bind.h"
 #include "sql/ast_build.h"
 #include "sql/parser.h"
@@ -83,6 +84,10 @@ expr *bind_created_call(const expr_scope *scope, const ast_expr *call) {
     const ast_expr *body = names->expand_macro(
         names->context, b, call, scope->select->binder->is_row_expression ? MACRO_IN_ROW : MACRO_AS_VALUE);
     if (body) return bind_body(scope, call, body);
+    if (slice_is(call->text, "current_setting") && call->args.count == 1) {
+        expr *setting = expr_coerce(b, bind_expr(scope, call->args.items[0]), type_of(TYPE_VARCHAR));
+        return names->read_setting(b, vec_text(expr_require_constant(b, setting, "the name of a setting"), 0));
+    }
     if (!words_contain("nextval currval", call->text)) return NULL;
     expr *name = call->args.count == 1 ? bind_expr(scope, call->args.items[0]) : NULL;
     b->sql_offset = call->sql_offset;

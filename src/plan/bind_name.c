@@ -4,6 +4,7 @@
  * row; the same in each query around this one; and only then a field that the sample lacks, because looking for that
  * means reading the files. */
 #include "base/suggest.h"
+#include "base/words.h"
 #include "function/nested/struct.h"
 #include "plan/bind.h"
 
@@ -239,6 +240,9 @@ static expr *find_in(const expr_scope *scope, effort level, const slice *names, 
 expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name) {
     *found_name = names[count - 1];
     for (effort level = TRY_KNOWN; level <= TRY_ABSENT; level++) {
+        /* These functions need no parentheses, unless a column has their name. */
+        if (level == TRY_ABSENT && count == 1 && words_contain("current_time localtime localtimestamp", names[0]))
+            return expr_call(scope->select->binder->b, names[0], NULL, 0);
         expr *value = find_in(scope, level, names, count, found_name);
         if (value) return value;
     }

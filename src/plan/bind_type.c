@@ -1,7 +1,9 @@
 #include "base/number_text.h"
 #include "base/suggest.h"
+#include "base/words.h"
 #include "plan/bind.h"
 #include "sql/parser.h"
+#include "vector/enum.h"
 
 static const type *bind_decimal(builder *b, const ast_type *ast) {
     size_t count = ast->parameters.count;
@@ -39,6 +41,8 @@ static _Noreturn void fail_unknown_type(builder *b, slice name) {
     static const char *const common[] = {"BOOLEAN", "INTEGER", "BIGINT",    "HUGEINT",     "DOUBLE",   "FLOAT",
                                          "DECIMAL", "VARCHAR", "BLOB",      "DATE",        "TIME",     "JSON",
                                          "UUID",    "VARIANT", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL", "SMALLINT"};
+    if (words_contain("UHUGEINT UINT128 BIGNUM VARINT", name))
+        bld_fail_hint(b, "HUGEINT holds 38 digits", "the type %s is not supported", EXCERPT(name));
     suggestion nearest = {name};
     for (size_t i = 0; i < COUNT_OF(common); i++) suggestion_offer(&nearest, slice_of(common[i]));
     bld_fail_hint(b, suggestion_advice(&nearest).text, "there is no type named \"%s\"", EXCERPT(name));
@@ -46,6 +50,7 @@ static _Noreturn void fail_unknown_type(builder *b, slice name) {
 
 const type *bind_type(builder *b, const ast_type *ast) {
     if (ast->known) return ast->known;
+    if (ast->labels.count) return type_enum(b, ast->labels.items, ast->labels.count);
     size_t child_count = ast->children.count;
     if (slice_is(ast->name, "LIST") && child_count == 1) return type_list(b, bind_type(b, ast->children.items[0]));
     if (slice_is(ast->name, "MAP") && child_count == 2)

@@ -32,6 +32,7 @@ typedef struct catalog {
     /* nextval, or else currval. */
     expr *(*read_sequence)(void *context, builder *b, slice name, bool advances);
     void *context;
+    expr *(*read_setting)(builder *b, slice name);
 } catalog;
 
 /* Fills `out` as it goes, so that its scans can be examined after a failure too. If any scan has unsettled paths, the

@@ -188,6 +188,8 @@ plan *plan_read_shared(builder *b, query_plan *query, shared_plan *shared, expr_
 /* Makes `query` a constant table. */
 void plan_constant_table(builder *b, query_plan *query, const type *columns, expr_list cells);
 
+/* Makes the outputs fit for a result or a file. See expr_for_output. */
+void plan_prepare_output(builder *b, query_plan *query);
 /* Makes a bound plan one that can run and, unless the settings say not to, one that runs fast. See optimize.c. */
 void plan_optimize(builder *b, query_plan *query);
 /* Drops what is not needed, fills the scans' requests, and makes the root's batches exactly the query's outputs. */

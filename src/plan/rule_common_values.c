@@ -14,7 +14,8 @@ typedef struct {
 static expr *look_for_repeat(builder *b, expr *e, void *context) {
     search *s = context;
     if (e->kind < EXPR_CALL || s->repeated || s->seen.count == MAX_CANDIDATES) return e;
-    for (size_t i = 0; i < (e->kind == EXPR_CALL ? e->arg_count : 1); i++) look_for_repeat(b, e->args[i], s);
+    for (size_t i = 0; i < (e->kind == EXPR_CALL ? e->arg_count : e->kind != EXPR_TRY); i++)
+        look_for_repeat(b, e->args[i], s);
     for (size_t i = 0; !s->repeated && i < s->seen.count; i++)
         if (expr_equal(s->seen.items[i], e) && !expr_is_volatile(e) && !expr_has_kind(e, EXPR_ROW_ORDER))
             s->repeated = e;

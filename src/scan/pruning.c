@@ -34,6 +34,7 @@ static bool has_bounds(const type *t) { return !type_is_nested(t) && t->id != TY
 
 /* Such a cast keeps the order of values, and makes none of them NULL. */
 static bool keeps_order(const expr *e) {
+    if (expr_is_call_of(e, "cast_in_zone")) return false;
     if (!expr_is_call_of(e, "cast") || (e->option != CAST_EXACT && e->option != CAST_EXPLICIT)) return false;
     const type *from = e->args[0]->type, *to = e->type;
     if (type_is_float(from)) return to->id == TYPE_DOUBLE;

@@ -15,6 +15,7 @@ struct ast_type {
     slice name;                   /* Words joined by one space ("DOUBLE PRECISION"). T[] is "LIST" with one child. */
     LIST_OF(int64_t) parameters;  /* DECIMAL(18, 3), VARCHAR(20) */
     LIST_OF(ast_type *) children; /* LIST, MAP and STRUCT */
+    ast_name_list labels;         /* ENUM */
     slice field_name;             /* Of a STRUCT's child. */
     const struct type *known;     /* Instead of all that, in a cast that the engine adds. */
 };

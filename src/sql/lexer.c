@@ -47,9 +47,9 @@ static const char *const function_only_words[] = {
     "right", "semi",   "similar", "tablesample",   "unpack",  "verbose"};
 
 /* The symbols of more than one byte. None comes after one that it starts with. */
-static const char *const long_symbols[] = {
-    "!~~*", "!~~", "!~*", "!~", "!=", "~~~", "~~*", "~~", "~*", "->>", "->", "<->", "<=>", "<=", "<>",
-    "<<",   "<@",  ">=",  ">>", "==", "=>",  "::",  ":=", "||", "&&",  "**", "//",  "^@",  "@>"};
+static const char *const long_symbols[] = {"!~~*", "!~~", "!~*", "!~",  "!=", "~~~", "~~*", "~~", "~*", "->>", "->",
+                                           "<<=",  ">>=", "<->", "<=>", "<=", "<>",  "<<",  "<@", ">=", ">>",  "==",
+                                           "=>",   "::",  ":=",  "||",  "&&", "**",  "//",  "^@", "@>"};
 
 static char byte_at(slice text, size_t at) { return at < text.size ? text.data[at] : '\0'; }
 

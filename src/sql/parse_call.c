@@ -56,11 +56,29 @@ static ast_expr *parse_trim(parser *p, const token *at) {
     return parse_other_args(p, syn_call(p, at, name, text, first));
 }
 
+static ast_expr *parse_overlay(parser *p, const token *at) {
+    ast_expr *call = syn_call(p, at, "overlay", syn_expression(p), NULL);
+    if (!syn_take(p, "PLACING")) return parse_other_args(p, call);
+    syn_add_arg(p, call, syn_expression(p));
+    syn_expect(p, "FROM");
+    syn_add_arg(p, call, syn_expression(p));
+    if (syn_take(p, "FOR")) syn_add_arg(p, call, syn_expression(p));
+    syn_expect(p, ")");
+    return call;
+}
+
+static ast_expr *parse_split_to_table(parser *p, const token *at) {
+    ast_expr *pieces = syn_call(p, at, "regexp_split_to_array", syn_expression(p), NULL);
+    return syn_call(p, at, "unnest", parse_other_args(p, pieces), NULL);
+}
+
 static const struct {
     const char *pattern;
     ast_expr *(*parse)(parser *p, const token *at);
 } special_forms[] = {{"CAST (|TRY_CAST (", parse_cast},
                      {"EXTRACT (", parse_extract},
+                     {"OVERLAY (", parse_overlay},
+                     {"REGEXP_SPLIT_TO_TABLE (", parse_split_to_table},
                      {"POSITION (", parse_position},
                      {"SUBSTRING (", parse_substring},
                      {"TRIM (", parse_trim}};
@@ -114,7 +132,7 @@ ast_expr *syn_function_call(parser *p, ast_expr *receiver) {
     if (!receiver) {
         for (size_t i = 0; i < COUNT_OF(special_forms); i++)
             if (syn_take(p, special_forms[i].pattern)) return special_forms[i].parse(p, name);
-        syn_refuse(p, "COLUMNS|UNPACK|GROUPING|GROUPING_ID|OVERLAY", NULL);
+        syn_refuse(p, "COLUMNS|UNPACK|GROUPING|GROUPING_ID", NULL);
     }
     ast_expr *call = begin_call(p);
     if (receiver) syn_add_arg(p, call, receiver);
@@ -128,7 +146,7 @@ ast_expr *syn_function_call(parser *p, ast_expr *receiver) {
         syn_expect(p, ")");
     }
     syn_over(p, call);
-    return call;
+    return syn_apply_collation(p, call);
 }
 
 ast_expr *syn_table_function_call(parser *p) {

@@ -13,6 +13,7 @@ typedef enum {
     BINDS_PRODUCT,
     BINDS_POWER,
     BINDS_TIME_ZONE,
+    BINDS_COLLATE,
     BINDS_SIGN
 } precedence;
 
@@ -24,6 +25,7 @@ typedef enum {
     FORM_AND,
     FORM_OR,
     FORM_TRUTH,
+    FORM_COLLATE,
     FORM_BETWEEN,
     FORM_IN,
     FORM_LIKE,
@@ -81,6 +83,8 @@ static const operator_def operators[] = {
     {"&", BINDS_OTHER, "&"},
     {"<<", BINDS_OTHER, "<<"},
     {">>", BINDS_OTHER, ">>"},
+    {"<<=", BINDS_OTHER, "<<="},
+    {">>=", BINDS_OTHER, ">>="},
     {"&&", BINDS_OTHER, "list_has_any"},
     {"@>", BINDS_OTHER, "list_has_all"},
     {"<@", BINDS_OTHER, "list_has_all", FORM_SWAPPED},
@@ -95,6 +99,7 @@ static const operator_def operators[] = {
     {"%", BINDS_PRODUCT, "%"},
     {"**|^", BINDS_POWER, "**"},
     {"AT TIME ZONE", BINDS_TIME_ZONE, "timezone", FORM_SWAPPED},
+    {"COLLATE", BINDS_COLLATE, NULL, FORM_COLLATE},
 };
 
 /* A pattern cannot spell these two, since bars separate its phrases. */
@@ -108,7 +113,6 @@ static const operator_def *next_operator(parser *p) {
     if (t->text.data[0] == '|') return t->text.size == 2 ? &concatenation : &bitwise_or;
     for (size_t i = 0; i < COUNT_OF(operators); i++)
         if (syn_at(p, operators[i].pattern)) return &operators[i];
-    syn_refuse(p, "COLLATE", NULL);
     if (syn_take(p, "IS NOT|IS")) syn_fail_expected(p, "NULL, TRUE, FALSE or DISTINCT FROM");
     if (syn_take(p, "NOT")) syn_fail_expected(p, "IN, LIKE, BETWEEN or NULL");
     return NULL;
@@ -177,6 +181,7 @@ static ast_expr *parse_path(parser *p) {
 static ast_expr *parse_operation(parser *p, const operator_def *op, const token *at, ast_expr *left) {
     switch (op->form) {
     case FORM_POSTFIX: return syn_call(p, at, op->function, left, NULL);
+    case FORM_COLLATE: return syn_collate(p, at, left);
     case FORM_IN: return parse_in(p, at, left);
     case FORM_PATH: return syn_call(p, at, op->function, left, parse_path(p));
     case FORM_TRUTH: {
@@ -223,7 +228,7 @@ static ast_expr *parse_operators(parser *p, precedence weakest) {
             syn_take(p, op->pattern);
         else
             p->next++;
-        left = syn_span(p, start, parse_operation(p, op, at, left));
+        left = syn_span(p, start, syn_apply_collation(p, parse_operation(p, op, at, left)));
         if (op->is_negated) left = syn_span(p, start, syn_call(p, at, "not", left, NULL));
     }
     syn_leave(p);

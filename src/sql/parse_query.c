@@ -34,7 +34,7 @@ static bool take_by_clause(parser *p, const char *keyword) {
 }
 
 static ast_order parse_order(parser *p, ast_expr *value) {
-    ast_order order = {.value = value, .is_descending = syn_take(p, "DESC|DESCENDING")};
+    ast_order order = {.value = syn_collation_key(p, value), .is_descending = syn_take(p, "DESC|DESCENDING")};
     order.is_ascending = !order.is_descending && syn_take(p, "ASC|ASCENDING");
     if (!syn_take(p, "NULLS")) return order;
     order.nulls = syn_at(p, "FIRST") ? AST_NULLS_FIRST : AST_NULLS_LAST;

@@ -31,8 +31,20 @@ static ast_type *parse_scalar_type(parser *p) {
         if (!syn_is_label(p->next) || p->next->word == WORD_RESERVED) syn_fail_expected(p, "a type");
         t->name = p->next++->text;
     }
-    if (syn_take(p, "(")) parse_parameters(p, t);
+    if (!syn_take(p, "( )") && syn_take(p, "(")) parse_parameters(p, t);
     if (is_time) take_name_words(p, t, TIME_ZONE_SUFFIXES);
+    return t;
+}
+
+static ast_type *parse_enum(parser *p) {
+    ast_type *t = syn_plain_type(p, p->next, "ENUM");
+    p->next += 2;
+    if (syn_starts_query(p->next)) syn_fail_unsupported(p, "an ENUM whose labels come from a query");
+    do {
+        if (p->next->kind != TOKEN_STRING) syn_fail_expected(p, "a label in single quotes");
+        LIST_PUSH(p->b, &t->labels, p->next++->text);
+    } while (syn_more_items(p));
+    syn_end_list(p, ")");
     return t;
 }
 
@@ -59,10 +71,11 @@ static ast_type *parse_nested_type(parser *p, uint32_t *height) {
 /* Brackets nest a type without recursion here, so its `height` is counted apart from the parser's depth. */
 static ast_type *parse_type(parser *p, uint32_t *height) {
     syn_enter(p);
-    syn_refuse(p, "ENUM (", "the ENUM type");
     syn_refuse(p, "UNION (", "the UNION type");
     *height = 1;
-    ast_type *t = syn_at(p, "STRUCT (|ROW (|MAP (") ? parse_nested_type(p, height) : parse_scalar_type(p);
+    ast_type *t = syn_at(p, "ENUM (")                 ? parse_enum(p)
+                  : syn_at(p, "STRUCT (|ROW (|MAP (") ? parse_nested_type(p, height)
+                                                      : parse_scalar_type(p);
     for (const token *at = p->next; syn_take(p, "[ ]|ARRAY"); at = p->next) {
         ast_type *list = syn_plain_type(p, at, "LIST");
         LIST_PUSH(p->b, &list->children, t);

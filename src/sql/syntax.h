@@ -132,6 +132,11 @@ ast_expr *syn_comprehension(parser *p, const token *start);
 void syn_over(parser *p, ast_expr *call);
 void syn_window_clauses(parser *p, ast_query *query);
 
+/* parse_collation.c. The first follows COLLATE. The others put it into effect, in a comparison or in a key. */
+ast_expr *syn_collate(parser *p, const token *at, ast_expr *value);
+ast_expr *syn_apply_collation(parser *p, ast_expr *call);
+ast_expr *syn_collation_key(parser *p, ast_expr *value);
+
 /* parse_parameter.c */
 ast_expr *syn_parameter(parser *p);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/number_text.h"
+#include "vector/enum.h"
 
 #define PLAIN(name, layout, width) [TYPE_##name] = {#name, {TYPE_##name, LAYOUT_##layout, width}}
 static const struct {
@@ -20,7 +21,8 @@ static const struct {
     PLAIN(UUID, I128, 16),       PLAIN(VARCHAR, STR, 16),       PLAIN(JSON, STR, 16),
     PLAIN(BLOB, STR, 16),        PLAIN(VARIANT, STR, 16),       PLAIN(ANY, U8, 1),
     PLAIN(TIME_NS, I64, 8),      PLAIN(TIMESTAMPTZ_NS, I64, 8), PLAIN(DURATION, I128, 16),
-    PLAIN(INTERVAL_NS, STR, 16),
+    PLAIN(INTERVAL_NS, STR, 16), PLAIN(TIMETZ, I64, 8),         PLAIN(BIT, STR, 16),
+    PLAIN(INET, STR, 16),
 };
 
 static const struct {
@@ -54,6 +56,8 @@ static const struct {
     {"TIMESTAMP WITHOUT TIME ZONE", TYPE_TIMESTAMP},
     {"TIMESTAMP WITH TIME ZONE", TYPE_TIMESTAMPTZ},
     {"TIME WITHOUT TIME ZONE", TYPE_TIME},
+    {"TIME WITH TIME ZONE", TYPE_TIMETZ},
+    {"BITSTRING", TYPE_BIT},
     {"GUID", TYPE_UUID},
     {"TEXT", TYPE_VARCHAR},
     {"STRING", TYPE_VARCHAR},
@@ -158,6 +162,7 @@ bool type_equal(const type *a, const type *b) {
     for (size_t i = 0; i < a->field_count; i++)
         if (!slice_equal(a->fields[i].name, b->fields[i].name) || !type_equal(a->fields[i].type, b->fields[i].type))
             return false;
+    if (a->labels) return enum_labels_equal(a->labels, b->labels);
     if (a->members) return type_equal(a->members, b->members);
     return !a->element || type_equal(a->element, b->element);
 }
@@ -196,18 +201,23 @@ const type *type_named(slice name) {
 
 typedef void (*text_sink)(void *context, slice text);
 
+static void spell_quoted(slice text, slice quote, text_sink emit, void *context) {
+    emit(context, quote);
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == quote.data[0]) emit(context, quote);
+        emit(context, (slice){text.data + i, 1});
+    }
+    emit(context, quote);
+}
+
 static void spell_identifier(slice name, text_sink emit, void *context) {
     bool is_plain = name.size && !ascii_is_digit(name.data[0]);
     for (size_t i = 0; i < name.size; i++)
         is_plain &= ascii_is_letter(name.data[i]) || ascii_is_digit(name.data[i]) || name.data[i] == '_';
-    if (is_plain) {
+    if (is_plain)
         emit(context, name);
-        return;
-    }
-    emit(context, SLICE("\""));
-    for (size_t i = 0; i < name.size; i++)
-        emit(context, name.data[i] == '"' ? SLICE("\"\"") : (slice){name.data + i, 1});
-    emit(context, SLICE("\""));
+    else
+        spell_quoted(name, SLICE("\""), emit, context);
 }
 
 static void spell(const type *t, text_sink emit, void *context) {
@@ -241,6 +251,15 @@ static void spell(const type *t, text_sink emit, void *context) {
         }
         emit(context, SLICE(")"));
         break;
+    case TYPE_ENUM:
+        emit(context, SLICE("ENUM("));
+        for (size_t i = 0; i < t->labels->count; i++) {
+            if (i) emit(context, SLICE(", "));
+            spell_quoted(t->labels->texts[i], SLICE("'"), emit, context);
+        }
+        emit(context, SLICE(")"));
+        break;
+    case TYPE_TIMETZ: emit(context, SLICE("TIME WITH TIME ZONE")); break;
     case TYPE_TIMESTAMPTZ: emit(context, SLICE("TIMESTAMP WITH TIME ZONE")); break;
     default: emit(context, slice_of(plain_types[t->id].name));
     }
@@ -265,6 +284,7 @@ type_label type_label_of(const type *t) {
 
 const type *type_plain_copy(builder *b, const type *t) {
     if (t->id == TYPE_DECIMAL) return type_decimal(t->precision, t->scale);
+    if (t->id == TYPE_ENUM) return type_enum(b, t->labels->texts, t->labels->count);
     if (!type_is_nested(t) && t->id != TYPE_WIDE_DECIMAL && t->id != TYPE_OPAQUE) return type_of(t->id);
     type *copy = BLD_NEW(b, type, 1);
     field *fields = BLD_NEW(b, field, t->field_count);

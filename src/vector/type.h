@@ -25,11 +25,16 @@ typedef enum {
     TYPE_TIMESTAMP_MS,
     TYPE_TIMESTAMP, /* Microseconds. */
     TYPE_TIMESTAMP_NS,
-    TYPE_TIMESTAMPTZ, /* Microseconds, shown in UTC. */
+    TYPE_TIMESTAMPTZ, /* Microseconds since 1970 in UTC, shown in the session's zone. */
     TYPE_TIMESTAMPTZ_NS,
     TYPE_INTERVAL,
     TYPE_DURATION, /* Nanoseconds, in 128 bits, which hold Arrow's durations in any unit. */
     TYPE_UUID,     /* Its 128 bits with the top one flipped, so that it sorts as a signed integer. */
+    /* Results and files get the next four as text. */
+    TYPE_TIMETZ, /* See timetz_pack. */
+    TYPE_ENUM,   /* See enum.h. */
+    TYPE_BIT,    /* A string of the characters 0 and 1, never empty. */
+    TYPE_INET,   /* A string that ip_pack made. */
     TYPE_VARCHAR,
     TYPE_JSON, /* Well-formed JSON text, compared as text. */
     TYPE_BLOB,
@@ -84,6 +89,9 @@ struct type {
      * type_equal ignores. Export takes the children from our own children. See vector/arrow/schema.h. */
     const struct ArrowSchema *origin;
     struct arrow_order *order; /* Optional, if the origin is an ordered dictionary. See vector/arrow/dictionary.h. */
+    const struct enum_labels *labels; /* ENUM */
+    const struct time_zone
+        *zone; /* Optional: where a zoned timestamp is shown, if not in UTC. type_equal ignores it. */
 };
 
 /* For types with no parameters. */
@@ -122,6 +130,7 @@ static inline bool type_is_span(const type *t) {
 }
 static inline bool type_is_encoded(const type *t) { return t->id >= TYPE_WIDE_DECIMAL && t->id <= TYPE_OPAQUE; }
 static inline bool type_is_temporal(const type *t) { return t->id >= TYPE_DATE && t->id <= TYPE_DURATION; }
+static inline bool type_leaves_as_text(const type *t) { return t->id >= TYPE_TIMETZ && t->id <= TYPE_INET; }
 static inline bool type_is_nested(const type *t) { return t->layout >= LAYOUT_LIST; }
 /* A struct whose fields have no names, as (1, 2) makes. In data, "" is a name like any other. */
 static inline bool type_is_tuple(const type *t) { return !t->is_open && t->field_count && !t->fields[0].name.size; }

@@ -101,9 +101,13 @@ value_writer value_json_writer(const type *t) {
     case TYPE_DOUBLE: return write_double;
     case TYPE_OPAQUE: return write_opaque;
     case TYPE_INTERVAL_NS:
+    case TYPE_TIMETZ:
+    case TYPE_BIT:
+    case TYPE_INET:
     case TYPE_UUID: return write_in_quotes;
     case TYPE_VARCHAR: return write_string;
     case TYPE_JSON: return write_json;
+    case TYPE_ENUM:
     case TYPE_BLOB: return write_any_as_string;
     case TYPE_VARIANT: return write_variant;
     default: return value_text_writer(t);

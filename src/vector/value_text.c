@@ -2,9 +2,12 @@
 #include "vector/value_text.h"
 
 #include "base/binary_text.h"
+#include "base/ip_address.h"
 #include "base/number_text.h"
 #include "base/time_text.h"
+#include "base/time_zone.h"
 #include "vector/encoded.h"
+#include "vector/enum.h"
 #include "vector/pack.h"
 #include "vector/variant.h"
 
@@ -76,11 +79,30 @@ static void write_opaque(const vec *v, uint32_t slot, buf *out) {
 }
 
 static void write_timestamp(const vec *v, uint32_t slot, buf *out) {
-    char *at = buf_reserve(out, TIME_TEXT_BYTES);
+    char *at = buf_reserve(out, 2 * (size_t)TIME_TEXT_BYTES);
     if (!at) return;
-    at = format_timestamp(at, VEC_DATA(v, int64_t)[slot], type_units_per_second(v->type), ' ');
-    bool has_offset = type_is_zoned(v->type) && ascii_is_digit(at[-1]); /* The infinities have none. */
-    buf_commit(out, has_offset ? mempcpy(at, "+00", 3) : at);
+    int64_t value = VEC_DATA(v, int64_t)[slot], per_second = type_units_per_second(v->type);
+    bool is_finite = value != TIMESTAMP_INFINITY && value != -TIMESTAMP_INFINITY;
+    int32_t offset = v->type->zone && is_finite ? zone_offset_at(v->type->zone, floor_divide(value, per_second)) : 0;
+    i128 local = (i128)value + (i128)offset * per_second;
+    if (local <= -TIMESTAMP_INFINITY || local >= TIMESTAMP_INFINITY) offset = 0; /* Only UTC can show it. */
+    at = format_timestamp(at, value + offset * per_second, per_second, ' ');
+    buf_commit(out, type_is_zoned(v->type) && is_finite ? format_offset(at, offset) : at);
+}
+
+static void write_timetz(const vec *v, uint32_t slot, buf *out) {
+    int64_t value = VEC_DATA(v, int64_t)[slot];
+    char *at = buf_reserve(out, TIME_TEXT_BYTES);
+    if (at) buf_commit(out, format_offset(format_time(at, timetz_micros(value)), timetz_offset(value)));
+}
+
+static void write_enum(const vec *v, uint32_t slot, buf *out) {
+    buf_append_slice(out, v->type->labels->texts[VEC_DATA(v, uint32_t)[slot]]);
+}
+
+static void write_inet(const vec *v, uint32_t slot, buf *out) {
+    char *at = buf_reserve(out, IP_TEXT_BYTES);
+    if (at) buf_commit(out, format_ip_address(at, ip_unpack(vec_slot_text(v, slot))));
 }
 
 static void write_string(const vec *v, uint32_t slot, buf *out) { buf_append_slice(out, vec_slot_text(v, slot)); }
@@ -197,6 +219,10 @@ value_writer value_text_writer(const type *t) {
         [TYPE_TIMESTAMPTZ] = write_timestamp,
         [TYPE_INTERVAL] = write_interval,
         [TYPE_UUID] = write_uuid,
+        [TYPE_TIMETZ] = write_timetz,
+        [TYPE_ENUM] = write_enum,
+        [TYPE_BIT] = write_string,
+        [TYPE_INET] = write_inet,
         [TYPE_VARCHAR] = write_string,
         [TYPE_JSON] = write_string,
         [TYPE_BLOB] = write_blob,

@@ -7,7 +7,13 @@ static conversion begin_conversion(const fn_call *call, vec *in) {
     *in = call->args[0];
     in->form = VEC_FLAT; /* A constant comes as one row. */
     in->count = call->row_count;
-    return (conversion){(cast_mode)call->expr->option, call->mem, &call->eval->text, call->err};
+    const query_env *env = call->eval->env;
+    return (conversion){(cast_mode)call->expr->option,
+                        call->mem,
+                        &call->eval->text,
+                        call->err,
+                        .zone = env->settings.zone,
+                        .offset_seconds = zone_offset_of_timestamp(env->settings.zone, env->started_us)};
 }
 
 static fletch_status end_conversion(const fn_call *call, const conversion *c, fletch_status status) {
@@ -37,6 +43,9 @@ static fletch_status as_number_kernel(const fn_call *call, vec *out) {
 
 static const fn_def cast_function = {
     "cast", {TYPE_ANY}, TYPE_ANY, cast_kernel, .flags = FN_BUILDS_RESULT | FN_INTERNAL};
+/* Its alias tells those who rely on the order of values that clocks may be turned back. */
+static const fn_def zone_cast_function = {
+    "cast cast_in_zone", {TYPE_ANY}, TYPE_ANY, cast_kernel, .flags = FN_BUILDS_RESULT | FN_INTERNAL};
 static const fn_def as_number_function = {
     "as_number", {TYPE_ANY}, TYPE_VARIANT, as_number_kernel, .flags = FN_INTERNAL};
 
@@ -81,7 +90,10 @@ expr *expr_cast(builder *b, expr *e, const type *to, cast_mode mode) {
     if (!conversion_exists(e->type, to)) bld_fail(b, "cannot cast %s to %s", TYPE_NAME(e->type), TYPE_NAME(to));
     if (is_written && shares_no_field(e->type, to))
         bld_fail(b, "cannot cast %s to %s: they have no field in common", TYPE_NAME(e->type), TYPE_NAME(to));
-    return bind_conversion(b, &cast_function, e, to, mode);
+    if (!b->env->settings.zone) return bind_conversion(b, &cast_function, e, to, mode);
+    if (type_contains(to, TYPE_VARCHAR) || type_contains(to, TYPE_JSON)) e = expr_in_session_zone(b, e);
+    bool ignores_zone = type_is_number(to) || (is_instant(e->type) && type_is_zoned(e->type) == type_is_zoned(to));
+    return bind_conversion(b, ignores_zone ? &cast_function : &zone_cast_function, e, to, mode);
 }
 
 expr *expr_as_number(builder *b, expr *e) {
@@ -103,7 +115,10 @@ expr *expr_narrow_constant(builder *b, expr *e, const type *to) {
     if (!expr_is_constant(e) || to->id == TYPE_NULL || to->layout >= LAYOUT_STR) return NULL;
     if (type_equal(e->type, to)) return e;
     if (expr_is_null(e)) return NULL;
-    if (e->type->id == TYPE_VARCHAR) return constant_parses_as(e, to) ? expr_cast(b, e, to, CAST_EXACT) : NULL;
+    if (e->type->id == TYPE_VARCHAR) {
+        expr *parsed = constant_parses_as(e, to) ? expr_cast(b, e, to, CAST_EXACT) : NULL;
+        return parsed && expr_is_constant(parsed) ? parsed : NULL; /* Midnight in UTC is none in another zone. */
+    }
     if (!may_narrow(e->type, to)) return NULL;
     if (type_is_integer(e->type) && type_is_integer(to)) {
         i128 value = vec_integer(&e->value, 0);

@@ -28,7 +28,11 @@ bool conversion_exists(const type *from, const type *to) {
     if (from->id == TYPE_NULL) return true;
     if (to->id == TYPE_NULL) return false;
     if (type_contains(to, TYPE_OPAQUE) && !type_is_nested(from)) return type_equal(from, to);
-    if (holds_any_value(from) || holds_any_value(to)) return true;
+    if (holds_any_value(from) || holds_any_value(to) || from->id == TYPE_ENUM) return true;
+    if (from->id != to->id && (from->id == TYPE_BIT || to->id == TYPE_BIT))
+        return bit_conversion_exists(from->id == TYPE_BIT ? to : from);
+    if (to->id == TYPE_TIMETZ) return from->id == to->id || type_is_time(from) || type_is_timestamp(from);
+    if (from->id == TYPE_TIMETZ) return type_is_time(to);
     if (type_is_any_number(from) && type_is_any_number(to)) return true;
     if (type_is_span(from)) return type_is_span(to);
     if (type_is_time(from)) return type_is_time(to);
@@ -140,17 +144,18 @@ static fletch_status blobs_to_uuids(conversion *c, const vec *in, vec *out) {
     return FLETCH_OK;
 }
 
-static bool keeps_its_bytes(const type *from, const type *to) {
+static bool keeps_its_bytes(const conversion *c, const type *from, const type *to) {
     if (from->id == TYPE_DECIMAL && to->id == TYPE_DECIMAL)
         return from->layout == to->layout && from->scale == to->scale && from->precision <= to->precision;
     if (type_is_timestamp(from) && type_is_timestamp(to))
-        return type_units_per_second(from) == type_units_per_second(to);
-    return (from->id == TYPE_JSON && to->id == TYPE_VARCHAR) || type_equal(from, to);
+        return type_units_per_second(from) == type_units_per_second(to) &&
+               (!c->zone || type_is_zoned(from) == type_is_zoned(to));
+    return ((from->id == TYPE_JSON || from->id == TYPE_BIT) && to->id == TYPE_VARCHAR) || type_equal(from, to);
 }
 
 fletch_status convert_vector(conversion *c, const vec *in, const type *to, vec *out) {
     const type *from = in->type;
-    if (keeps_its_bytes(from, to)) {
+    if (keeps_its_bytes(c, from, to)) {
         *out = *in;
         out->type = to;
         return FLETCH_OK;
@@ -159,6 +164,11 @@ fletch_status convert_vector(conversion *c, const vec *in, const type *to, vec *
         vec variants;
         TRY(json_to_variants(c, in, &variants));
         return convert_vector(c, &variants, to, out);
+    }
+    if (from->id == TYPE_ENUM && to->id != TYPE_JSON) {
+        vec labels;
+        TRY(convert_enums_to_text(c, in, &labels));
+        return convert_vector(c, &labels, to, out);
     }
     TRY(vec_alloc(to, in->count, c->mem, out, c->err));
     if (from->id == TYPE_NULL) {
@@ -172,9 +182,10 @@ fletch_status convert_vector(conversion *c, const vec *in, const type *to, vec *
     if (holds_any_value(to)) return write_as_strings(c, in, out);
     if (holds_any_value(from)) return convert_text_to_scalars(c, in, out);
     if (from->id == TYPE_WIDE_DECIMAL || to->id == TYPE_WIDE_DECIMAL) return convert_wide_decimals(c, in, out);
+    if (from->id == TYPE_BIT || to->id == TYPE_BIT) return convert_bits(c, in, out);
     if (type_is_span(from)) return convert_spans(c, in, out);
     if (is_numeric(from)) return convert_numbers(c, in, out);
-    if (type_is_temporal(from)) return convert_times(c, in, out);
+    if (type_is_temporal(from) || from->id == TYPE_TIMETZ) return convert_times(c, in, out);
     if (type_is_nested(from)) return convert_nested(c, in, out);
     return from->id == TYPE_UUID ? uuids_to_blobs(c, in, out) : blobs_to_uuids(c, in, out);
 }

@@ -44,7 +44,7 @@ fletch_status convert_wide_decimals(conversion *c, const vec *in, vec *out) {
         TRY(buf_status(c->text, c->err));
         if (out->type->id == TYPE_WIDE_DECIMAL)
             TRY(store_wide_decimal(c, buf_slice(c->text), false, in, slot, out));
-        else if (!parse_scalar(buf_slice(c->text), false, out, slot))
+        else if (!parse_scalar(&(conversion){CAST_EXPLICIT}, buf_slice(c->text), out, slot))
             TRY(convert_reject(c, in, slot, out));
     }
     return FLETCH_OK;

@@ -9,6 +9,7 @@
 #include "function/cast/convert.h"
 #include "function/short_integer.h"
 #include "vector/encoded.h"
+#include "vector/enum.h"
 #include "vector/variant.h"
 
 #define MAX_GROUPED_NUMBER_BYTES 128
@@ -85,27 +86,81 @@ ALWAYS_INLINE int64_t utc_micros(const moment *m) {
     return m->nanos / NANOS_PER_MICRO - m->offset_seconds * US_PER_SECOND;
 }
 
-ALWAYS_INLINE bool parse_date(slice text, bool is_exact, int32_t *out) {
-    moment m;
-    if (!parse_moment(text, &m)) return false;
-    int64_t micros = utc_micros(&m), days = m.days + floor_divide(micros, US_PER_DAY);
-    *out = (int32_t)days;
-    return days >= -DATE_INFINITY && days <= DATE_INFINITY && !(is_exact && micros % US_PER_DAY);
+ALWAYS_INLINE bool is_infinite(const moment *m) { return m->days == DATE_INFINITY || m->days == -DATE_INFINITY; }
+ALWAYS_INLINE int64_t written_seconds(const moment *m) {
+    return m->days * SECONDS_PER_DAY + m->nanos / (NANOS_PER_MICRO * US_PER_SECOND);
 }
 
-ALWAYS_INLINE bool parse_timestamp(slice text, bool is_exact, int64_t per_second, int64_t *out) {
+/* A CAST takes a time that ends after a colon. */
+static slice complete_clock(slice text, char room[TIME_TEXT_BYTES]) {
+    if (!slice_ends_with(text, SLICE(":")) || text.size + 2 > TIME_TEXT_BYTES) return text;
+    return slice_between(room, mempcpy(mempcpy(room, text.data, text.size), "00", 2));
+}
+
+/* And a short year, where it cannot be a day or a month. */
+static slice complete_year(slice text, char room[TIME_TEXT_BYTES]) {
+    size_t sign_size = slice_starts_with(text, SLICE("-")), end = sign_size;
+    while (end < text.size && ascii_is_digit(text.data[end])) end++;
+    size_t digit_count = end - sign_size;
+    bool is_year = digit_count == 3 || sign_size || memmem(text.data, text.size, "(BC)", 4);
+    if (!digit_count || digit_count > 3 || !is_year || text.size + 3 > TIME_TEXT_BYTES) return text;
+    char *digits = mempcpy(mempcpy(room, "-", sign_size), "000", 4 - digit_count);
+    return slice_between(room, mempcpy(digits, text.data + sign_size, text.size - sign_size));
+}
+
+/* What data is never guessed to mean, such as a zone's name after the time. */
+static NO_INLINE bool parse_rare_moment(slice text, bool is_exact, moment *out) {
+    char room[TIME_TEXT_BYTES];
+    if (!is_exact && parse_moment(text = complete_year(text, room), out)) return true;
+    const char *space = text.size ? memrchr(text.data, ' ', text.size) : NULL;
+    const time_zone *zone;
+    if (!space || !parse_moment(slice_between(text.data, space), out) || out->has_offset || !out->has_time ||
+        !time_zone_try(slice_between(space + 1, slice_end(text)), &zone))
+        return false;
+    out->has_offset = true;
+    if (zone) out->offset_seconds = zone_offset_of_local(zone, written_seconds(out));
+    return true;
+}
+
+/* The offset of `out` then leads to UTC for a zoned type, and else to what the clocks of the session's zone show. */
+ALWAYS_INLINE bool read_moment(const conversion *c, slice text, bool is_zoned, moment *out) {
+    if (UNLIKELY(!parse_moment(text, out)) && !parse_rare_moment(text, conversion_is_exact(c), out)) return false;
+    if (LIKELY(!c->zone) || is_zoned == out->has_offset || is_infinite(out)) return true;
+    if (is_zoned)
+        out->offset_seconds = zone_offset_of_local(c->zone, written_seconds(out));
+    else
+        out->offset_seconds -= zone_offset_at(c->zone, written_seconds(out) - out->offset_seconds);
+    return true;
+}
+
+ALWAYS_INLINE bool parse_date(const conversion *c, slice text, int32_t *out) {
     moment m;
-    if (!parse_moment(text, &m) || !moment_to_timestamp(&m, MAX(per_second, US_PER_SECOND), out)) return false;
+    if (!read_moment(c, text, false, &m)) return false;
+    int64_t micros = utc_micros(&m), days = m.days + floor_divide(micros, US_PER_DAY);
+    *out = (int32_t)days;
+    return days >= -DATE_INFINITY && days <= DATE_INFINITY && !(conversion_is_exact(c) && micros % US_PER_DAY);
+}
+
+ALWAYS_INLINE bool parse_timestamp(const conversion *c, slice text, bool is_zoned, int64_t per_second, int64_t *out) {
+    moment m;
+    if (!read_moment(c, text, is_zoned, &m) || !moment_to_timestamp(&m, MAX(per_second, US_PER_SECOND), out))
+        return false;
     if (per_second >= US_PER_SECOND) return true;
-    if (is_exact && utc_micros(&m) % (US_PER_SECOND / per_second)) return false;
+    if (conversion_is_exact(c) && utc_micros(&m) % (US_PER_SECOND / per_second)) return false;
     return rescale_timestamp(*out, US_PER_SECOND, per_second, out);
 }
 
-static bool parse_time(slice text, bool is_exact, int64_t per_second, int64_t *out) {
-    moment m;
-    bool is_clock = parse_clock(text, &m);
-    if (!is_clock && (is_exact || !parse_moment(text, &m) || m.days == DATE_INFINITY || m.days == -DATE_INFINITY))
-        return false;
+static bool parse_time(const conversion *c, slice text, const type *t, int64_t *out) {
+    moment m = {0};
+    char room[TIME_TEXT_BYTES];
+    bool is_exact = conversion_is_exact(c), is_clock = parse_clock(is_exact ? text : complete_clock(text, room), &m);
+    if (!is_clock && (is_exact || !read_moment(c, text, t->id == TYPE_TIMETZ, &m) || is_infinite(&m))) return false;
+    if (t->id == TYPE_TIMETZ) {
+        *out = timetz_pack(m.nanos / NANOS_PER_MICRO, is_clock && !m.has_offset ? c->offset_seconds : m.offset_seconds);
+        return true;
+    }
+    if (is_clock && m.has_offset) m.offset_seconds -= c->offset_seconds;
+    int64_t per_second = type_units_per_second(t);
     *out = m.nanos / (NANOS_PER_MICRO * US_PER_SECOND / per_second) - m.offset_seconds * per_second;
     if (!is_clock || m.offset_seconds) *out = floor_modulo(*out, per_second * SECONDS_PER_DAY);
     return true;
@@ -118,36 +173,42 @@ static bool parse_duration(slice text, i128 *out) {
     return true;
 }
 
-bool parse_scalar(slice text, bool is_exact, vec *out, uint32_t slot) {
+bool parse_scalar(const conversion *c, slice text, vec *out, uint32_t slot) {
     const type *t = out->type;
+    if (t->id == TYPE_ENUM) return enum_find(t->labels, text, &VEC_DATA(out, uint32_t)[slot]);
+    bool is_exact = conversion_is_exact(c);
+    char room[MAX(MAX_GROUPED_NUMBER_BYTES, TIME_TEXT_BYTES)];
     text = slice_trim(text);
     if (text.size == 0) return false;
     if (type_is_number(t)) {
-        char room[MAX_GROUPED_NUMBER_BYTES];
         if (!is_exact) text = ungroup_digits(text, room);
         return (type_is_float(t) ? parse_floating_point : parse_fixed_point)(text, is_exact, out, slot);
     }
     switch (t->id) {
     case TYPE_BOOLEAN: return parse_boolean(text, &VEC_DATA(out, uint8_t)[slot]);
-    case TYPE_DATE: return parse_date(text, is_exact, &VEC_DATA(out, int32_t)[slot]);
+    case TYPE_DATE: return parse_date(c, text, &VEC_DATA(out, int32_t)[slot]);
     case TYPE_DURATION: return parse_duration(text, &VEC_DATA(out, i128)[slot]);
     case TYPE_TIME:
-    case TYPE_TIME_NS: return parse_time(text, is_exact, type_units_per_second(t), &VEC_DATA(out, int64_t)[slot]);
-    case TYPE_INTERVAL: return parse_interval(text, &VEC_DATA(out, interval)[slot]);
+    case TYPE_TIMETZ:
+    case TYPE_TIME_NS: return parse_time(c, text, t, &VEC_DATA(out, int64_t)[slot]);
+    case TYPE_INTERVAL:
+        return parse_interval(is_exact ? text : complete_clock(text, room), &VEC_DATA(out, interval)[slot]);
     case TYPE_UUID: return parse_uuid(text, &VEC_DATA(out, i128)[slot]);
-    default: return parse_timestamp(text, is_exact, type_units_per_second(t), &VEC_DATA(out, int64_t)[slot]);
+    default: return parse_timestamp(c, text, type_is_zoned(t), type_units_per_second(t), &VEC_DATA(out, int64_t)[slot]);
     }
 }
 
 bool constant_parses_as(const expr *text, const type *t) {
     i128 room;
-    return parse_scalar(vec_text(&text->value, 0), true, &(vec){.type = t, .count = 1, .data = &room}, 0);
+    return parse_scalar(&(conversion){CAST_EXACT}, vec_text(&text->value, 0),
+                        &(vec){.type = t, .count = 1, .data = &room}, 0);
 }
 
 fletch_status convert_one_text(conversion *c, slice text, const vec *in, uint32_t slot, vec *out) {
     if (type_is_encoded(out->type)) return convert_text_to_encoded(c, text, in, slot, out);
+    if (out->type->id == TYPE_BIT || out->type->id == TYPE_INET) return convert_text_to_special(c, text, in, slot, out);
     if (out->type->id != TYPE_BLOB)
-        return parse_scalar(text, conversion_is_exact(c), out, slot) ? FLETCH_OK : convert_reject(c, in, slot, out);
+        return parse_scalar(c, text, out, slot) ? FLETCH_OK : convert_reject(c, in, slot, out);
     char *bytes = arena_alloc(c->mem, text.size + 1);
     if (!bytes) return err_nomem(c->err);
     const char *end = parse_blob(text, bytes);
@@ -168,7 +229,7 @@ ALWAYS_INLINE bool parse_short_double(const str *s, double *out) {
 }
 
 /* Takes the usual spellings of the usual types. */
-ALWAYS_INLINE bool parse_quickly(const str *s, type_id to, bool is_exact, void *data, uint32_t slot) {
+ALWAYS_INLINE bool parse_quickly(const conversion *c, const str *s, type_id to, void *data, uint32_t slot) {
     int64_t integer = 0;
     switch (to) {
     case TYPE_INTEGER:
@@ -177,8 +238,10 @@ ALWAYS_INLINE bool parse_quickly(const str *s, type_id to, bool is_exact, void *
         return integer == (int32_t)integer;
     case TYPE_BIGINT: return str_short_integer(s, (int64_t *)data + slot);
     case TYPE_DOUBLE: return parse_short_double(s, (double *)data + slot);
-    case TYPE_DATE: return parse_date(str_slice(s), is_exact, (int32_t *)data + slot);
-    case TYPE_TIMESTAMP: return parse_timestamp(str_slice(s), is_exact, US_PER_SECOND, (int64_t *)data + slot);
+    case TYPE_DATE: return parse_date(c, str_slice(s), (int32_t *)data + slot);
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        return parse_timestamp(c, str_slice(s), to == TYPE_TIMESTAMPTZ, US_PER_SECOND, (int64_t *)data + slot);
     default: return false;
     }
 }
@@ -202,11 +265,11 @@ static fletch_status convert_one_variant(conversion *c, const vec *in, uint32_t 
 }
 
 ALWAYS_INLINE fletch_status convert_each(conversion *c, const vec *in, type_id to, vec *out) {
-    bool is_exact = conversion_is_exact(c), is_variant = in->type->id == TYPE_VARIANT;
+    bool is_variant = in->type->id == TYPE_VARIANT;
     const str *strings = in->data;
     FOR_EACH_VALID (in, slot) {
         /* A variant that these parsers take has no quotes, so it is a number. */
-        if (LIKELY(parse_quickly(&strings[slot], to, is_exact, out->data, slot))) continue;
+        if (LIKELY(parse_quickly(c, &strings[slot], to, out->data, slot))) continue;
         TRY(is_variant ? convert_one_variant(c, in, slot, out)
                        : convert_one_text(c, str_slice(&strings[slot]), in, slot, out));
     }
@@ -219,8 +282,8 @@ fletch_status convert_text_to_scalars(conversion *c, const vec *in, vec *out) {
     case TYPE_BIGINT: return convert_each(c, in, TYPE_BIGINT, out);
     case TYPE_DOUBLE: return convert_each(c, in, TYPE_DOUBLE, out);
     case TYPE_DATE: return convert_each(c, in, TYPE_DATE, out);
-    case TYPE_TIMESTAMP:
-    case TYPE_TIMESTAMPTZ: return convert_each(c, in, TYPE_TIMESTAMP, out);
+    case TYPE_TIMESTAMP: return convert_each(c, in, TYPE_TIMESTAMP, out);
+    case TYPE_TIMESTAMPTZ: return convert_each(c, in, TYPE_TIMESTAMPTZ, out);
     default: return convert_each(c, in, TYPE_ANY, out);
     }
 }

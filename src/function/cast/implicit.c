@@ -50,7 +50,8 @@ static bool widens(const type *from, const type *to) {
         return type_is_float(to) || (to->id == TYPE_DECIMAL && to->scale >= from->scale);
     if (from->id == TYPE_FLOAT || from->id == TYPE_WIDE_DECIMAL) return to->id == TYPE_DOUBLE;
     if (type_is_span(from)) return to->id == TYPE_INTERVAL || to->id == TYPE_INTERVAL_NS;
-    if (type_is_time(from)) return type_is_time(to);
+    if (type_is_time(from)) return type_is_time(to) || to->id == TYPE_TIMETZ;
+    if (from->id == TYPE_ENUM) return to->id == TYPE_VARCHAR;
     if (from->id == TYPE_DATE) return type_is_timestamp(to);
     return type_is_timestamp(from) && type_is_timestamp(to) &&
            type_units_per_second(to) >= MIN(type_units_per_second(from), US_PER_SECOND);
@@ -86,7 +87,7 @@ static int type_cost(const type *from, const type *to) {
     if (type_equal(from, to)) return 0;
     if (from->id == TYPE_TIMESTAMPTZ_NS && to->id == TYPE_TIMESTAMPTZ) return COST_WIDENING; /* It stays zoned. */
     if (from->id == TYPE_NULL || widens(from, to)) return COST_WIDENING + preference(to);
-    bool is_parsed = to->id == TYPE_BOOLEAN || type_is_number(to) || type_is_temporal(to);
+    bool is_parsed = to->id == TYPE_BOOLEAN || type_is_number(to) || type_is_temporal(to) || to->id == TYPE_TIMETZ;
     switch (from->id) {
     case TYPE_VARCHAR: return to->id == TYPE_JSON ? COST_RETYPED_TEXT : is_parsed ? parsing_cost(to) : COST_NONE;
     case TYPE_JSON:

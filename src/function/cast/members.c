@@ -37,12 +37,17 @@ static splitter split(conversion *c, const vec *in, uint32_t slot, const type *t
     return s;
 }
 
+/* Outside quotes, a backslash escapes only a quote. */
+static bool is_escape(const char *at, const char *end, char quote) {
+    return *at == '\\' && at + 1 < end && (quote || at[1] == '\'' || at[1] == '"');
+}
+
 /* The first `stop` outside quotes and brackets, or the end; NULL if those do not close. */
 static const char *find_item_end(const char *at, const char *end, char stop) {
     size_t depth = 0;
     char quote = 0;
     for (; at < end && (quote || depth || *at != stop); at++) {
-        if (quote && *at == '\\' && at + 1 < end)
+        if (is_escape(at, end, quote))
             at++;
         else if (quote)
             quote = (char)(*at == quote ? 0 : quote);
@@ -68,7 +73,7 @@ static slice unquote(splitter *s, slice item) {
         char byte = item.data[i];
         if (quote ? byte == quote : byte == '\'' || byte == '"')
             quote = (char)(quote ? 0 : byte);
-        else if (quote && byte == '\\' && i + 1 < item.size)
+        else if (is_escape(item.data + i, slice_end(item), quote))
             plain[size++] = item.data[++i];
         else
             plain[size++] = byte;

@@ -43,7 +43,7 @@ ALWAYS_INLINE fletch_status timestamps_to_dates(conversion *c, const vec *in, in
     return FLETCH_OK;
 }
 
-fletch_status convert_times(conversion *c, const vec *in, vec *out) {
+static fletch_status convert_in_one_zone(conversion *c, const vec *in, vec *out) {
     if (in->type->id == TYPE_DATE) return dates_to_timestamps(c, in, out);
     int64_t per_second = type_units_per_second(in->type);
     if (out->type->id == TYPE_DATE) /* The common divisor is spelled out, so that it compiles to a multiplication. */
@@ -63,4 +63,63 @@ fletch_status convert_times(conversion *c, const vec *in, vec *out) {
         if (!fits || (is_time && is_infinite(value))) TRY(convert_reject(c, in, slot, out));
     }
     return FLETCH_OK;
+}
+
+/* `in` and `out` are timestamps with this many units in a second, and may be the same vector. */
+ALWAYS_INLINE fletch_status shift_each(conversion *c, const vec *in, int64_t per_second, bool is_to_utc, vec *out) {
+    const time_zone *zone = c->zone;
+    FOR_EACH_VALID (in, slot) {
+        int64_t value = VEC_DATA(in, int64_t)[slot], seconds = floor_divide(value, per_second), shifted = value;
+        int64_t shift = is_to_utc ? -zone_offset_of_local(zone, seconds) : zone_offset_at(zone, seconds);
+        if (!is_infinite(value) && UNLIKELY(__builtin_add_overflow(value, shift * per_second, &shifted) ||
+                                            shifted == INT64_MIN || is_infinite(shifted)))
+            TRY(convert_reject(c, in, slot, out));
+        VEC_DATA(out, int64_t)[slot] = shifted;
+    }
+    return FLETCH_OK;
+}
+
+static fletch_status shift_zone(conversion *c, const vec *in, bool is_to_utc, vec *out) {
+    int64_t per_second = type_units_per_second(in->type);
+    if (per_second != US_PER_SECOND) return shift_each(c, in, per_second, is_to_utc, out);
+    return is_to_utc ? shift_each(c, in, US_PER_SECOND, true, out) : shift_each(c, in, US_PER_SECOND, false, out);
+}
+
+/* As in DuckDB, a TIME is in the session's zone and a TIMESTAMP in UTC. */
+static fletch_status to_timetz(conversion *c, const vec *in, vec *out) {
+    vec clocks;
+    TRY(convert_vector(c, in, type_of(TYPE_TIME), &clocks));
+    vec_inherit_nulls(out, &clocks);
+    int64_t per_second = type_units_per_second(in->type);
+    FOR_EACH_VALID (out, slot) {
+        int32_t offset = type_is_time(in->type) ? c->offset_seconds : 0;
+        if (c->zone && type_is_zoned(in->type))
+            offset = zone_offset_at(c->zone, floor_divide(VEC_DATA(in, int64_t)[slot], per_second));
+        VEC_DATA(out, int64_t)[slot] = timetz_pack(VEC_DATA(&clocks, int64_t)[slot], offset);
+    }
+    return FLETCH_OK;
+}
+
+fletch_status convert_times(conversion *c, const vec *in, vec *out) {
+    if (out->type->id == TYPE_TIMETZ) return to_timetz(c, in, out);
+    if (in->type->id == TYPE_TIMETZ) {
+        int64_t factor = type_units_per_second(out->type) / US_PER_SECOND;
+        FOR_EACH_VALID (in, slot) VEC_DATA(out, int64_t)[slot] = timetz_micros(VEC_DATA(in, int64_t)[slot]) * factor;
+        return FLETCH_OK;
+    }
+    if (!c->zone || type_is_zoned(in->type) == type_is_zoned(out->type)) return convert_in_one_zone(c, in, out);
+    bool is_to_utc = type_is_zoned(out->type);
+    if (type_is_timestamp(in->type) && type_is_timestamp(out->type) &&
+        type_units_per_second(in->type) == type_units_per_second(out->type))
+        return shift_zone(c, in, is_to_utc, out);
+    if (is_to_utc) {
+        TRY(convert_in_one_zone(c, in, out));
+        return shift_zone(c, out, true, out);
+    }
+    vec local;
+    TRY(vec_alloc(in->type, in->count, c->mem, &local, c->err));
+    vec_inherit_nulls(&local, in);
+    TRY(shift_zone(c, in, false, &local));
+    vec_inherit_nulls(out, &local);
+    return convert_in_one_zone(c, &local, out);
 }

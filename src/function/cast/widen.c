@@ -77,7 +77,8 @@ const type *type_widen(builder *b, const type *first, const type *second, bool i
         return low->id == TYPE_TIMESTAMP_NS && high->id == TYPE_TIMESTAMPTZ ? low : high;
     if (type_is_any_number(low) && high->id == TYPE_WIDE_DECIMAL)
         return widen_to_wide_decimal(b, low, high, is_lossless);
-    if (type_is_time(low) && type_is_time(high)) return high;
+    if (type_is_time(low) && (type_is_time(high) || high->id == TYPE_TIMETZ)) return high;
+    if (low->id == TYPE_ENUM && (high->id == TYPE_ENUM || high->id == TYPE_VARCHAR)) return type_of(TYPE_VARCHAR);
     if (type_is_span(low) && type_is_span(high)) return type_of(TYPE_INTERVAL_NS);
     if (low->id == TYPE_VARCHAR && high->id == TYPE_JSON) return low;
     if (low->id != high->id || low->id == TYPE_OPAQUE || !structs_can_match(low, high)) return type_of(TYPE_VARIANT);
@@ -91,7 +92,7 @@ static bool is_string_literal(const expr *e) { return e->is_literal && e->type->
 /* The type that holds values of `common` and the text `e`. Text that meets a time is a time. */
 static const type *widen_for_text(builder *b, const type *common, expr *e) {
     bool is_literal = is_string_literal(e);
-    if (common->id == TYPE_NULL || common->id == TYPE_VARCHAR) return e->type;
+    if (common->id == TYPE_NULL || common->id == TYPE_VARCHAR || common->id == TYPE_ENUM) return e->type;
     if (common->id == TYPE_VARIANT) return common;
     if (is_literal && (common->layout >= LAYOUT_STR ? expr_is_constant(expr_cast(b, e, common, CAST_EXACT))
                                                     : constant_parses_as(e, common)))

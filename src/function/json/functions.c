@@ -1,6 +1,12 @@
 /* The table of JSON functions. Where one takes JSON, it also takes text, which it parses, and any other value, which
  * it converts: a field that the JSON reader typed may be a struct, a list or a VARIANT. */
+#include "function/cast.h"
 #include "function/json/json.h"
+
+static expr *bind_to_json(builder *b, expr *call) {
+    call->args[0] = expr_in_session_zone(b, call->args[0]);
+    return call;
+}
 
 static const fn_def functions[] = {
     {"json_extract json_extract_path",
@@ -103,6 +109,7 @@ static const fn_def functions[] = {
      {TYPE_ANY},
      TYPE_JSON,
      json_convert,
+     bind_to_json,
      .usage = "to_json(value)",
      .about = "Any value as JSON; text becomes a string.",
      .example = "to_json({'a': [1, 2]})",

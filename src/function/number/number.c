@@ -34,6 +34,10 @@ static double degrees(double angle) { return angle * (180 / M_PI); }
 static double radians(double angle) { return angle * (M_PI / 180); }
 static double square(double value) { return value * value; }
 static double log_to_base(double base, double value) { return log10(value) / log10(base); }
+static double to_even(double value) { return copysign(2 * ceil(fabs(value) / 2), value); }
+static double log_gamma(double value) { return lgamma_r(value, &(int){0}); }
+static double floored_quotient(double a, double b) { return floor(a / b); }
+static double floored_remainder(double a, double b) { return a - b * floor(a / b); }
 
 #define DOUBLE_KERNEL(function)                                                                                        \
     static fletch_status apply_##function(const fn_call *call, vec *out) { return map_doubles(call, out, function); }
@@ -59,6 +63,9 @@ DOUBLE_KERNEL(atanh)
 DOUBLE_KERNEL(degrees)
 DOUBLE_KERNEL(radians)
 DOUBLE_KERNEL(square)
+DOUBLE_KERNEL(to_even)
+DOUBLE_KERNEL(tgamma)
+DOUBLE_KERNEL(log_gamma)
 
 static fletch_status apply_pow(const fn_call *call, vec *out) {
     bool is_square = call->args[1].form == VEC_CONSTANT && VEC_AT(&call->args[1], double, 0) == 2;
@@ -68,6 +75,18 @@ static fletch_status apply_pow(const fn_call *call, vec *out) {
 static fletch_status apply_atan2(const fn_call *call, vec *out) { return map_double_pairs(call, out, atan2); }
 static fletch_status apply_log_to_base(const fn_call *call, vec *out) {
     return map_double_pairs(call, out, log_to_base);
+}
+
+static fletch_status apply_fdiv(const fn_call *call, vec *out) { return map_double_pairs(call, out, floored_quotient); }
+static fletch_status apply_fmod(const fn_call *call, vec *out) {
+    return map_double_pairs(call, out, floored_remainder);
+}
+
+static fletch_status apply_nextafter(const fn_call *call, vec *out) {
+    if (out->type->id == TYPE_DOUBLE) return map_double_pairs(call, out, nextafter);
+    FOR_EACH_VALID (out, row)
+        VEC_DATA(out, float)[row] = nextafterf(VEC_AT(&call->args[0], float, row), VEC_AT(&call->args[1], float, row));
+    return FLETCH_OK;
 }
 
 static expr *bind_pi(builder *b, UNUSED expr *call) { return expr_double(b, M_PI); }
@@ -81,11 +100,13 @@ ALWAYS_INLINE fletch_status classify(const fn_call *call, vec *out, int8_t (*cla
 }
 
 static int8_t sign_of(double value) { return (int8_t)((value > 0) - (value < 0)); }
+static int8_t has_sign_bit(double value) { return (int8_t)(signbit(value) != 0); }
 static int8_t is_nan(double value) { return (int8_t)(value != value); }
 static int8_t is_infinite(double value) { return (int8_t)(fabs(value) == INFINITY); }
 static int8_t is_finite(double value) { return (int8_t)(fabs(value) < INFINITY); }
 
 static fletch_status apply_sign(const fn_call *call, vec *out) { return classify(call, out, sign_of); }
+static fletch_status test_sign_bit(const fn_call *call, vec *out) { return classify(call, out, has_sign_bit); }
 static fletch_status test_nan(const fn_call *call, vec *out) { return classify(call, out, is_nan); }
 static fletch_status test_infinite(const fn_call *call, vec *out) { return classify(call, out, is_infinite); }
 static fletch_status test_finite(const fn_call *call, vec *out) { return classify(call, out, is_finite); }
@@ -167,6 +188,22 @@ static fletch_status apply_factorial(const fn_call *call, vec *out) {
     return FLETCH_OK;
 }
 
+/* Dividing first keeps each step within the result's range, which the steps outgrow after 128 at most. */
+static fletch_status apply_binom(const fn_call *call, vec *out) {
+    FOR_EACH_VALID (out, row) {
+        long long total = VEC_AT(&call->args[0], int64_t, row), chosen = VEC_AT(&call->args[1], int64_t, row);
+        if (total < 0 || chosen < 0) return FN_FAIL(call, "cannot choose %lld of %lld", chosen, total);
+        i128 count = chosen <= total;
+        for (long long step = 1; step <= MIN(chosen, total - chosen); step++) {
+            i128 shared = (i128)common_divisor((u128)count, (u128)step);
+            if (__builtin_mul_overflow(count / shared, (total - step + 1) / (step / shared), &count))
+                return FN_FAIL(call, "overflow: binom(%lld, %lld) is out of range for HUGEINT", total, chosen);
+        }
+        VEC_DATA(out, i128)[row] = count;
+    }
+    return FLETCH_OK;
+}
+
 static fletch_status apply_bit_count(const fn_call *call, vec *out) {
     size_t width_bits = 8 * (size_t)call->args->type->width_bytes;
     FOR_EACH_VALID (out, row) {
@@ -191,6 +228,12 @@ static fletch_status apply_random(const fn_call *call, vec *out) {
         VEC_DATA(out, double)[row] = (double)(random_at(seed, first + row) >> 11) * 0x1p-53;
     return FLETCH_OK;
 }
+
+#define OF_DOUBLE(name, kernel, sentence, argument, value)                                                             \
+    {                                                                                                                  \
+        name, {TYPE_ANY}, TYPE_DOUBLE, (kernel), bind_approximate,                                                     \
+            .usage = name "(number)", .about = (sentence), .example = name "(" argument ")", .example_result = (value) \
+    }
 
 static const fn_def functions[] = {
     {"round",
@@ -245,60 +288,12 @@ static const fn_def functions[] = {
      .about = "-1, 0 or 1.",
      .example = "sign(-7)",
      .example_result = "-1"},
-    {"sqrt",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_sqrt,
-     bind_approximate,
-     .usage = "sqrt(number)",
-     .about = "The square root.",
-     .example = "sqrt(9)",
-     .example_result = "3.0"},
-    {"cbrt",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_cbrt,
-     bind_approximate,
-     .usage = "cbrt(number)",
-     .about = "The cube root.",
-     .example = "cbrt(8)",
-     .example_result = "2.0"},
-    {"exp",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_exp,
-     bind_approximate,
-     .usage = "exp(number)",
-     .about = "e raised to that power.",
-     .example = "exp(0)",
-     .example_result = "1.0"},
-    {"ln",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_log,
-     bind_approximate,
-     .usage = "ln(number)",
-     .about = "The natural logarithm.",
-     .example = "ln(1)",
-     .example_result = "0.0"},
-    {"log10",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_log10,
-     bind_approximate,
-     .usage = "log10(number)",
-     .about = "The logarithm to base 10.",
-     .example = "log10(1000)",
-     .example_result = "3.0"},
-    {"log2",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_log2,
-     bind_approximate,
-     .usage = "log2(number)",
-     .about = "The logarithm to base 2.",
-     .example = "log2(8)",
-     .example_result = "3.0"},
+    OF_DOUBLE("sqrt", apply_sqrt, "The square root.", "9", "3.0"),
+    OF_DOUBLE("cbrt", apply_cbrt, "The cube root.", "8", "2.0"),
+    OF_DOUBLE("exp", apply_exp, "e raised to that power.", "0", "1.0"),
+    OF_DOUBLE("ln", apply_log, "The natural logarithm.", "1", "0.0"),
+    OF_DOUBLE("log10", apply_log10, "The logarithm to base 10.", "1000", "3.0"),
+    OF_DOUBLE("log2", apply_log2, "The logarithm to base 2.", "8", "3.0"),
     {"log",
      {TYPE_ANY},
      TYPE_DOUBLE,
@@ -318,141 +313,21 @@ static const fn_def functions[] = {
      .about = "The base raised to that power.",
      .example = "pow(2, 10)",
      .example_result = "1024.0"},
-    {"sin",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_sin,
-     bind_approximate,
-     .usage = "sin(number)",
-     .about = "The sine of an angle in radians.",
-     .example = "sin(pi() / 2)",
-     .example_result = "1.0"},
-    {"cos",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_cos,
-     bind_approximate,
-     .usage = "cos(number)",
-     .about = "The cosine of an angle in radians.",
-     .example = "cos(pi())",
-     .example_result = "-1.0"},
-    {"tan",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_tan,
-     bind_approximate,
-     .usage = "tan(number)",
-     .about = "The tangent of an angle in radians.",
-     .example = "tan(0)",
-     .example_result = "0.0"},
-    {"cot",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_cotangent,
-     bind_approximate,
-     .usage = "cot(number)",
-     .about = "The cotangent of an angle in radians.",
-     .example = "cot(0)",
-     .example_result = "inf"},
-    {"asin",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_asin,
-     bind_approximate,
-     .usage = "asin(number)",
-     .about = "The angle in radians that has this sine.",
-     .example = "asin(1)",
-     .example_result = "1.5707963267948966"},
-    {"acos",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_acos,
-     bind_approximate,
-     .usage = "acos(number)",
-     .about = "The angle in radians that has this cosine.",
-     .example = "acos(1)",
-     .example_result = "0.0"},
-    {"atan",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_atan,
-     bind_approximate,
-     .usage = "atan(number)",
-     .about = "The angle in radians that has this tangent.",
-     .example = "atan(1)",
-     .example_result = "0.7853981633974483"},
-    {"sinh",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_sinh,
-     bind_approximate,
-     .usage = "sinh(number)",
-     .about = "The hyperbolic sine.",
-     .example = "sinh(0)",
-     .example_result = "0.0"},
-    {"cosh",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_cosh,
-     bind_approximate,
-     .usage = "cosh(number)",
-     .about = "The hyperbolic cosine.",
-     .example = "cosh(0)",
-     .example_result = "1.0"},
-    {"tanh",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_tanh,
-     bind_approximate,
-     .usage = "tanh(number)",
-     .about = "The hyperbolic tangent.",
-     .example = "tanh(0)",
-     .example_result = "0.0"},
-    {"asinh",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_asinh,
-     bind_approximate,
-     .usage = "asinh(number)",
-     .about = "The inverse of sinh.",
-     .example = "asinh(0)",
-     .example_result = "0.0"},
-    {"acosh",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_acosh,
-     bind_approximate,
-     .usage = "acosh(number)",
-     .about = "The inverse of cosh.",
-     .example = "acosh(1)",
-     .example_result = "0.0"},
-    {"atanh",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_atanh,
-     bind_approximate,
-     .usage = "atanh(number)",
-     .about = "The inverse of tanh.",
-     .example = "atanh(0)",
-     .example_result = "0.0"},
-    {"degrees",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_degrees,
-     bind_approximate,
-     .usage = "degrees(number)",
-     .about = "An angle in radians as degrees.",
-     .example = "degrees(pi())",
-     .example_result = "180.0"},
-    {"radians",
-     {TYPE_ANY},
-     TYPE_DOUBLE,
-     apply_radians,
-     bind_approximate,
-     .usage = "radians(number)",
-     .about = "An angle in degrees as radians.",
-     .example = "radians(180)",
-     .example_result = "3.141592653589793"},
+    OF_DOUBLE("sin", apply_sin, "The sine of an angle in radians.", "pi() / 2", "1.0"),
+    OF_DOUBLE("cos", apply_cos, "The cosine of an angle in radians.", "pi()", "-1.0"),
+    OF_DOUBLE("tan", apply_tan, "The tangent of an angle in radians.", "0", "0.0"),
+    OF_DOUBLE("cot", apply_cotangent, "The cotangent of an angle in radians.", "0", "inf"),
+    OF_DOUBLE("asin", apply_asin, "The angle in radians that has this sine.", "1", "1.5707963267948966"),
+    OF_DOUBLE("acos", apply_acos, "The angle in radians that has this cosine.", "1", "0.0"),
+    OF_DOUBLE("atan", apply_atan, "The angle in radians that has this tangent.", "1", "0.7853981633974483"),
+    OF_DOUBLE("sinh", apply_sinh, "The hyperbolic sine.", "0", "0.0"),
+    OF_DOUBLE("cosh", apply_cosh, "The hyperbolic cosine.", "0", "1.0"),
+    OF_DOUBLE("tanh", apply_tanh, "The hyperbolic tangent.", "0", "0.0"),
+    OF_DOUBLE("asinh", apply_asinh, "The inverse of sinh.", "0", "0.0"),
+    OF_DOUBLE("acosh", apply_acosh, "The inverse of cosh.", "1", "0.0"),
+    OF_DOUBLE("atanh", apply_atanh, "The inverse of tanh.", "0", "0.0"),
+    OF_DOUBLE("degrees", apply_degrees, "An angle in radians as degrees.", "pi()", "180.0"),
+    OF_DOUBLE("radians", apply_radians, "An angle in degrees as radians.", "180", "3.141592653589793"),
     {"atan2",
      {TYPE_ANY, TYPE_ANY},
      TYPE_DOUBLE,
@@ -541,6 +416,53 @@ static const fn_def functions[] = {
      .about = "A number from 0 up to 1, new for each row, and not fit for cryptography.",
      .example = "random() < 1",
      .example_result = "true"},
+    OF_DOUBLE("even", apply_to_even, "Rounds away from zero to an even number.", "2.1", "4.0"),
+    OF_DOUBLE("gamma", apply_tgamma, "The gamma function, which is the factorial of one less.", "5", "24.0"),
+    OF_DOUBLE("lgamma", apply_log_gamma, "The natural logarithm of the gamma function.", "2", "0.0"),
+    {"fdiv",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     apply_fdiv,
+     bind_approximate,
+     .usage = "fdiv(a, b)",
+     .about = "The quotient, rounded down.",
+     .example = "fdiv(-5, 3)",
+     .example_result = "-2.0"},
+    {"fmod",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_DOUBLE,
+     apply_fmod,
+     bind_approximate,
+     .usage = "fmod(a, b)",
+     .about = "The remainder of `fdiv`, which has the sign of b.",
+     .example = "fmod(-5, 3)",
+     .example_result = "1.0"},
+    {"signbit",
+     {TYPE_ANY},
+     TYPE_BOOLEAN,
+     test_sign_bit,
+     bind_approximate,
+     .usage = "signbit(number)",
+     .about = "Whether it is negative, or negative zero.",
+     .example = "signbit(-(0.0::DOUBLE))",
+     .example_result = "true"},
+    {"nextafter",
+     {TYPE_DOUBLE, TYPE_DOUBLE},
+     TYPE_DOUBLE,
+     apply_nextafter,
+     .usage = "nextafter(from, toward)",
+     .about = "The nearest other DOUBLE or FLOAT in a direction.",
+     .example = "nextafter(1, 2)",
+     .example_result = "1.0000000000000002"},
+    {"nextafter", {TYPE_FLOAT, TYPE_FLOAT}, TYPE_FLOAT, apply_nextafter},
+    {"binom",
+     {TYPE_BIGINT, TYPE_BIGINT},
+     TYPE_HUGEINT,
+     apply_binom,
+     .usage = "binom(n, k)",
+     .about = "In how many ways k things can be chosen from n.",
+     .example = "binom(5, 2)",
+     .example_result = "10"},
 };
 
 const fn_family number_functions = {"Numbers", functions, COUNT_OF(functions)};

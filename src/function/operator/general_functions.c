@@ -104,6 +104,55 @@ static fletch_status error_kernel(const fn_call *call, UNUSED vec *out) {
     return FLETCH_OK;
 }
 
+static fletch_status assert_kernel(const fn_call *call, UNUSED vec *out) {
+    for (uint32_t row = 0; row < call->row_count; row++) {
+        if (!vec_is_null(call->args, row) && VEC_AT(call->args, uint8_t, row)) continue;
+        bool has_message = call->arg_count > 1 && !vec_is_null(&call->args[1], row);
+        return FN_FAIL(call, "an assertion failed%s%s", has_message ? ": " : "",
+                       has_message ? EXCERPT(vec_text(&call->args[1], row)) : "");
+    }
+    return FLETCH_OK;
+}
+
+static expr *bind_try(builder *b, expr *call) {
+    if (expr_has_effects(call->args[0]))
+        bld_fail(b, "TRY may compute its argument twice, so that cannot be volatile or call a user's function");
+    return expr_new(b, EXPR_TRY, call->args[0]->type, call->args, 1);
+}
+
+static expr *bind_constant_or_null(builder *b, expr *call) {
+    expr **tests = BLD_NEW(b, expr *, call->arg_count);
+    for (size_t i = 1; i < call->arg_count; i++) tests[i - 1] = EXPR_CALL_OF(b, "is_null", call->args[i]);
+    expr *value = call->args[0];
+    return expr_case(b, (expr *[]){expr_or(b, tests, call->arg_count - 1), expr_null(b, value->type), value}, 3);
+}
+
+/* As with typeof, these calls stay so that the types which they depend on are verified. */
+static expr *bind_can_cast(builder *b, expr *call) {
+    call->data = expr_boolean(b, cast_cost(call->args[0], call->args[1]->type) >= 0);
+    return call;
+}
+
+static fletch_status first_arg_kernel(const fn_call *call, vec *out) {
+    *out = call->args[0];
+    return FLETCH_OK;
+}
+
+static expr *bind_cast_to_type(builder *b, expr *call) {
+    call->args[0] = expr_cast(b, call->args[0], type_without_origin(b, call->args[1]->type), CAST_EXPLICIT);
+    call->type = call->args[0]->type;
+    return call;
+}
+
+static expr *bind_switch(builder *b, expr *call) {
+    expr *found = EXPR_CALL_OF(b, "map_extract_value", call->args[1], call->args[0]);
+    if (call->arg_count == 2) return found;
+    return expr_case(b, (expr *[]){EXPR_CALL_OF(b, "map_contains", call->args[1], call->args[0]), found, call->args[2]},
+                     3);
+}
+
+static expr *bind_version(builder *b, UNUSED expr *call) { return expr_text(b, bld_format(b, "v%s", FLETCH_VERSION)); }
+
 static const fn_def functions[] = {
     {"typeof",
      {TYPE_ANY},
@@ -178,6 +227,70 @@ static const fn_def functions[] = {
      .about = "Fails the statement with a message, unless that is NULL.",
      .example = "if(1 < 2, 'fine', error('out of order'))",
      .example_result = "fine"},
+    {"try",
+     {TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_try,
+     .usage = "TRY(x)",
+     .about = "x, or NULL for each row where computing it fails.",
+     .example = "TRY(1 // 0) IS NULL",
+     .example_result = "true"},
+    {"assert_true",
+     {TYPE_BOOLEAN},
+     TYPE_NULL,
+     assert_kernel,
+     .flags = FN_HANDLES_NULLS | FN_VOLATILE,
+     .usage = "assert_true(condition[, message])",
+     .about = "Fails the statement unless the condition is true.",
+     .example = "assert_true(1 < 2) IS NULL",
+     .example_result = "true"},
+    {"assert_true", {TYPE_BOOLEAN, TYPE_VARCHAR}, TYPE_NULL, assert_kernel, .flags = FN_HANDLES_NULLS | FN_VOLATILE},
+    {"constant_or_null",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     .bind = bind_constant_or_null,
+     .flags = FN_VARIADIC,
+     .usage = "constant_or_null(x, a, ...)",
+     .about = "NULL if one of the other values is, else x.",
+     .example = "constant_or_null(7, 1, 2)",
+     .example_result = "7"},
+    {"switch",
+     {TYPE_ANY, TYPE_MAP},
+     TYPE_ANY,
+     .bind = bind_switch,
+     .usage = "switch(key, map[, otherwise])",
+     .about = "The map's value for a key, or else the default.",
+     .example = "switch(3, MAP {1: 'one'}, 'many')",
+     .example_result = "many"},
+    {"switch", {TYPE_ANY, TYPE_MAP, TYPE_ANY}, TYPE_ANY, .bind = bind_switch},
+    {"cast_to_type",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_ANY,
+     first_arg_kernel,
+     bind_cast_to_type,
+     FN_BUILDS_RESULT,
+     .usage = "cast_to_type(x, other)",
+     .about = "x, cast to the type of another value.",
+     .example = "cast_to_type('1.5', NULL::DOUBLE)",
+     .example_result = "1.5"},
+    {"can_cast_implicitly",
+     {TYPE_ANY, TYPE_ANY},
+     TYPE_BOOLEAN,
+     typeof_kernel,
+     bind_can_cast,
+     FN_BUILDS_RESULT,
+     .usage = "can_cast_implicitly(x, other)",
+     .about = "Whether x needs no CAST where the type of the other value is wanted.",
+     .example = "can_cast_implicitly(1::BIGINT, NULL::INTEGER)",
+     .example_result = "false"},
+    {"version",
+     {0},
+     TYPE_VARCHAR,
+     .bind = bind_version,
+     .usage = "version()",
+     .about = "The version of fletchdb.",
+     .example = "version() LIKE 'v%'",
+     .example_result = "true"},
 };
 
 const fn_family general_functions = {"Any type", functions, COUNT_OF(functions)};

@@ -8,6 +8,7 @@ static operand_form exact_numbers(void) { return (operand_form){type_of(TYPE_VAR
 /* Text is read as a type that loses none of it: beside a DATE, as a TIMESTAMP. */
 static operand_form form_for_text(const type *other) {
     if (type_is_any_number(other)) return exact_numbers();
+    if (other->id == TYPE_ENUM) return typed(type_of(TYPE_VARCHAR));
     if (other->id == TYPE_INTERVAL_NS) return typed(type_of(TYPE_DURATION));
     bool is_coarse = other->id == TYPE_DATE || other->id == TYPE_TIMESTAMP_S || other->id == TYPE_TIMESTAMP_MS;
     return typed(is_coarse ? type_of(TYPE_TIMESTAMP) : other);
@@ -15,7 +16,7 @@ static operand_form form_for_text(const type *other) {
 
 static operand_form form_for_variant(builder *b, comparison op, expr *other) {
     const type *t = other->type, *variant = type_of(TYPE_VARIANT);
-    if (type_is_temporal(t) || type_is_span(t) || t->id == TYPE_UUID)
+    if (type_is_temporal(t) || type_is_span(t) || t->id == TYPE_UUID || type_leaves_as_text(t))
         return form_for_text(t); /* JSON holds these as strings. */
     if (comparison_is_equality(op) || type_is_nested(t) || t->id == TYPE_JSON || t->id == TYPE_OPAQUE)
         return typed(variant);
@@ -30,7 +31,10 @@ operand_form operand_form_of(builder *b, comparison op, expr *left, expr *right)
     if (type_is_span(left->type) && type_is_span(right->type)) /* Only their lengths count. */
         return typed(type_of(left->type->id == TYPE_INTERVAL && right->type->id == TYPE_INTERVAL ? TYPE_INTERVAL
                                                                                                  : TYPE_DURATION));
-    if (type_equal(left->type, right->type) || expr_narrow_constant(b, right, left->type)) return typed(left->type);
+    /* As in DuckDB, text meets an ENUM as text, and only equality can be left to the positions. */
+    bool may_narrow = left->type->id != TYPE_ENUM || comparison_is_equality(op);
+    if (type_equal(left->type, right->type) || (may_narrow && expr_narrow_constant(b, right, left->type)))
+        return typed(left->type);
     expr *low = left->type->id <= right->type->id ? left : right, *high = low == left ? right : left;
     type_id low_id = low->type->id, high_id = high->type->id;
     if (low_id == TYPE_NULL) return typed(high->type);

@@ -1,6 +1,7 @@
 /* Functions that put a new string together. */
 #include <stdlib.h>
 
+#include "base/words.h"
 #include "function/cast.h"
 #include "function/text/text.h"
 
@@ -73,6 +74,46 @@ expr *text_bind_concat_operator(builder *b, expr *call) {
     for (size_t i = 0; i < left->arg_count; i++) parts[i] = left->args[i];
     parts[left->arg_count] = call->args[1];
     return expr_call_def(b, call->function, call->type, parts, left->arg_count + 1);
+}
+
+/* A negative count is as good as none. */
+fletch_status text_overlay(const fn_call *call, vec *out) {
+    FOR_EACH_VALID (out, row) {
+        slice text = text_arg(call, 0, row), inserted = text_arg(call, 1, row);
+        int64_t position = integer_arg(call, 2, row), count = call->arg_count > 3 ? integer_arg(call, 3, row) : -1;
+        i128 start = (i128)position - 1, end = start + (count < 0 ? (int64_t)text_length(inserted) : count);
+        TRY(text_append(call, text_head(text, (uint64_t)MAX(start, 0))));
+        TRY(text_append(call, inserted));
+        TRY(text_append(call, slice_after(text, text_head(text, (uint64_t)MAX(end, 0)).size)));
+        TRY(fn_take_text(call, out, row));
+    }
+    return FLETCH_OK;
+}
+
+/* Collations */
+
+expr *text_bind_collation_key(builder *b, expr *call) {
+    const char *names = bld_copy(b, vec_text(expr_require_constant(b, call->args[1], "a collation"), 0)).data;
+    expr *key = call->args[0];
+    while (*names) {
+        slice name = words_next(&names);
+        const char *function = slice_is(name, "nocase")     ? "lower"
+                               : slice_is(name, "noaccent") ? "strip_accents"
+                               : slice_is(name, "nfc")      ? "nfc_normalize"
+                                                            : NULL;
+        if (function)
+            key = EXPR_CALL_OF(b, function, key);
+        else if (!words_contain("binary c posix", name))
+            bld_fail_hint(b, "the collations are NOCASE, NOACCENT, NFC and BINARY",
+                          "the collation \"%s\" is not supported", EXCERPT(name));
+    }
+    return key;
+}
+
+expr *text_bind_collate(builder *b, expr *call) {
+    text_bind_collation_key(b, call);
+    bld_fail_hint(b, "elsewhere, use lower() or strip_accents()",
+                  "COLLATE is supported only on an operand of a comparison, and on a key of ORDER BY or PARTITION BY");
 }
 
 /* Repeating */

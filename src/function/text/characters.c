@@ -105,37 +105,6 @@ fletch_status text_chr(const fn_call *call, vec *out) {
     return FLETCH_OK;
 }
 
-/* Keeps each grapheme whole, so that an accent stays on its letter. */
-static void reverse_graphemes(slice text, char *end) {
-    const char *grapheme = text.data, *at = text.data;
-    int32_t state = 0, previous = (int32_t)utf8_decode(&at);
-    while (at < slice_end(text)) {
-        const char *character = at;
-        int32_t code = (int32_t)utf8_decode(&at);
-        if (utf8proc_grapheme_break_stateful(previous, code, &state)) {
-            end -= character - grapheme;
-            text_put(end, slice_between(grapheme, character));
-            grapheme = character;
-        }
-        previous = code;
-    }
-    text_put(end - (at - grapheme), slice_between(grapheme, at));
-}
-
-fletch_status text_reverse(const fn_call *call, vec *out) {
-    FOR_EACH_VALID (out, row) {
-        slice text = text_arg(call, 0, row);
-        char *room;
-        TRY(text_alloc(call, text.size, &room));
-        if (text_is_ascii(text))
-            for (size_t i = 0; i < text.size; i++) room[i] = text.data[text.size - 1 - i];
-        else
-            reverse_graphemes(text, room + text.size);
-        text_set(out, row, (slice){room, text.size});
-    }
-    return FLETCH_OK;
-}
-
 /* Normalizing */
 
 #define MAX_DECOMPOSED 8 /* No character has a longer canonical decomposition than four. */

@@ -1,4 +1,4 @@
-/* printf and format, whose two syntaxes are read into one kind of specification; and format_bytes. */
+/* printf and format, whose two syntaxes are read into one kind of specification. */
 #include <math.h>
 #include <stdio.h>
 
@@ -291,22 +291,4 @@ expr *text_bind_format(builder *b, expr *call) {
             expr_cast(b, call->args[i], type_of(type_is_number(t) ? TYPE_DOUBLE : TYPE_VARCHAR), CAST_EXPLICIT);
     }
     return call;
-}
-
-fletch_status text_format_bytes(const fn_call *call, vec *out) {
-    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
-    FOR_EACH_VALID (out, row) {
-        int64_t size = integer_arg(call, 0, row);
-        unsigned long long whole = size < 0 ? 0 - (uint64_t)size : (uint64_t)size, tenths = 0;
-        size_t unit = 0;
-        for (; whole >= 1024 && unit + 1 < COUNT_OF(units); unit++, whole /= 1024) tenths = whole % 1024 * 10 / 1024;
-        buf *text = &call->eval->text;
-        if (size < 0) buf_append_char(text, '-');
-        if (unit)
-            buf_format(text, "%llu.%llu %s", whole, tenths, units[unit]);
-        else
-            buf_format(text, "%llu %s", whole, whole == 1 ? "byte" : units[0]);
-        TRY(fn_take_text(call, out, row));
-    }
-    return FLETCH_OK;
 }

@@ -127,6 +127,27 @@ static fletch_status extract_all_row(const fn_call *call, regexp_matcher *m, sli
     return FLETCH_OK;
 }
 
+static fletch_status extract_all_fields_row(const fn_call *call, regexp_matcher *m, slice text, vec *out,
+                                            uint32_t row) {
+    vec *records = out->children;
+    text_list_start(out, row);
+    slice match;
+    for (size_t from = 0; from <= text.size; from = resume_after(text, match)) {
+        TRY(regexp_search(m, text, from, &match, call->err));
+        if (!match.data) break;
+        TRY(vec_extend(records, 1, call->mem, call->err));
+        VEC_DATA(out, list_range)[row].count++;
+        for (size_t i = 0; i < records->type->field_count; i++) {
+            slice group = regexp_group(m, text, i + 1);
+            if (group.data)
+                text_set(&records->children[i], records->count - 1, group);
+            else
+                vec_set_null(&records->children[i], records->count - 1);
+        }
+    }
+    return FLETCH_OK;
+}
+
 typedef struct {
     regexp_matcher *matcher;
     fletch_error *err;
@@ -148,6 +169,9 @@ static fletch_status extract_fields(const fn_call *call, vec *out) {
     return for_each_row(call, extract_fields_row, out);
 }
 static fletch_status extract_all(const fn_call *call, vec *out) { return for_each_row(call, extract_all_row, out); }
+static fletch_status extract_all_fields(const fn_call *call, vec *out) {
+    return for_each_row(call, extract_all_fields_row, out);
+}
 
 static fletch_status split(const fn_call *call, vec *out) {
     vec_inherit_nulls(out, &call->args[0]);
@@ -185,7 +209,9 @@ static unsigned read_options(builder *b, expr *arg, bool may_be_global) {
             if (!may_be_global) bld_fail(b, "the option \"g\" is only for regexp_replace");
             options |= REGEXP_IS_GLOBAL;
             break;
-        case ' ': break;
+        case ' ':
+        case '\t':
+        case '\n': break;
         default:
             bld_fail_hint(b, "the options are c, i, l, m, s and g", "unknown option of a regular expression in \"%s\"",
                           EXCERPT(letters));
@@ -240,6 +266,11 @@ static expr *bind_extract_fields(builder *b, expr *call) {
                 bld_fail(b, "two groups are named \"%s\"", EXCERPT(fields[i].name));
     }
     call->type = type_struct(b, fields, names.count);
+    return call;
+}
+
+static expr *bind_extract_all_fields(builder *b, expr *call) {
+    call->type = type_list(b, bind_extract_fields(b, call)->type);
     return call;
 }
 
@@ -306,8 +337,8 @@ static const fn_def functions[] = {
      TYPE_ANY,
      extract_all,
      .bind = bind_extract_all,
-     .usage = "regexp_extract_all(text, pattern[, group[, options]])",
-     .about = "The list of all matches, or of one group of each.",
+     .usage = "regexp_extract_all(text, pattern[, group or names[, options]])",
+     .about = "The list of all matches, of one group of each, or of structs of their groups.",
      .example = "regexp_extract_all('1 + 22', '\\d+')",
      .example_result = "[1, 22]"},
     {"regexp_extract_all", {TYPE_VARCHAR, TYPE_VARCHAR, TYPE_BIGINT}, TYPE_ANY, extract_all, .bind = bind_extract_all},
@@ -316,6 +347,16 @@ static const fn_def functions[] = {
      TYPE_ANY,
      extract_all,
      .bind = bind_extract_all},
+    {"regexp_extract_all",
+     {TYPE_VARCHAR, TYPE_VARCHAR, TYPE_LIST},
+     TYPE_ANY,
+     extract_all_fields,
+     bind_extract_all_fields},
+    {"regexp_extract_all",
+     {TYPE_VARCHAR, TYPE_VARCHAR, TYPE_LIST, TYPE_VARCHAR},
+     TYPE_ANY,
+     extract_all_fields,
+     bind_extract_all_fields},
     {"regexp_split_to_array string_split_regex str_split_regex",
      {TYPE_VARCHAR, TYPE_VARCHAR},
      TYPE_ANY,

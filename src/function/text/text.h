@@ -171,7 +171,6 @@ uint32_t text_lower_character(uint32_t code);
 fletch_status text_ascii(const fn_call *call, vec *out);
 fletch_status text_unicode(const fn_call *call, vec *out);
 fletch_status text_chr(const fn_call *call, vec *out);
-fletch_status text_reverse(const fn_call *call, vec *out);
 fletch_status text_strip_accents(const fn_call *call, vec *out);
 fletch_status text_nfc_normalize(const fn_call *call, vec *out);
 fletch_status text_levenshtein(const fn_call *call, vec *out);
@@ -195,6 +194,9 @@ expr *text_bind_as_text(builder *b, expr *call);
 fletch_status text_lpad(const fn_call *call, vec *out);
 fletch_status text_rpad(const fn_call *call, vec *out);
 fletch_status text_repeat(const fn_call *call, vec *out);
+fletch_status text_overlay(const fn_call *call, vec *out);
+expr *text_bind_collate(builder *b, expr *call);
+expr *text_bind_collation_key(builder *b, expr *call);
 fletch_status text_translate(const fn_call *call, vec *out);
 
 /* searching.c */
@@ -210,4 +212,14 @@ fletch_status text_string_split(const fn_call *call, vec *out);
 fletch_status text_printf(const fn_call *call, vec *out);
 fletch_status text_format(const fn_call *call, vec *out);
 expr *text_bind_format(builder *b, expr *call);
-fletch_status text_format_bytes(const fn_call *call, vec *out);
+
+/* graphemes.c */
+fletch_status text_count_graphemes(const fn_call *call, vec *out);
+fletch_status text_substr_graphemes(const fn_call *call, vec *out);
+fletch_status text_left_graphemes(const fn_call *call, vec *out);
+fletch_status text_right_graphemes(const fn_call *call, vec *out);
+fletch_status text_reverse(const fn_call *call, vec *out);
+
+/* number_display.c: a row's result is the number in a base up to 36, with at least `min_count` (up to 128) digits. */
+fletch_status text_set_digits(const fn_call *call, u128 number, unsigned base, size_t min_count, vec *out,
+                              uint32_t row);

@@ -1,7 +1,7 @@
-/* Bytes to and from text: hexadecimal, base64, UTF-8, URLs, and MD5. */
+/* Bytes to and from text: hexadecimal, binary digits, base64, UTF-8, and digests. */
 #include "base/binary_text.h"
 #include "base/text_kernels.h"
-#include "function/text/md5.h"
+#include "function/text/digest.h"
 #include "function/text/text.h"
 
 /* Writes the result for one string and returns its end, or NULL if the string is malformed. */
@@ -32,17 +32,23 @@ static fletch_status from_hex(const fn_call *call, vec *out) {
 }
 
 /* A negative number is shown in two's complement. */
-static fletch_status integer_to_hex(const fn_call *call, vec *out) {
-    const vec *numbers = &call->args[0];
+static fletch_status integer_to_digits(const fn_call *call, unsigned base, vec *out) {
     FOR_EACH_VALID (out, row) {
-        u128 rest = (u128)vec_integer(numbers, row);
-        if (numbers->type->id == TYPE_BIGINT) rest = (uint64_t)rest;
-        char digits[32], *end = digits + sizeof digits, *start = end;
-        do *--start = "0123456789ABCDEF"[rest % 16];
-        while (rest /= 16);
-        TRY(vec_set_text(out, row, slice_between(start, end), call->mem, call->err));
+        u128 bits = (u128)vec_integer(call->args, row);
+        TRY(text_set_digits(call, call->args->type->id == TYPE_BIGINT ? (uint64_t)bits : bits, base, 0, out, row));
     }
     return FLETCH_OK;
+}
+static fletch_status integer_to_hex(const fn_call *call, vec *out) { return integer_to_digits(call, 16, out); }
+static fletch_status integer_to_binary(const fn_call *call, vec *out) { return integer_to_digits(call, 2, out); }
+
+static uint64_t binary_size(slice from) { return 8 * (uint64_t)from.size; }
+static char *write_binary(slice from, char *to) { return format_bits(to, from); }
+static fletch_status to_binary(const fn_call *call, vec *out) {
+    return convert(call, write_binary, binary_size, "bytes", out);
+}
+static fletch_status from_binary(const fn_call *call, vec *out) {
+    return convert(call, parse_bits, same_size, "binary digits", out);
 }
 
 static uint64_t base64_size(slice from) { return base64_text_bytes(from.size); }
@@ -67,53 +73,33 @@ static fletch_status decode(const fn_call *call, vec *out) {
     return encode(call, out);
 }
 
-/* What RFC 3986 calls unreserved. */
-static bool is_plain_in_url(char c) { return text_is_word_byte(c) || c == '-' || c == '.' || c == '~'; }
-
-static uint64_t url_size(slice from) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < from.size; i++) size += is_plain_in_url(from.data[i]) ? 1 : 3;
-    return size;
-}
-
-static char *write_url(slice from, char *to) {
-    for (const char *at = from.data; at < slice_end(from); at++) {
-        bool is_plain = is_plain_in_url(*at);
-        *to++ = (char)(is_plain ? *at : '%');
-        if (!is_plain) to = format_hex(to, (slice){at, 1}, true);
+static fletch_status digest_as_hex(const fn_call *call, void (*digest_of)(slice, char *), size_t size_bytes, vec *out) {
+    FOR_EACH_VALID (out, row) {
+        char digest[SHA256_BYTES], *room;
+        digest_of(text_arg(call, 0, row), digest);
+        TRY(text_alloc(call, 2 * size_bytes, &room));
+        text_set(out, row, slice_between(room, format_hex(room, (slice){digest, size_bytes}, false)));
     }
-    return to;
+    return FLETCH_OK;
 }
 
-/* A % that two hexadecimal digits do not follow stands for itself. */
-static char *read_url(slice from, char *to) {
-    char *end = to;
-    for (size_t i = 0; i < from.size; i++, end++) {
-        if (from.data[i] == '%' && i + 2 < from.size && parse_hex((slice){from.data + i + 1, 2}, end))
-            i += 2;
-        else
-            *end = from.data[i];
+static fletch_status md5(const fn_call *call, vec *out) { return digest_as_hex(call, md5_digest, MD5_BYTES, out); }
+static fletch_status sha1(const fn_call *call, vec *out) { return digest_as_hex(call, sha1_digest, SHA1_BYTES, out); }
+static fletch_status sha256(const fn_call *call, vec *out) {
+    return digest_as_hex(call, sha256_digest, SHA256_BYTES, out);
+}
+
+static fletch_status md5_word(const fn_call *call, size_t offset, vec *out) {
+    FOR_EACH_VALID (out, row) {
+        char digest[MD5_BYTES];
+        md5_digest(text_arg(call, 0, row), digest);
+        VEC_DATA(out, uint64_t)[row] = load_u64(digest + offset);
     }
-    slice decoded = slice_between(to, end);
-    return decoded.size == from.size || is_utf8(decoded) ? end : NULL;
+    return FLETCH_OK;
 }
 
-static fletch_status url_encode(const fn_call *call, vec *out) {
-    return convert(call, write_url, url_size, "text", out);
-}
-static fletch_status url_decode(const fn_call *call, vec *out) {
-    return convert(call, read_url, same_size, "percent-encoded UTF-8", out);
-}
-
-static uint64_t md5_size(UNUSED slice from) { return 2 * (uint64_t)MD5_BYTES; }
-
-static char *write_md5(slice from, char *to) {
-    char digest[MD5_BYTES];
-    md5_digest(from, digest);
-    return format_hex(to, (slice){digest, sizeof digest}, false);
-}
-
-static fletch_status md5(const fn_call *call, vec *out) { return convert(call, write_md5, md5_size, "bytes", out); }
+static fletch_status md5_upper(const fn_call *call, vec *out) { return md5_word(call, 0, out); }
+static fletch_status md5_lower(const fn_call *call, vec *out) { return md5_word(call, 8, out); }
 
 static const fn_def functions[] = {
     {"hex to_hex",
@@ -168,22 +154,6 @@ static const fn_def functions[] = {
      .about = "The text that a BLOB holds in UTF-8; other bytes are an error.",
      .example = "decode('\\xC3\\xA9'::BLOB)",
      .example_result = "é"},
-    {"url_encode",
-     {TYPE_VARCHAR},
-     TYPE_VARCHAR,
-     url_encode,
-     .usage = "url_encode(text)",
-     .about = "The text with percent escapes for all but letters, digits and -._~.",
-     .example = "url_encode('a b/c')",
-     .example_result = "a%20b%2Fc"},
-    {"url_decode",
-     {TYPE_VARCHAR},
-     TYPE_VARCHAR,
-     url_decode,
-     .usage = "url_decode(text)",
-     .about = "The text with its percent escapes decoded; a plus stays a plus.",
-     .example = "url_decode('a%20b%2Fc')",
-     .example_result = "a b/c"},
     {"md5",
      {TYPE_VARCHAR},
      TYPE_VARCHAR,
@@ -193,6 +163,58 @@ static const fn_def functions[] = {
      .example = "md5('abc')",
      .example_result = "900150983cd24fb0d6963f7d28e17f72"},
     {"md5", {TYPE_BLOB}, TYPE_VARCHAR, md5},
+    {"sha1",
+     {TYPE_VARCHAR},
+     TYPE_VARCHAR,
+     sha1,
+     .usage = "sha1(value)",
+     .about = "The SHA-1 digest of text or a BLOB, in hexadecimal.",
+     .example = "left(sha1('abc'), 16)",
+     .example_result = "a9993e364706816a"},
+    {"sha1", {TYPE_BLOB}, TYPE_VARCHAR, sha1},
+    {"sha256",
+     {TYPE_VARCHAR},
+     TYPE_VARCHAR,
+     sha256,
+     .usage = "sha256(value)",
+     .about = "The SHA-256 digest of text or a BLOB, in hexadecimal.",
+     .example = "left(sha256('abc'), 16)",
+     .example_result = "ba7816bf8f01cfea"},
+    {"sha256", {TYPE_BLOB}, TYPE_VARCHAR, sha256},
+    {"md5_number_upper",
+     {TYPE_VARCHAR},
+     TYPE_UBIGINT,
+     md5_upper,
+     .usage = "md5_number_upper(text)",
+     .about = "The first eight bytes of the MD5 digest, as a little-endian number.",
+     .example = "md5_number_upper('a')",
+     .example_result = "12157170054180749580"},
+    {"md5_number_lower",
+     {TYPE_VARCHAR},
+     TYPE_UBIGINT,
+     md5_lower,
+     .usage = "md5_number_lower(text)",
+     .about = "The same of the last eight.",
+     .example = "md5_number_lower('a')",
+     .example_result = "7000413967451013937"},
+    {"bin to_binary",
+     {TYPE_VARCHAR},
+     TYPE_VARCHAR,
+     to_binary,
+     .usage = "bin(value)",
+     .about = "The bytes of text, or an integer, in binary digits.",
+     .example = "bin(5)",
+     .example_result = "101"},
+    {"bin to_binary", {TYPE_BIGINT}, TYPE_VARCHAR, integer_to_binary},
+    {"bin to_binary", {TYPE_HUGEINT}, TYPE_VARCHAR, integer_to_binary},
+    {"unbin from_binary",
+     {TYPE_VARCHAR},
+     TYPE_BLOB,
+     from_binary,
+     .usage = "unbin(text)",
+     .about = "The bytes that binary digits stand for.",
+     .example = "unbin('1100001')",
+     .example_result = "a"},
 };
 
 const fn_family text_encoding_functions = {"Encodings", functions, COUNT_OF(functions)};

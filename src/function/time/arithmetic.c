@@ -22,11 +22,15 @@ ALWAYS_INLINE time_problem date_minus_date_row(const time_row *r) {
     return date_is_finite(end) && date_is_finite(start) ? NULL : infinite_difference;
 }
 
-ALWAYS_INLINE time_problem date_plus_time_row(const time_row *r) {
+ALWAYS_INLINE time_problem store_date_at(const time_row *r, int64_t micros) {
     int32_t date = ROW_ARG(r, 0, int32_t);
     *ROW_RESULT(r, int64_t) = date < 0 ? -TIMESTAMP_INFINITY : TIMESTAMP_INFINITY;
     if (UNLIKELY(!date_is_finite(date))) return NULL;
-    return store_timestamp((i128)date * US_PER_DAY + ROW_ARG(r, 1, int64_t), ROW_RESULT(r, int64_t));
+    return store_timestamp((i128)date * US_PER_DAY + micros, ROW_RESULT(r, int64_t));
+}
+ALWAYS_INLINE time_problem date_plus_time_row(const time_row *r) { return store_date_at(r, ROW_ARG(r, 1, int64_t)); }
+ALWAYS_INLINE time_problem date_plus_timetz_row(const time_row *r) {
+    return store_date_at(r, timetz_utc_micros(ROW_ARG(r, 1, int64_t)));
 }
 
 /* How many days later the same day of the month comes, or the last one of a month that is too short for it. */
@@ -43,24 +47,45 @@ ALWAYS_INLINE time_problem shift_timestamp(const time_row *r, int64_t sign) {
         *ROW_RESULT(r, int64_t) = timestamp;
         return NULL;
     }
-    int64_t days =
-        sign * by.days + (by.months ? days_in_next_months(day_of_timestamp(timestamp), sign * by.months) : 0);
-    return store_timestamp((i128)days * US_PER_DAY + timestamp + (i128)sign * by.micros, ROW_RESULT(r, int64_t));
+    /* Months and days move the date that the zone's clocks show; the rest is elapsed time. */
+    const time_zone *zone = by.months || by.days ? r->zone : NULL;
+    int64_t local = zone_to_local(zone, timestamp);
+    int64_t days = sign * by.days + (by.months ? days_in_next_months(day_of_timestamp(local), sign * by.months) : 0);
+    i128 moved = (i128)days * US_PER_DAY + local;
+    if (zone && moved == (int64_t)moved) moved = zone_to_utc(zone, (int64_t)moved);
+    return store_timestamp(moved + (i128)sign * by.micros, ROW_RESULT(r, int64_t));
 }
 ALWAYS_INLINE time_problem timestamp_plus_interval_row(const time_row *r) { return shift_timestamp(r, 1); }
 ALWAYS_INLINE time_problem timestamp_minus_interval_row(const time_row *r) { return shift_timestamp(r, -1); }
+
+/* Whole days of the zone's calendar, which may have 23 or 25 hours, and then elapsed time. */
+static interval distance_in_zone(const time_zone *zone, int64_t earlier, int64_t later, int32_t sign) {
+    int64_t from = zone_to_local(zone, earlier);
+    int64_t days = day_of_timestamp(zone_to_local(zone, later)) - day_of_timestamp(from), reached = earlier;
+    for (; days > 0; days--) {
+        reached = zone_to_utc(zone, (int64_t)(from + (i128)days * US_PER_DAY));
+        if (reached <= later && reached > earlier) break;
+    }
+    return days > 0 ? (interval){0, sign * (int32_t)days, sign * (later - reached)}
+                    : (interval){0, 0, sign * (later - earlier)};
+}
 
 ALWAYS_INLINE time_problem timestamp_minus_timestamp_row(const time_row *r) {
     int64_t end = ROW_ARG(r, 0, int64_t), start = ROW_ARG(r, 1, int64_t), micros;
     bool fits = !__builtin_sub_overflow(end, start, &micros);
     *ROW_RESULT(r, interval) = (interval){0, (int32_t)(micros / US_PER_DAY), micros % US_PER_DAY};
+    if (r->zone && fits && micros != INT64_MIN)
+        *ROW_RESULT(r, interval) = distance_in_zone(r->zone, MIN(start, end), MAX(start, end), start <= end ? 1 : -1);
     return timestamp_is_finite(end) && timestamp_is_finite(start) ? time_unless(fits) : infinite_difference;
 }
 
 /* A time of day wraps around at midnight. */
 ALWAYS_INLINE time_problem shift_time(const time_row *r, int sign) {
     int64_t shift = sign * (ROW_ARG(r, 1, interval).micros % US_PER_DAY);
-    *ROW_RESULT(r, int64_t) = clock_of_timestamp(ROW_ARG(r, 0, int64_t) % US_PER_DAY + shift);
+    int64_t time = ROW_ARG(r, 0, int64_t);
+    *ROW_RESULT(r, int64_t) = r->type == TYPE_TIMETZ
+                                  ? timetz_pack(clock_of_timestamp(timetz_micros(time) + shift), timetz_offset(time))
+                                  : clock_of_timestamp(time % US_PER_DAY + shift);
     return NULL;
 }
 ALWAYS_INLINE time_problem time_plus_interval_row(const time_row *r) { return shift_time(r, 1); }
@@ -86,6 +111,13 @@ ALWAYS_INLINE time_problem negate_interval_row(const time_row *r) {
 }
 ALWAYS_INLINE time_problem interval_times_integer_row(const time_row *r) {
     return add_multiple((interval){0}, ROW_ARG(r, 1, int64_t), ROW_ARG(r, 0, interval), ROW_RESULT(r, interval));
+}
+
+ALWAYS_INLINE time_problem normalize_interval_row(const time_row *r) {
+    interval value = ROW_ARG(r, 0, interval);
+    int64_t days = value.days + day_of_timestamp(value.micros);
+    return store_interval((i128)value.months + floor_divide(days, DAYS_PER_MONTH), floor_modulo(days, DAYS_PER_MONTH),
+                          clock_of_timestamp(value.micros), ROW_RESULT(r, interval));
 }
 
 /* Keeps 0.9999999999 of a day, which is an artifact of binary fractions, from becoming 23:59:59.99999. */
@@ -144,6 +176,8 @@ TIME_KERNEL(date_plus_days)
 TIME_KERNEL(date_minus_days)
 TIME_KERNEL(date_minus_date)
 TIME_KERNEL(date_plus_time)
+TIME_KERNEL(date_plus_timetz)
+TIME_KERNEL(normalize_interval)
 TIME_KERNEL(timestamp_plus_interval)
 TIME_KERNEL(timestamp_minus_interval)
 TIME_KERNEL(timestamp_minus_timestamp)
@@ -163,8 +197,12 @@ static expr *bind_swapped(builder *b, expr *call) {
 }
 
 static expr *bind_date_add(builder *b, expr *call) {
-    time_bind_operand(b, call, 0, KEEPS_DATE | KEEPS_TIME | KEEPS_INTERVAL);
+    time_bind_operand(b, call, 0, KEEPS_DATE | KEEPS_TIME | KEEPS_TIMETZ | KEEPS_INTERVAL);
     return expr_call(b, SLICE("+"), call->args, 2);
+}
+
+static expr *bind_ago(builder *b, expr *call) {
+    return EXPR_CALL_OF(b, "-", expr_call(b, SLICE("now"), NULL, 0), call->args[0]);
 }
 
 static expr *bind_to_interval(builder *b, expr *call) {
@@ -200,6 +238,10 @@ static const fn_def functions[] = {
     {"+ add", {TYPE_BIGINT, TYPE_DATE}, TYPE_DATE, .bind = bind_swapped},
     {"+ add", {TYPE_TIME, TYPE_DATE}, TYPE_TIMESTAMP, .bind = bind_swapped},
     {"+ add", {TYPE_INTERVAL, TYPE_TIME}, TYPE_TIME, .bind = bind_swapped},
+    {"+ add", {TYPE_TIMETZ, TYPE_INTERVAL}, TYPE_TIMETZ, time_plus_interval},
+    {"+ add", {TYPE_INTERVAL, TYPE_TIMETZ}, TYPE_TIMETZ, .bind = bind_swapped},
+    {"+ add", {TYPE_DATE, TYPE_TIMETZ}, TYPE_TIMESTAMPTZ, date_plus_timetz},
+    {"+ add", {TYPE_TIMETZ, TYPE_DATE}, TYPE_TIMESTAMPTZ, .bind = bind_swapped},
     {"- subtract",
      {TYPE_TIMESTAMP, TYPE_TIMESTAMP},
      TYPE_INTERVAL,
@@ -214,6 +256,7 @@ static const fn_def functions[] = {
     {"- subtract", {TYPE_DATE, TYPE_DATE}, TYPE_BIGINT, date_minus_date},
     {"- subtract", {TYPE_DATE, TYPE_BIGINT}, TYPE_DATE, date_minus_days},
     {"- subtract", {TYPE_TIME, TYPE_INTERVAL}, TYPE_TIME, time_minus_interval},
+    {"- subtract", {TYPE_TIMETZ, TYPE_INTERVAL}, TYPE_TIMETZ, time_minus_interval},
     {"- subtract", {TYPE_INTERVAL, TYPE_INTERVAL}, TYPE_INTERVAL, interval_minus_interval},
     {"- subtract", {TYPE_INTERVAL}, TYPE_INTERVAL, negate_interval},
     {"* multiply",
@@ -243,6 +286,22 @@ static const fn_def functions[] = {
      .about = "The same as `+`.",
      .example = "date_add(DATE '2026-01-31', 1)",
      .example_result = "2026-02-01"},
+    {"ago",
+     {TYPE_INTERVAL},
+     TYPE_TIMESTAMPTZ,
+     .bind = bind_ago,
+     .usage = "ago(interval)",
+     .about = "`now()` minus an interval.",
+     .example = "now() - ago(INTERVAL 1 HOUR)",
+     .example_result = "01:00:00"},
+    {"normalized_interval",
+     {TYPE_INTERVAL},
+     TYPE_INTERVAL,
+     normalize_interval,
+     .usage = "normalized_interval(interval)",
+     .about = "An equal interval with fewer than 30 days and 24 hours.",
+     .example = "normalized_interval(INTERVAL '40 days 30 hours')",
+     .example_result = "1 month 11 days 06:00:00"},
     TO_INTERVAL("microseconds", "00:00:00.000002"),
     TO_INTERVAL("milliseconds", "00:00:00.002"),
     TO_INTERVAL("seconds", "00:00:02"),

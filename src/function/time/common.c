@@ -29,7 +29,8 @@ slice time_name_of(const expr *call) { return words_first(call->function->names)
 
 time_row time_row_start(const fn_call *call, size_t first_arg, vec *out) {
     time_row r = {.out = out->data, .type = call->args[first_arg].type->id};
-    for (size_t i = first_arg; i < call->arg_count; i++) {
+    if (type_is_zoned(call->args[first_arg].type)) r.zone = call->eval->env->settings.zone;
+    for (size_t i = first_arg; i < MIN(call->arg_count, first_arg + TIME_MAX_ARGS); i++) {
         r.args[i - first_arg] = call->args[i].data;
         r.masks[i - first_arg] = call->args[i].form == VEC_CONSTANT ? 0 : UINT32_MAX;
     }
@@ -78,9 +79,28 @@ fletch_status time_map_named_units(const fn_call *call, time_row_function functi
     return FLETCH_OK;
 }
 
+fletch_status time_map_varying_zones(const fn_call *call, size_t zone_arg, time_row_function function, vec *out) {
+    time_row r = time_row_start(call, zone_arg == 0, out);
+    r.option = call->expr->option;
+    const str *known_name = NULL;
+    FOR_EACH_VALID (out, row) {
+        const str *name = &VEC_AT(&call->args[zone_arg], str, row);
+        if (!known_name || !str_equal(name, known_name)) TRY(time_zone_find(str_slice(name), &r.zone, call->err));
+        known_name = name;
+        r.row = row;
+        time_problem problem = function(&r);
+        if (problem) TRY(time_row_report(call, out, row, problem));
+    }
+    return FLETCH_OK;
+}
+
 const type *time_bind_operand(builder *b, expr *call, size_t index, unsigned keeping) {
     expr *operand = call->args[index];
     type_id id = operand->type->id;
+    if (id == TYPE_TIMETZ && keeping & KEEPS_TIME) {
+        if (!(keeping & KEEPS_TIMETZ)) call->args[index] = expr_cast(b, operand, type_of(TYPE_TIME), CAST_EXPLICIT);
+        return call->args[index]->type;
+    }
     if (keeping & KEEPS_NANOS && (id == TYPE_TIMESTAMPTZ_NS || (id == TYPE_TIME_NS && keeping & KEEPS_TIME)))
         return operand->type;
     if (id == TYPE_TIMESTAMPTZ_NS || id == TYPE_TIME_NS || id == TYPE_DURATION || id == TYPE_INTERVAL_NS) {
@@ -92,6 +112,9 @@ const type *time_bind_operand(builder *b, expr *call, size_t index, unsigned kee
         return operand->type;
     bool may_have_nanos = id == TYPE_TIMESTAMP_NS || !type_is_temporal(operand->type);
     const type *to = type_of(keeping & KEEPS_NANOS && may_have_nanos ? TYPE_TIMESTAMP_NS : TYPE_TIMESTAMP);
+    /* Where clocks are not UTC's, only an instant keeps all that text with an offset says. */
+    if (b->env->settings.zone && operand->type->layout == LAYOUT_STR)
+        to = type_of(to->id == TYPE_TIMESTAMP ? TYPE_TIMESTAMPTZ : TYPE_TIMESTAMPTZ_NS);
     if (cast_cost(operand, to) < 0)
         bld_fail_hint(b,
                       type_is_number(operand->type)
@@ -116,9 +139,15 @@ bool time_bind_unit(builder *b, expr *call) {
     return true;
 }
 
-void time_require_utc(builder *b, expr *zone) {
-    slice name = vec_text(expr_require_constant(b, zone, "the time zone"), 0);
-    if (!words_contain("UTC GMT UCT Z Zulu Etc/UTC Etc/GMT", name))
-        bld_fail_hint(b, "times are in UTC; add an INTERVAL to shift them", "the time zone \"%s\" is not supported yet",
-                      EXCERPT(name));
+void time_bind_same_zoning(builder *b, expr **pair) {
+    if (type_is_zoned(pair[0]->type) == type_is_zoned(pair[1]->type)) return;
+    for (size_t i = 0; i < 2; i++) pair[i] = expr_cast(b, pair[i], type_of(TYPE_TIMESTAMPTZ), CAST_EXACT);
+}
+
+void time_check_zone(builder *b, expr *zone) {
+    if (!expr_is_constant(zone) || expr_is_null(zone)) return;
+    const time_zone *found;
+    fletch_status status = time_zone_find(vec_text(&zone->value, 0), &found, b->err);
+    if (status == FLETCH_VALUE) b->err->status = FLETCH_SQL;
+    bld_check(b, status);
 }

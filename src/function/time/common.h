@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/calendar_week.h"
+#include "base/time_zone.h"
 #include "function/cast.h"
 #include "function/function.h"
 
@@ -83,8 +84,9 @@ typedef struct {
     uint32_t masks[TIME_MAX_ARGS]; /* Zero for a constant, so that every row reads its slot 0. */
     void *out;
     uint32_t row;
-    int64_t option; /* Most often a time_unit. */
-    type_id type;   /* Of argument 0. */
+    int64_t option;        /* Most often a time_unit. */
+    type_id type;          /* Of argument 0. */
+    const time_zone *zone; /* The session's, if that argument is zoned. */
 } time_row;
 #define ROW_ARG(r, index, T) (((const T *)(r)->args[index])[(r)->row & (r)->masks[index]])
 #define ROW_RESULT(r, T) (&((T *)(r)->out)[(r)->row])
@@ -95,9 +97,8 @@ typedef time_problem (*time_row_function)(const time_row *r);
 time_row time_row_start(const fn_call *call, size_t first_arg, vec *out);
 fletch_status time_row_report(const fn_call *call, vec *out, uint32_t row, time_problem problem);
 
-ALWAYS_INLINE fletch_status time_map_from(const fn_call *call, size_t first_arg, int64_t option,
+ALWAYS_INLINE fletch_status time_map_rows(const fn_call *call, const time_row start, int64_t option,
                                           time_row_function function, vec *out) {
-    const time_row start = time_row_start(call, first_arg, out);
     time_row r = start; /* A copy whose address nothing else has seen, so that it stays in registers. */
     r.option = option;
     uint32_t row_count = call->row_count;
@@ -106,6 +107,10 @@ ALWAYS_INLINE fletch_status time_map_from(const fn_call *call, size_t first_arg,
         if (UNLIKELY(problem)) TRY(time_row_report(call, out, r.row, problem));
     }
     return FLETCH_OK;
+}
+ALWAYS_INLINE fletch_status time_map_from(const fn_call *call, size_t first_arg, int64_t option,
+                                          time_row_function function, vec *out) {
+    return time_map_rows(call, time_row_start(call, first_arg, out), option, function, out);
 }
 ALWAYS_INLINE fletch_status time_map(const fn_call *call, time_row_function function, vec *out) {
     return time_map_from(call, 0, call->expr->option, function, out);
@@ -136,13 +141,22 @@ ALWAYS_INLINE fletch_status time_map_step(const fn_call *call, time_row_function
 /* For a unit that may change from row to row, in argument 0. */
 fletch_status time_map_named_units(const fn_call *call, time_row_function function, vec *out);
 
+/* For a function whose first or last argument names a zone. Its rows get that zone, and the other arguments. */
+fletch_status time_map_varying_zones(const fn_call *call, size_t zone_arg, time_row_function function, vec *out);
+ALWAYS_INLINE fletch_status time_map_zones(const fn_call *call, size_t zone_arg, time_row_function function, vec *out) {
+    if (call->args[zone_arg].form != VEC_CONSTANT) return time_map_varying_zones(call, zone_arg, function, out);
+    time_row start = time_row_start(call, zone_arg == 0, out);
+    TRY(time_zone_find(vec_text(&call->args[zone_arg], 0), &start.zone, call->err));
+    return time_map_rows(call, start, call->expr->option, function, out);
+}
+
 /* Defines the kernel `name` as the loop over `name`_row. */
 #define TIME_KERNEL(name)                                                                                              \
     static fletch_status name(const fn_call *call, vec *out) { return time_map(call, name##_row, out); }
 
 /* ---- Binding ---- */
 
-typedef enum { KEEPS_DATE = 1, KEEPS_TIME = 2, KEEPS_INTERVAL = 4, KEEPS_NANOS = 8 } time_keeping;
+typedef enum { KEEPS_DATE = 1, KEEPS_TIME = 2, KEEPS_INTERVAL = 4, KEEPS_NANOS = 8, KEEPS_TIMETZ = 16 } time_keeping;
 
 /* Makes an argument a TIMESTAMP, unless it is a TIMESTAMPTZ or of a type that `keeping` names, and returns its type.
  * Text is read as a timestamp, never as a date, so that nothing of it is cut off. */
@@ -151,7 +165,9 @@ const type *time_bind_operand(builder *b, expr *call, size_t index, unsigned kee
 bool time_bind_amount(builder *b, expr *call, size_t index);
 /* If argument 0 is a constant, puts the unit that it names in the call's option. */
 bool time_bind_unit(builder *b, expr *call);
-/* Fails unless `zone` is a constant that names UTC. */
-void time_require_utc(builder *b, expr *zone);
+/* Makes two timestamps zoned if one is. */
+void time_bind_same_zoning(builder *b, expr **pair);
+/* Fails if `zone` is a constant that names none. */
+void time_check_zone(builder *b, expr *zone);
 /* The function's own name. */
 slice time_name_of(const expr *call);

@@ -12,7 +12,13 @@ ALWAYS_INLINE time_problem check_span(const time_row *r, const time_unit_def *un
 }
 
 /* Which one of its unit a timestamp lies in. */
-ALWAYS_INLINE int64_t unit_number(int64_t timestamp, const time_unit_def *unit) {
+ALWAYS_INLINE int64_t unit_number(const time_zone *zone, int64_t timestamp, const time_unit_def *unit) {
+    /* An hour that the clocks skip is no boundary, and one that they repeat is two. */
+    if (zone && unit->micros && unit->micros < US_PER_DAY)
+        timestamp = zone_shift(
+            timestamp, floor_modulo(zone_offset_of_timestamp(zone, timestamp), MAX(unit->micros / US_PER_SECOND, 1)));
+    else
+        timestamp = zone_to_local(zone, timestamp);
     if (unit->micros) return floor_divide(timestamp, MIN(unit->micros, US_PER_DAY));
     if (unit->step == UNIT_ISO_YEAR) return iso_year_of(day_of_timestamp(timestamp));
     civil_date date = date_of(timestamp);
@@ -24,8 +30,8 @@ ALWAYS_INLINE time_problem count_boundaries_row(const time_row *r) {
     time_problem problem = check_span(r, unit);
     if (problem) return problem;
     int64_t count;
-    bool fits = !__builtin_sub_overflow(unit_number(ROW_ARG(r, 1, int64_t), unit),
-                                        unit_number(ROW_ARG(r, 0, int64_t), unit), &count);
+    bool fits = !__builtin_sub_overflow(unit_number(r->zone, ROW_ARG(r, 1, int64_t), unit),
+                                        unit_number(r->zone, ROW_ARG(r, 0, int64_t), unit), &count);
     *ROW_RESULT(r, int64_t) = unit->step == UNIT_WEEK ? count / 7 : count; /* DuckDB counts weeks as seven days. */
     return time_unless(fits);
 }
@@ -43,6 +49,10 @@ ALWAYS_INLINE time_problem count_whole_units_row(const time_row *r) {
     time_problem problem = check_span(r, unit);
     if (problem) return problem;
     int64_t start = ROW_ARG(r, 0, int64_t), end = ROW_ARG(r, 1, int64_t), micros;
+    if (unit->months || unit->micros >= US_PER_DAY) {
+        start = zone_to_local(r->zone, start);
+        end = zone_to_local(r->zone, end);
+    }
     if (unit->months) {
         *ROW_RESULT(r, int64_t) = (start <= end ? whole_months(start, end) : -whole_months(end, start)) / unit->months;
         return NULL;
@@ -73,6 +83,7 @@ static expr *bind_span(builder *b, expr *call, fn_kernel for_constant_unit) {
         else
             time_bind_operand(b, call, i, 0);
     }
+    time_bind_same_zoning(b, call->args + 1);
     if (time_bind_unit(b, call)) call->kernel = for_constant_unit;
     return call;
 }
@@ -81,7 +92,8 @@ static expr *bind_date_sub(builder *b, expr *call) { return bind_span(b, call, c
 
 /* Subtracts field by field; days are borrowed from the month of the earlier time. */
 ALWAYS_INLINE time_problem age_row(const time_row *r) {
-    int64_t end = ROW_ARG(r, 0, int64_t), start = ROW_ARG(r, 1, int64_t);
+    int64_t end = zone_to_local(r->zone, ROW_ARG(r, 0, int64_t)),
+            start = zone_to_local(r->zone, ROW_ARG(r, 1, int64_t));
     int64_t earlier = MIN(start, end), later = MAX(start, end);
     civil_date from = date_of(earlier), to = date_of(later);
     int64_t micros = clock_of_timestamp(later) - clock_of_timestamp(earlier);
@@ -96,6 +108,7 @@ TIME_KERNEL(age)
 
 static expr *bind_age(builder *b, expr *call) {
     for (size_t i = 0; i < call->arg_count; i++) time_bind_operand(b, call, i, 0);
+    if (call->arg_count == 2) time_bind_same_zoning(b, call->args);
     return call->arg_count == 2 ? call : EXPR_CALL_OF(b, "age", expr_call(b, SLICE("today"), NULL, 0), call->args[0]);
 }
 

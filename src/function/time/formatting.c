@@ -15,20 +15,32 @@ ALWAYS_INLINE bool split(int64_t value, int64_t per_day, moment *out) {
     return per_day == 1 ? date_is_finite(value) : timestamp_is_finite(value);
 }
 
+ALWAYS_INLINE int64_t whole_seconds(const moment *m) { return m->days * SECONDS_PER_DAY + m->nanos / NANOS_PER_SECOND; }
+
+ALWAYS_INLINE void move_to_zone(const time_zone *zone, moment *m) {
+    m->offset_seconds = zone_offset_at(zone, whole_seconds(m));
+    int64_t nanos = m->nanos + m->offset_seconds * NANOS_PER_SECOND;
+    m->days += floor_divide(nanos, SECONDS_PER_DAY * NANOS_PER_SECOND);
+    m->nanos = floor_modulo(nanos, SECONDS_PER_DAY * NANOS_PER_SECOND);
+}
+
 ALWAYS_INLINE fletch_status format_rows(const fn_call *call, int64_t per_day, vec *out) {
     const vec *in = &call->args[0];
     const time_pattern *pattern = call->expr->data;
     size_t max_bytes = time_pattern_max_bytes(pattern);
-    moment m = {.has_offset = type_is_zoned(in->type)};
+    const time_zone *zone = type_is_zoned(in->type) ? call->eval->env->settings.zone : NULL;
+    slice zone_name = slice_of(type_is_zoned(in->type) ? time_zone_name(zone) : "");
+    moment m = {0};
     FOR_EACH_VALID (out, row) {
         int64_t value = per_day == 1 ? VEC_DATA(in, int32_t)[row] : VEC_DATA(in, int64_t)[row];
         if (UNLIKELY(!split(value, per_day, &m))) {
             VEC_DATA(out, str)[row] = str_of(value < 0 ? SLICE("-infinity") : SLICE("infinity"));
             continue;
         }
+        if (zone) move_to_zone(zone, &m);
         char *start = arena_alloc(call->mem, max_bytes + 1);
         if (UNLIKELY(!start)) return err_nomem(call->err);
-        slice text = slice_between(start, time_pattern_format(pattern, &m, start));
+        slice text = slice_between(start, time_pattern_format(pattern, &m, zone_name, start));
         VEC_DATA(out, str)[row] = str_of(text);
         arena_trim(call->mem, max_bytes + 1, text.size > STR_INLINE_BYTES ? text.size : 0);
     }
@@ -77,22 +89,28 @@ static COLD fletch_status fail_to_parse(const fn_call *call, slice text) {
                   EXCERPT(formats->first_format), formats->patterns.count > 1 ? " or in the others" : "");
     bool names_zone = memmem(formats->first_format.data, formats->first_format.size, "%Z", 2);
     return err_hint(call->err, "%s",
-                    names_zone ? "%Z reads only UTC and GMT: other time zones are not supported yet"
+                    names_zone ? "%Z reads names such as UTC and Europe/Berlin, and no abbreviation such as PST"
                                : "try_strptime gives NULL instead, and both take a list of formats");
 }
 
-ALWAYS_INLINE bool parse_in_any(const format_list *formats, slice text, int64_t per_second, int64_t *out) {
+/* `zone` is for the formats that have none. */
+ALWAYS_INLINE bool parse_in_any(const format_list *formats, slice text, const time_zone *zone, int64_t per_second,
+                                int64_t *out) {
     moment m;
-    for (size_t i = 0; i < formats->patterns.count; i++)
-        if (time_pattern_parse(formats->patterns.items[i], text, &m)) return moment_to_timestamp(&m, per_second, out);
+    for (size_t i = 0; i < formats->patterns.count; i++) {
+        if (!time_pattern_parse(formats->patterns.items[i], text, &m)) continue;
+        if (zone && !m.has_offset) m.offset_seconds = zone_offset_of_local(zone, whole_seconds(&m));
+        return moment_to_timestamp(&m, per_second, out);
+    }
     return false;
 }
 
 static fletch_status parse_rows(const fn_call *call, bool is_try, vec *out) {
     int64_t per_second = type_units_per_second(out->type);
+    const time_zone *zone = type_is_zoned(out->type) ? call->eval->env->settings.zone : NULL;
     FOR_EACH_VALID (out, row) {
         slice text = vec_text(&call->args[0], row);
-        if (LIKELY(parse_in_any(call->expr->data, text, per_second, &VEC_DATA(out, int64_t)[row]))) continue;
+        if (LIKELY(parse_in_any(call->expr->data, text, zone, per_second, &VEC_DATA(out, int64_t)[row]))) continue;
         if (!is_try) return fail_to_parse(call, text);
         vec_set_null(out, row);
     }

@@ -43,8 +43,9 @@ static expr *bind_date_of_struct(builder *b, expr *call) {
 }
 
 static expr *bind_zoned_fields(builder *b, expr *call) {
-    time_require_utc(b, call->args[--call->arg_count]);
-    return call;
+    expr *local = expr_call(b, SLICE("make_timestamp"), call->args, TIME_MAX_ARGS);
+    return call->arg_count > TIME_MAX_ARGS ? EXPR_CALL_OF(b, "timezone", call->args[TIME_MAX_ARGS], local)
+                                           : expr_cast(b, local, call->type, CAST_EXACT);
 }
 
 /* ---- Counts since 1970 ---- */
@@ -119,22 +120,13 @@ static expr *bind_epoch_ms(builder *b, expr *call) { return bind_epoch(b, call, 
 static expr *bind_epoch_us(builder *b, expr *call) { return bind_epoch(b, call, US_PER_SECOND); }
 static expr *bind_epoch_ns(builder *b, expr *call) { return bind_epoch(b, call, NANOS_PER_SECOND); }
 
-/* ---- The clock and its zone ---- */
+/* ---- The clock ---- */
 
 static expr *bind_now(builder *b, expr *call) {
-    int64_t now = b->env->started_us;
-    type_id id = call->type->id;
-    return expr_integer(b, call->type,
-                        id == TYPE_DATE   ? day_of_timestamp(now)
-                        : id == TYPE_TIME ? clock_of_timestamp(now)
-                                          : now);
+    return expr_cast(b, expr_integer(b, type_of(TYPE_TIMESTAMPTZ), b->env->started_us), call->type, CAST_EXPLICIT);
 }
 
-static expr *bind_timezone(builder *b, expr *call) {
-    time_require_utc(b, call->args[0]);
-    bool is_zoned = time_bind_operand(b, call, 1, 0)->id == TYPE_TIMESTAMPTZ;
-    return expr_cast(b, call->args[1], type_of(is_zoned ? TYPE_TIMESTAMP : TYPE_TIMESTAMPTZ), CAST_EXPLICIT);
-}
+static expr *bind_date(builder *b, expr *call) { return expr_cast(b, call->args[0], call->type, CAST_EXPLICIT); }
 
 #define DATE_FIELDS TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT
 #define CLOCK_FIELDS TYPE_BIGINT, TYPE_BIGINT, TYPE_DOUBLE
@@ -153,10 +145,10 @@ static const fn_def functions[] = {
      TYPE_DATE,
      .bind = bind_now,
      .usage = "today()",
-     .about = "The date of `now()`, in UTC.",
+     .about = "The date of `now()`.",
      .example = "today() = now()::DATE",
      .example_result = "true"},
-    {"current_localtimestamp",
+    {"current_localtimestamp localtimestamp",
      {0},
      TYPE_TIMESTAMP,
      .bind = bind_now,
@@ -164,22 +156,30 @@ static const fn_def functions[] = {
      .about = "`now()` without its time zone.",
      .example = "current_localtimestamp() = now()",
      .example_result = "true"},
-    {"current_localtime",
+    {"current_localtime localtime",
      {0},
      TYPE_TIME,
      .bind = bind_now,
      .usage = "current_localtime()",
-     .about = "The time of day of `now()`, in UTC.",
+     .about = "The time of day of `now()`.",
      .example = "today() + current_localtime() = now()",
      .example_result = "true"},
-    {"timezone",
-     {TYPE_VARCHAR, TYPE_ANY},
-     TYPE_ANY,
-     .bind = bind_timezone,
-     .usage = "timezone(zone, timestamp)",
-     .about = "`timestamp AT TIME ZONE zone`: turns a TIMESTAMP into a TIMESTAMPTZ, or back; the zone must be UTC.",
-     .example = "TIMESTAMPTZ '2026-08-02 15:00:00+02' AT TIME ZONE 'UTC'",
-     .example_result = "2026-08-02 13:00:00"},
+    {"get_current_time current_time",
+     {0},
+     TYPE_TIMETZ,
+     .bind = bind_now,
+     .usage = "get_current_time()",
+     .about = "The time of day of `now()`, with its offset.",
+     .example = "today() + current_time = now()",
+     .example_result = "true"},
+    {"date",
+     {TYPE_ANY},
+     TYPE_DATE,
+     .bind = bind_date,
+     .usage = "date(timestamp)",
+     .about = "The same as a cast to DATE.",
+     .example = "date('2026-08-02 15:04:05')",
+     .example_result = "2026-08-02"},
     {"make_date",
      {DATE_FIELDS},
      TYPE_DATE,
@@ -210,16 +210,12 @@ static const fn_def functions[] = {
     {"make_timestamptz",
      {DATE_FIELDS, CLOCK_FIELDS},
      TYPE_TIMESTAMPTZ,
-     make_timestamp,
+     .bind = bind_zoned_fields,
      .usage = "make_timestamptz(year, month, day, hour, minute, seconds[, zone])",
-     .about = "The same as a TIMESTAMPTZ; the zone must be UTC.",
+     .about = "The instant at which the clocks of a zone, or of the session's, show those fields.",
      .example = "make_timestamptz(2026, 8, 2, 15, 4, 5)",
      .example_result = "2026-08-02 15:04:05+00"},
-    {"make_timestamptz",
-     {DATE_FIELDS, CLOCK_FIELDS, TYPE_VARCHAR},
-     TYPE_TIMESTAMPTZ,
-     make_timestamp,
-     bind_zoned_fields},
+    {"make_timestamptz", {DATE_FIELDS, CLOCK_FIELDS, TYPE_VARCHAR}, TYPE_TIMESTAMPTZ, .bind = bind_zoned_fields},
     {"make_timestamptz", {TYPE_ANY}, TYPE_TIMESTAMPTZ, .bind = bind_from_micros},
     {"make_timestamp_ms",
      {TYPE_ANY},

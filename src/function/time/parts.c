@@ -18,8 +18,12 @@ ALWAYS_INLINE int64_t clock_part(time_unit unit, int64_t micros) {
     case UNIT_SECOND: return micros % US_PER_MINUTE / US_PER_SECOND;
     case UNIT_MINUTE: return micros % US_PER_HOUR / US_PER_MINUTE;
     case UNIT_HOUR: return micros / US_PER_HOUR;
-    default: return 0; /* The offset of UTC. */
+    default: return 0;
     }
+}
+
+ALWAYS_INLINE int64_t offset_part(time_unit unit, int32_t seconds) {
+    return unit == UNIT_TIMEZONE ? seconds : unit == UNIT_TIMEZONE_HOUR ? seconds / 3600 : seconds / 60 % 60;
 }
 
 /* The first century is the years 1 to 100, and the one before it is -1. */
@@ -59,7 +63,10 @@ ALWAYS_INLINE void store_part(const time_row *r, int64_t days, int64_t micros, d
 
 ALWAYS_INLINE time_problem timestamp_part_row(const time_row *r) {
     int64_t timestamp = ROW_ARG(r, 0, int64_t);
-    store_part(r, day_of_timestamp(timestamp), clock_of_timestamp(timestamp), (double)timestamp / US_PER_SECOND);
+    int64_t local = zone_to_local(r->zone, timestamp);
+    store_part(r, day_of_timestamp(local), clock_of_timestamp(local), (double)timestamp / US_PER_SECOND);
+    if (time_units[r->option].step == UNIT_TIMEZONE)
+        *ROW_RESULT(r, int64_t) = offset_part(r->option, zone_offset_of_timestamp(r->zone, timestamp));
     return timestamp_is_finite(timestamp) ? NULL : time_gives_null;
 }
 
@@ -70,8 +77,10 @@ ALWAYS_INLINE time_problem date_part_row(const time_row *r) {
 }
 
 ALWAYS_INLINE time_problem time_part_row(const time_row *r) {
-    int64_t micros = ROW_ARG(r, 0, int64_t);
+    int64_t value = ROW_ARG(r, 0, int64_t), micros = r->type == TYPE_TIMETZ ? timetz_micros(value) : value;
     store_part(r, 0, micros, (double)micros / US_PER_SECOND);
+    if (r->type == TYPE_TIMETZ && time_units[r->option].step == UNIT_TIMEZONE)
+        *ROW_RESULT(r, int64_t) = offset_part(r->option, timetz_offset(value));
     return is_of_clock(r->option) || r->option == UNIT_EPOCH ? NULL : time_wrong_unit;
 }
 
@@ -117,9 +126,11 @@ TIME_KERNEL(nanosecond_of_nanos)
 
 static expr *bind_part(builder *b, expr *call) {
     call->option = time_unit_named(b, time_name_of(call));
-    unsigned keeping = KEEPS_DATE | KEEPS_TIME | KEEPS_INTERVAL | (call->option == UNIT_NANOSECOND ? KEEPS_NANOS : 0);
+    unsigned keeping =
+        KEEPS_DATE | KEEPS_TIME | KEEPS_TIMETZ | KEEPS_INTERVAL | (call->option == UNIT_NANOSECOND ? KEEPS_NANOS : 0);
     switch (time_bind_operand(b, call, 0, keeping)->id) {
     case TYPE_DATE: call->kernel = date_part; break;
+    case TYPE_TIMETZ:
     case TYPE_TIME: call->kernel = time_part; break;
     case TYPE_INTERVAL: call->kernel = interval_part; break;
     case TYPE_TIME_NS:
@@ -132,10 +143,10 @@ static expr *bind_part(builder *b, expr *call) {
 
 /* The unit is not known when the type is chosen, so every part is a DOUBLE. */
 static time_problem named_part_row(const time_row *r) {
-    time_problem problem = r->type == TYPE_DATE       ? date_part_row(r)
-                           : r->type == TYPE_TIME     ? time_part_row(r)
-                           : r->type == TYPE_INTERVAL ? interval_part_row(r)
-                                                      : timestamp_part_row(r);
+    time_problem problem = r->type == TYPE_DATE                             ? date_part_row(r)
+                           : r->type == TYPE_TIME || r->type == TYPE_TIMETZ ? time_part_row(r)
+                           : r->type == TYPE_INTERVAL                       ? interval_part_row(r)
+                                                                            : timestamp_part_row(r);
     if (!problem && !is_fractional(r->option)) *ROW_RESULT(r, double) = (double)*ROW_RESULT(r, int64_t);
     return problem;
 }
@@ -149,7 +160,7 @@ static expr *call_part(builder *b, time_unit unit, expr *value) {
 
 static expr *bind_date_part(builder *b, expr *call) {
     if (time_bind_unit(b, call)) return call_part(b, call->option, call->args[1]);
-    time_bind_operand(b, call, 1, KEEPS_DATE | KEEPS_TIME | KEEPS_INTERVAL);
+    time_bind_operand(b, call, 1, KEEPS_DATE | KEEPS_TIME | KEEPS_TIMETZ | KEEPS_INTERVAL);
     return call;
 }
 
@@ -191,6 +202,10 @@ static expr *bind_of_date(builder *b, expr *call) {
     time_bind_operand(b, call, 0, KEEPS_DATE);
     call->args[0] = expr_cast(b, call->args[0], type_of(TYPE_DATE), CAST_EXPLICIT);
     return call;
+}
+
+static expr *bind_days_in_month(builder *b, expr *call) {
+    return EXPR_CALL_OF(b, "day", EXPR_CALL_OF(b, "last_day", call->args[0]));
 }
 
 ALWAYS_INLINE bool row_is_finite(const time_row *r) {
@@ -247,7 +262,7 @@ static const fn_def functions[] = {
     PART("yearweek", "", TYPE_BIGINT, "The ISO 8601 year and week as one number.", "202631"),
     PART("era", "", TYPE_BIGINT, "1 for AD and 0 for BC.", "1"),
     PART("epoch", "", TYPE_DOUBLE, "The seconds since 1970, or in an interval.", "1785683045.5"),
-    PART("timezone", "", TYPE_BIGINT, "The offset from UTC in seconds, which is zero.", "0"),
+    PART("timezone", "", TYPE_BIGINT, "The offset from UTC in seconds.", "0"),
     PART("timezone_hour", "", TYPE_BIGINT, "The hours of the offset from UTC.", "0"),
     PART("timezone_minute", "", TYPE_BIGINT, "The minutes of the offset from UTC.", "0"),
     {"julian",
@@ -285,6 +300,14 @@ static const fn_def functions[] = {
      .about = "The last day of the month.",
      .example = "last_day('2028-02-02')",
      .example_result = "2028-02-29"},
+    {"days_in_month",
+     {TYPE_ANY},
+     TYPE_BIGINT,
+     .bind = bind_days_in_month,
+     .usage = "days_in_month(timestamp)",
+     .about = "How many days the month has.",
+     .example = "days_in_month('2028-02-02')",
+     .example_result = "29"},
     {"isfinite",
      {TYPE_TIMESTAMP},
      TYPE_BOOLEAN,

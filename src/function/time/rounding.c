@@ -22,11 +22,14 @@ ALWAYS_INLINE time_problem truncate_timestamp_row(const time_row *r) {
         *out = timestamp;
         return NULL;
     }
+    int64_t local = zone_to_local(r->zone, timestamp);
+    /* An hour keeps its offset, so that the two which clocks show alike stay apart. */
+    bool is_of_clock = unit->micros && unit->micros < US_PER_DAY;
     bool overflows =
         unit->micros && unit->step != UNIT_WEEK
-            ? __builtin_sub_overflow(timestamp, floor_modulo(timestamp, unit->micros), &start)
-            : __builtin_mul_overflow(first_day_of_unit(day_of_timestamp(timestamp), unit), US_PER_DAY, &start);
-    *out = start;
+            ? __builtin_sub_overflow(is_of_clock ? timestamp : local, floor_modulo(local, unit->micros), &start)
+            : __builtin_mul_overflow(first_day_of_unit(day_of_timestamp(local), unit), US_PER_DAY, &start);
+    *out = is_of_clock ? start : zone_to_utc(r->zone, start);
     return time_unless(!overflows);
 }
 
@@ -65,10 +68,7 @@ static time_problem bucket_by_months(int32_t width, int64_t timestamp, int64_t o
     return store_timestamp((i128)days_from_civil(first_of_month_number(month)) * US_PER_DAY, out);
 }
 
-/* The arguments are the width, the timestamp and the origin. */
-ALWAYS_INLINE time_problem bucket_row(const time_row *r) {
-    interval width = ROW_ARG(r, 0, interval);
-    int64_t timestamp = ROW_ARG(r, 1, int64_t), origin = ROW_ARG(r, 2, int64_t), *out = ROW_RESULT(r, int64_t);
+ALWAYS_INLINE time_problem find_bucket(interval width, int64_t timestamp, int64_t origin, int64_t *out) {
     i128 width_micros = (i128)width.days * US_PER_DAY + width.micros;
     if (UNLIKELY(width.months && (width.days || width.micros)))
         return "a width of months cannot also have days or a time";
@@ -79,19 +79,46 @@ ALWAYS_INLINE time_problem bucket_row(const time_row *r) {
         return NULL;
     }
     if (width.months) return bucket_by_months(width.months, timestamp, origin, out);
+    if (UNLIKELY(width_micros > INT64_MAX)) return time_out_of_range;
     int64_t distance;
-    if (UNLIKELY(width_micros > INT64_MAX || __builtin_sub_overflow(timestamp, origin, &distance)))
-        return time_out_of_range;
+    if (UNLIKELY(__builtin_sub_overflow(timestamp, origin, &distance)))
+        distance = (int64_t)(((i128)timestamp - origin) % width_micros);
     return store_timestamp((i128)timestamp - floor_modulo(distance, (int64_t)width_micros), out);
+}
+
+ALWAYS_INLINE time_problem bucket_row(const time_row *r) {
+    return find_bucket(ROW_ARG(r, 0, interval), ROW_ARG(r, 1, int64_t), ROW_ARG(r, 2, int64_t), ROW_RESULT(r, int64_t));
 }
 TIME_KERNEL(bucket)
 
+/* Days and months are those of the zone's calendar. Any other width is elapsed time since the origin there. */
+ALWAYS_INLINE time_problem bucket_in_zone_row(const time_row *r) {
+    interval width = ROW_ARG(r, 0, interval);
+    int64_t timestamp = ROW_ARG(r, 1, int64_t), *out = ROW_RESULT(r, int64_t);
+    if (width.micros) return find_bucket(width, timestamp, zone_to_utc(r->zone, DEFAULT_ORIGIN), out);
+    time_problem problem = find_bucket(width, zone_to_local(r->zone, timestamp), DEFAULT_ORIGIN, out);
+    if (!problem) *out = zone_to_utc(r->zone, *out);
+    return problem;
+}
+static fletch_status bucket_in_zone(const fn_call *call, vec *out) {
+    return time_map_zones(call, 2, bucket_in_zone_row, out);
+}
+
+static expr *bind_bucket_in_zone(builder *b, expr *call) {
+    call->type = type_of(TYPE_TIMESTAMPTZ);
+    call->args[1] = expr_coerce(b, call->args[1], call->type);
+    time_check_zone(b, call->args[2]);
+    call->kernel = bucket_in_zone;
+    return call;
+}
+
 typedef enum { ANCHOR_ORIGIN, ANCHOR_OFFSET, ANCHOR_ZONE } anchor_kind;
 
-/* What the third argument is. A bare string may be any of the three. */
+/* What the third argument is. A bare string may be any of the three, and other text names a zone. */
 static anchor_kind kind_of_anchor(const expr *anchor) {
     if (anchor->type->id == TYPE_INTERVAL) return ANCHOR_OFFSET;
-    if (anchor->type->id != TYPE_VARCHAR || !anchor->is_literal) return ANCHOR_ORIGIN;
+    if (anchor->type->id != TYPE_VARCHAR) return ANCHOR_ORIGIN;
+    if (!anchor->is_literal) return ANCHOR_ZONE;
     slice text = slice_trim(vec_text(&anchor->value, 0));
     return parse_moment(text, &(moment){0})       ? ANCHOR_ORIGIN
            : parse_interval(text, &(interval){0}) ? ANCHOR_OFFSET
@@ -105,23 +132,32 @@ static expr *as_timestamp(builder *b, expr *call, size_t index) {
 }
 
 static expr *bind_time_bucket(builder *b, expr *call) {
+    if (call->arg_count == 3 && kind_of_anchor(call->args[2]) == ANCHOR_ZONE) return bind_bucket_in_zone(b, call);
+    /* The buckets of text are those of the session's clocks. */
+    if (call->args[1]->type->layout == LAYOUT_STR)
+        call->args[1] = expr_coerce(b, call->args[1], type_of(TYPE_TIMESTAMP));
     const type *result = time_bind_operand(b, call, 1, KEEPS_DATE | KEEPS_TIME);
     expr *value = as_timestamp(b, call, 1), *origin = expr_integer(b, type_of(TYPE_TIMESTAMP), DEFAULT_ORIGIN),
          *offset = NULL;
-    if (call->arg_count == 3) {
-        switch (kind_of_anchor(call->args[2])) {
-        case ANCHOR_ORIGIN:
-            if (result->id == TYPE_DATE && type_is_timestamp(call->args[2]->type)) result = value->type;
-            origin = as_timestamp(b, call, 2);
-            break;
-        case ANCHOR_OFFSET: offset = expr_coerce(b, call->args[2], type_of(TYPE_INTERVAL)); break;
-        case ANCHOR_ZONE: time_require_utc(b, call->args[2]);
-        }
+    if (call->arg_count == 3 && kind_of_anchor(call->args[2]) == ANCHOR_OFFSET) {
+        offset = expr_coerce(b, call->args[2], type_of(TYPE_INTERVAL));
+    } else if (call->arg_count == 3) {
+        bool has_clock = type_is_timestamp(call->args[2]->type);
+        expr *pair[] = {value, as_timestamp(b, call, 2)};
+        time_bind_same_zoning(b, pair);
+        value = pair[0];
+        origin = pair[1];
+        if (has_clock && result->id != TYPE_TIME) result = value->type;
     }
+    /* The offset, too, counts in UTC. */
+    bool is_zoned = type_is_zoned(value->type) && offset;
+    if (is_zoned) value = EXPR_CALL_OF(b, "timezone", expr_text(b, SLICE("UTC")), value);
     if (offset) value = EXPR_CALL_OF(b, "-", value, offset);
     expr *start =
         expr_fold(b, expr_call_def(b, call->function, value->type, (expr *[]){call->args[0], value, origin}, 3));
-    return expr_cast(b, offset ? EXPR_CALL_OF(b, "+", start, offset) : start, result, CAST_EXPLICIT);
+    if (offset) start = EXPR_CALL_OF(b, "+", start, offset);
+    if (is_zoned) start = EXPR_CALL_OF(b, "timezone", expr_text(b, SLICE("UTC")), start);
+    return expr_cast(b, start, result, CAST_EXPLICIT);
 }
 
 static const fn_def functions[] = {
@@ -139,9 +175,9 @@ static const fn_def functions[] = {
      TYPE_ANY,
      bucket,
      bind_time_bucket,
-     .usage = "time_bucket(width, timestamp[, origin or offset])",
+     .usage = "time_bucket(width, timestamp[, origin, offset or zone])",
      .about = "The start of the bucket that a time lies in; buckets count from Monday, 2000-01-03, or from the start "
-              "of that month.",
+              "of that month, in UTC unless a zone is given.",
      .example = "time_bucket(INTERVAL 15 MINUTES, '2026-08-02 15:44:05')",
      .example_result = "2026-08-02 15:30:00"},
     {"time_bucket", {TYPE_INTERVAL, TYPE_ANY, TYPE_ANY}, TYPE_ANY, bucket, bind_time_bucket},

@@ -1,6 +1,8 @@
 /* Our types as Arrow's. field.c goes the other way. */
 #include "vector/arrow/schema.h"
 
+#include "base/time_zone.h"
+
 typedef struct ArrowSchema node;
 
 static const char *const formats[TYPE_ANY] = {
@@ -83,6 +85,8 @@ static const char *copy_metadata(builder *b, const char *metadata) {
 static const char *default_format(builder *b, const type *t) {
     if (t->id == TYPE_DECIMAL || t->id == TYPE_WIDE_DECIMAL)
         return bld_format(b, "d:%u,%u%s", t->precision, t->scale, t->id == TYPE_DECIMAL ? "" : ",256").data;
+    if (t->zone) return bld_format(b, "%.4s%s", formats[t->id], t->zone->name).data;
+    if (type_leaves_as_text(t)) bld_fail_hint(b, "cast it to VARCHAR", "Arrow has no type for %s", TYPE_NAME(t));
     if (t->id != TYPE_OPAQUE) return formats[t->id];
     slice format = SLICE("+ud:");
     for (size_t i = 0; i < t->members->field_count; i++)
