@@ -2,7 +2,6 @@
 
 #include "base/calendar_week.h"
 #include "base/number_text.h"
-#include "base/time_zone.h"
 
 #define NANOS_PER_SECOND INT64_C(1000000000)
 #define ABBREVIATION_BYTES 3
@@ -297,8 +296,8 @@ ALWAYS_INLINE bool assemble(uint32_t fields, int32_t *values, moment *out) {
 static bool place_in_zone(slice name, moment *m) {
     const time_zone *zone;
     if (!time_zone_try(name, &zone)) return false;
+    moment_place_in_zone(m, zone, true);
     m->has_offset = true;
-    if (zone) m->offset_seconds = zone_offset_of_local(zone, m->days * SECONDS_PER_DAY + m->nanos / NANOS_PER_SECOND);
     return true;
 }
 

@@ -168,7 +168,7 @@ bool parse_moment(slice text, moment *out) {
 }
 
 bool moment_to_timestamp(const moment *m, int64_t per_second, int64_t *out) {
-    if (UNLIKELY(m->days == DATE_INFINITY || m->days == -DATE_INFINITY)) {
+    if (UNLIKELY(moment_is_infinite(m))) {
         *out = m->days < 0 ? -TIMESTAMP_INFINITY : TIMESTAMP_INFINITY;
         return true;
     }

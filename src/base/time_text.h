@@ -1,8 +1,7 @@
 /* Dates, times and intervals to and from text. The parsers take the whole text, with no outer spaces, or fail. */
 #pragma once
 
-#include "base/calendar.h"
-#include "base/slice.h"
+#include "base/time_zone.h"
 
 /* Room for whatever a `format_*` function here writes. */
 #define TIME_TEXT_BYTES 96
@@ -25,6 +24,18 @@ bool parse_moment(slice text, moment *out);
 bool parse_clock(slice text, moment *out);
 /* +01, +0100, +01:00 or +01:00:00, as seconds east of UTC. */
 bool parse_offset(slice text, int32_t *out);
+ALWAYS_INLINE bool moment_is_infinite(const moment *m) { return m->days == DATE_INFINITY || m->days == -DATE_INFINITY; }
+/* Since 1970, before the offset is applied. */
+ALWAYS_INLINE int64_t moment_seconds(const moment *m) { return m->days * SECONDS_PER_DAY + m->nanos / 1000000000; }
+/* Makes the offset lead to UTC, for a moment that has none and is meant in `zone`; or, if it is not `for_instant`, to
+ * what the zone's clocks show, for one that has. */
+ALWAYS_INLINE void moment_place_in_zone(moment *m, const time_zone *zone, bool for_instant) {
+    if (LIKELY(!zone) || for_instant == m->has_offset || moment_is_infinite(m)) return;
+    if (for_instant)
+        m->offset_seconds = zone_offset_of_local(zone, moment_seconds(m));
+    else
+        m->offset_seconds -= zone_offset_at(zone, moment_seconds(m) - m->offset_seconds);
+}
 /* The UTC instant in units of which a second has `per_second`; finer digits are cut off. False on overflow. */
 bool moment_to_timestamp(const moment *m, int64_t per_second, int64_t *out);
 /* DuckDB's spellings: '1 day 2 hours', '3 months ago', '01:30:00', and ISO 8601's P1DT2H. */

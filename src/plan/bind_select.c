@@ -67,9 +67,14 @@ static sort_keys bind_order_by(select_state *select, const ast_query *query, rel
         if (order->value->kind == AST_STRING)
             bind_fail(select->binder, order->value->sql_offset, "a column's name goes in double quotes",
                       "ORDER BY a string has no effect");
-        const select_item *item = item_by_ordinal(select, order->value, scope.clause);
-        if (!item) item = item_by_name(select, order->value);
-        add_sort_key(b, &keys, item ? item->value : bind_expr(&scope, order->value), bind_sort_order(b, order));
+        bool is_collated = order->value->kind == AST_CALL && order->value->args.count == 2 &&
+                           slice_is(order->value->text, "collation_key");
+        const ast_expr *written = is_collated ? order->value->args.items[0] : order->value;
+        const select_item *item = item_by_ordinal(select, written, scope.clause);
+        if (!item) item = item_by_name(select, written);
+        expr *key = item ? item->value : bind_expr(&scope, written);
+        if (is_collated) key = EXPR_CALL_OF(b, "collation_key", key, bind_expr(&scope, order->value->args.items[1]));
+        add_sort_key(b, &keys, key, bind_sort_order(b, order));
     }
     return keys;
 }

@@ -41,7 +41,7 @@ static ast_window *parse_window(parser *p) {
         window->base = syn_label(p, "a window");
     if (window->is_reference) return window;
     for (bool has_key = syn_take(p, "PARTITION BY"); has_key; has_key = syn_more_items(p))
-        LIST_PUSH(p->b, &window->partition, syn_expression(p));
+        LIST_PUSH(p->b, &window->partition, syn_collation_key(p, syn_expression(p)));
     if (syn_take(p, "ORDER BY")) window->order = syn_order_list(p);
     if (syn_at(p, "ROWS|RANGE|GROUPS")) parse_frame(p, window);
     syn_expect(p, ")");

@@ -105,6 +105,14 @@ def test_results_and_files_carry_the_session_zone(tmp_path):
     assert pq.read_table(tmp_path / "a.parquet")["t"] == result["t"]
 
 
+def test_csv_times_with_no_offset_are_local(tmp_path):
+    spellings = ["2026-08-02 09:00:00", "2026-08-02T00:00:00Z", "2026-08-02 9:00", "2026-08-01 23:00:00-01:00"]
+    (tmp_path / "a.csv").write_text("\n".join(["t", *spellings]))
+    for options, shown in (("", "+09"), (", types = ['TIMESTAMPTZ']", "+09"), (", types = ['TIMESTAMP']", "")):
+        got = rows(f"FROM read_csv('a.csv'{options})", cwd=tmp_path, timezone="Asia/Tokyo")
+        assert got == [(f"2026-08-02 09:00:00{shown}",)] * len(spellings)
+
+
 def test_a_cast_across_a_change_of_clocks_prunes_no_row(tmp_path):
     minutes = [dt.datetime(2021, 11, 7, 5, 30, tzinfo=dt.UTC) + dt.timedelta(minutes=n) for n in range(61)]
     pq.write_table(pa.table({"t": minutes}), tmp_path / "t.parquet")

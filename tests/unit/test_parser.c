@@ -355,7 +355,6 @@ static const example unsupported[] = {
     {"PIVOT t ON a", "PIVOT"},
     {"FROM t USING SAMPLE 1", "USING SAMPLE"},
     {"FROM t LIMIT 10%", "a percentage in LIMIT"},
-    {"SELECT a COLLATE nocase", "COLLATE"},
     {"create table t (a INT REFERENCES u)", "a foreign key"},
     {"INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"},
 };

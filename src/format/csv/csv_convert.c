@@ -42,6 +42,23 @@ typedef struct {
     csv_date_order date_order;
 } fast_plan;
 
+/* The loop takes a time with no offset for UTC. */
+static void place_local_times(const csv_selection *cells, vec *out) {
+    const size_t date_bytes = strlen("2026-01-02");
+    for (uint32_t slot = 0; slot < cells->count; slot++) {
+        slice text = csv_selected_text(cells, slot);
+        bool has_offset = false;
+        for (size_t i = date_bytes; i < text.size; i++)
+            has_offset |= text.data[i] == 'Z' || text.data[i] == '+' || text.data[i] == '-';
+        if (!has_offset) VEC_DATA(out, int64_t)[slot] = zone_to_utc(cells->zone, VEC_DATA(out, int64_t)[slot]);
+    }
+}
+
+static void store_value(const time_zone *zone, csv_value *value, vec *out, uint32_t slot) {
+    if (type_is_timestamp(out->type)) moment_place_in_zone(&value->time, zone, type_is_zoned(out->type));
+    csv_store_value(value, out, slot);
+}
+
 /* Makes `out`, and lists the slots that are neither converted nor NULL. */
 static fletch_status convert_common_cells(const csv_selection *cells, const type *t, fast_plan plan, arena *mem,
                                           vec *out, csv_failures *left, fletch_error *err) {
@@ -52,6 +69,7 @@ static fletch_status convert_common_cells(const csv_selection *cells, const type
         csv_fast_input input = {cells_of(cells),   cells->records,  cells->count,
                                 plan.decimal_mark, plan.date_order, t->id == TYPE_TIMESTAMPTZ};
         left->count = plan.loop(&input, out, left->slots);
+        if (cells->zone && input.allows_offset) place_local_times(cells, out);
         if (!cells->options->null_texts) return FLETCH_OK;
     } else {
         memcpy(left->slots, vec_identity_rows(), cells->count * sizeof *left->slots);
@@ -126,7 +144,7 @@ fletch_status csv_load_inferred(const csv_selection *cells, const type *t, csv_f
         else if (fit & FIT_NO_VALUE && csv_is_null_word(text))
             vec_set_null(out, slot);
         else
-            csv_store_value(&values[reading], out, slot);
+            store_value(cells->zone, &values[reading], out, slot);
     }
     return FLETCH_OK;
 }
@@ -141,13 +159,14 @@ static bool read_infinity(slice text, vec *out, uint32_t slot) {
 }
 
 /* A date in any spelling that has one reading. The cast is no help here: it would take 01/02/03 for the year 1. */
-static bool read_declared_date(const csv_notation *notation, slice text, vec *out, uint32_t slot) {
+static bool read_declared_date(const csv_notation *notation, const time_zone *zone, slice text, vec *out,
+                               uint32_t slot) {
     csv_value values[2];
     csv_fit fit = csv_read_value(notation, text, FIT_DATES, values);
     csv_fit needed = out->type->id == TYPE_TIMESTAMP_NS ? FIT_TIMESTAMP_NS : FIT_DATES;
     unsigned reading = !(fit_types(fit, 0) & needed);
     if (!(fit & FIT_NO_DOUBT) || !(fit_types(fit, reading) & needed)) return read_infinity(text, out, slot);
-    csv_store_value(&values[reading], out, slot);
+    store_value(zone, &values[reading], out, slot);
     return true;
 }
 
@@ -159,7 +178,7 @@ static void read_declared_dates(const csv_selection *cells, vec *out, csv_failur
         slice text = slice_trim(csv_selected_text(cells, all.slots[i]));
         if (csv_is_null_word(text))
             vec_set_null(out, all.slots[i]);
-        else if (!read_declared_date(&notation, text, out, all.slots[i]))
+        else if (!read_declared_date(&notation, cells->zone, text, out, all.slots[i]))
             fail_slot(out, all.slots[i], left);
     }
 }

@@ -12,6 +12,7 @@ typedef struct {
     size_t position, first_record;
     const uint32_t *records; /* Counted from `first_record`. */
     uint32_t count;          /* At most DEFAULT_BATCH_ROWS. */
+    const time_zone *zone;   /* The session's. */
 } csv_selection;
 
 /* The slots whose cells did not convert. They are left NULL. */

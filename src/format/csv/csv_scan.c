@@ -180,7 +180,8 @@ static fletch_status load_column(csv_reader *reader, const wanted_column *wanted
                            place->position,
                            reader->first_record,
                            rows,
-                           row_count};
+                           row_count,
+                           reader->ev->env->settings.zone};
     if (column->type->id == TYPE_VARCHAR) return csv_load_text(&cells, mem, out, err);
     csv_failures failures;
     if (wanted->cast)

@@ -2,6 +2,7 @@
 
 #include "base/binary_text.h"
 #include "base/name_map.h"
+#include "base/time_zone.h"
 #include "format/parquet/schema.h"
 #include "vector/arrow/schema.h"
 #include "vector/arrow/schema_message.h"
@@ -230,8 +231,8 @@ static output_node describe(builder *b, output_schema *schema, const place *at, 
 static const char *telling_format(builder *b, const type *t) {
     if (duration_unit(t)) return bld_format(b, "tD%c", duration_unit(t)).data;
     slice format = origin_format(t);
-    if (!type_is_zoned(t) || !slice_starts_with(format, SLICE("ts"))) return NULL;
-    slice zone = slice_after(format, sizeof "tsu:" - 1);
+    if (!t->zone && (!type_is_zoned(t) || !slice_starts_with(format, SLICE("ts")))) return NULL;
+    slice zone = t->zone ? slice_of(t->zone->name) : slice_after(format, sizeof "tsu:" - 1);
     if (slice_is(zone, "UTC")) return NULL;
     return bld_format(b, "ts%c:%.*s", t->id == TYPE_TIMESTAMPTZ ? 'u' : 'n', SLICE_ARG(zone)).data;
 }

@@ -86,11 +86,6 @@ ALWAYS_INLINE int64_t utc_micros(const moment *m) {
     return m->nanos / NANOS_PER_MICRO - m->offset_seconds * US_PER_SECOND;
 }
 
-ALWAYS_INLINE bool is_infinite(const moment *m) { return m->days == DATE_INFINITY || m->days == -DATE_INFINITY; }
-ALWAYS_INLINE int64_t written_seconds(const moment *m) {
-    return m->days * SECONDS_PER_DAY + m->nanos / (NANOS_PER_MICRO * US_PER_SECOND);
-}
-
 /* A CAST takes a time that ends after a colon. */
 static slice complete_clock(slice text, char room[TIME_TEXT_BYTES]) {
     if (!slice_ends_with(text, SLICE(":")) || text.size + 2 > TIME_TEXT_BYTES) return text;
@@ -117,19 +112,14 @@ static NO_INLINE bool parse_rare_moment(slice text, bool is_exact, moment *out) 
     if (!space || !parse_moment(slice_between(text.data, space), out) || out->has_offset || !out->has_time ||
         !time_zone_try(slice_between(space + 1, slice_end(text)), &zone))
         return false;
+    moment_place_in_zone(out, zone, true);
     out->has_offset = true;
-    if (zone) out->offset_seconds = zone_offset_of_local(zone, written_seconds(out));
     return true;
 }
 
-/* The offset of `out` then leads to UTC for a zoned type, and else to what the clocks of the session's zone show. */
 ALWAYS_INLINE bool read_moment(const conversion *c, slice text, bool is_zoned, moment *out) {
     if (UNLIKELY(!parse_moment(text, out)) && !parse_rare_moment(text, conversion_is_exact(c), out)) return false;
-    if (LIKELY(!c->zone) || is_zoned == out->has_offset || is_infinite(out)) return true;
-    if (is_zoned)
-        out->offset_seconds = zone_offset_of_local(c->zone, written_seconds(out));
-    else
-        out->offset_seconds -= zone_offset_at(c->zone, written_seconds(out) - out->offset_seconds);
+    moment_place_in_zone(out, c->zone, is_zoned);
     return true;
 }
 
@@ -154,7 +144,8 @@ static bool parse_time(const conversion *c, slice text, const type *t, int64_t *
     moment m = {0};
     char room[TIME_TEXT_BYTES];
     bool is_exact = conversion_is_exact(c), is_clock = parse_clock(is_exact ? text : complete_clock(text, room), &m);
-    if (!is_clock && (is_exact || !read_moment(c, text, t->id == TYPE_TIMETZ, &m) || is_infinite(&m))) return false;
+    if (!is_clock && (is_exact || !read_moment(c, text, t->id == TYPE_TIMETZ, &m) || moment_is_infinite(&m)))
+        return false;
     if (t->id == TYPE_TIMETZ) {
         *out = timetz_pack(m.nanos / NANOS_PER_MICRO, is_clock && !m.has_offset ? c->offset_seconds : m.offset_seconds);
         return true;

@@ -15,10 +15,8 @@ ALWAYS_INLINE bool split(int64_t value, int64_t per_day, moment *out) {
     return per_day == 1 ? date_is_finite(value) : timestamp_is_finite(value);
 }
 
-ALWAYS_INLINE int64_t whole_seconds(const moment *m) { return m->days * SECONDS_PER_DAY + m->nanos / NANOS_PER_SECOND; }
-
 ALWAYS_INLINE void move_to_zone(const time_zone *zone, moment *m) {
-    m->offset_seconds = zone_offset_at(zone, whole_seconds(m));
+    m->offset_seconds = zone_offset_at(zone, moment_seconds(m));
     int64_t nanos = m->nanos + m->offset_seconds * NANOS_PER_SECOND;
     m->days += floor_divide(nanos, SECONDS_PER_DAY * NANOS_PER_SECOND);
     m->nanos = floor_modulo(nanos, SECONDS_PER_DAY * NANOS_PER_SECOND);
@@ -99,7 +97,7 @@ ALWAYS_INLINE bool parse_in_any(const format_list *formats, slice text, const ti
     moment m;
     for (size_t i = 0; i < formats->patterns.count; i++) {
         if (!time_pattern_parse(formats->patterns.items[i], text, &m)) continue;
-        if (zone && !m.has_offset) m.offset_seconds = zone_offset_of_local(zone, whole_seconds(&m));
+        moment_place_in_zone(&m, zone, true);
         return moment_to_timestamp(&m, per_second, out);
     }
     return false;
