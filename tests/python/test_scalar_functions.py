@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+
 from fletch_cli import output_of, rows, table
 
 

@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from fletch_cli import error_of, output_of, rows, table
 
 ZONEINFO = Path("/usr/share/zoneinfo")
