@@ -12,7 +12,9 @@ void env_enter_call(query_env *env) {
 }
 
 void env_report_progress(query_env *env) {
-    if (env->caller != pthread_self() || machine_monotonic_ns() < env->next_report_ns) return;
+    if (!env->settings.reports_progress || env->caller != pthread_self() ||
+        machine_monotonic_ns() < env->next_report_ns)
+        return;
     process_lock();
     fletch_progress_handler handler = env->host->progress_handler;
     void *context = env->host->progress_context;

@@ -19,6 +19,10 @@ typedef struct {
     uint8_t null_order; /* Where NULLs sort unless a query says: bit 0 is set for first when ascending, bit 1 when
                            descending. */
     bool sorts_descending;
+    bool divides_integers; /* `/` is `//`. */
+    bool orders_by_literals;
+    bool preserves_order; /* Only a permission to lose it, of which no use is made. */
+    bool reports_progress;
     const struct time_zone *zone; /* NULL for UTC. */
     bool forces_spill;            /* For tests: operators use temporary files however little they hold. */
     char temp_directory[512];     /* Empty for the system's. */

@@ -12,7 +12,8 @@
 settings settings_default(void) {
     unsigned cpu_count = machine_cpu_count();
     return (settings){MIN(cpu_count, POOL_MAX_THREADS), DEFAULT_BATCH_ROWS, .chunk_bytes = 256 * KIB,
-                      .sample_bytes = 512 * KIB, .optimizes = true};
+                      .sample_bytes = 512 * KIB,        .optimizes = true,  .preserves_order = true,
+                      .reports_progress = true};
 }
 
 static bool parse_switch(slice text, int64_t *out) {
@@ -61,6 +62,10 @@ static const definition definitions[] = {
     {"default_null_order null_order", parse_null_order, 0, 3, "NULLS_FIRST, NULLS_LAST, POSTGRES or SQLITE",
      MEMBER(null_order)},
     {"timezone", NULL, 0, 0, NULL, offsetof(settings, zone), sizeof(void *)},
+    {"integer_division", SWITCH, MEMBER(divides_integers)},
+    {"order_by_non_integer_literal", SWITCH, MEMBER(orders_by_literals)},
+    {"preserve_insertion_order", SWITCH, MEMBER(preserves_order)},
+    {"enable_progress_bar progress_bar", SWITCH, MEMBER(reports_progress)},
     {"batch_rows", parse_int64, 1, DEFAULT_BATCH_ROWS, "a number from 1 to 2048", MEMBER(batch_rows)},
     {"chunk_bytes", parse_size, 1, 64 * MIB, "a size from 1 byte to 64MiB", MEMBER(chunk_bytes)},
     {"sample_bytes", parse_size, 1, 1024 * MIB, "a size from 1 byte to 1GiB", MEMBER(sample_bytes)},

@@ -174,16 +174,46 @@ static fletch_status discover(statement *st, discovery_scope scope, fletch_statu
     return own.status;
 }
 
+typedef struct {
+    query_plan *query;
+    exec_scope scope;
+    row_buffer *rows;
+} prelude_run;
+
+static void plan_prelude(builder *b, void *context) {
+    prelude_run *run = context;
+    plan_optimize(b, run->query);
+    plan_lay_out(b, run->query);
+    run->rows = row_buffer_of_plan(b, &run->scope, run->query->root, run->query->is_ordered);
+}
+
+/* Runs the query that binding stopped at, and keeps its rows for the next attempt. */
+static fletch_status run_prelude(statement *st, bool *must_retry, fletch_error *err) {
+    prelude_run run = {&st->query};
+    TRY(bld_run(&st->mem, st->env, plan_prelude, &run, err));
+    if (st->env->cannot_run_twice && !types_are_certain(&st->query))
+        return discover(st, DISCOVER_READ, FLETCH_OK, must_retry, err);
+    fletch_status status = row_buffer_fill(run.rows, err);
+    if (status == STATUS_MISFIT || status == FLETCH_VALUE) return discover(st, DISCOVER_READ, status, must_retry, err);
+    TRY(status);
+    *must_retry = true;
+    st->attempt_count--;
+    return prelude_keep(&st->tables.preludes, &st->query, run.rows, &st->tables.mem, st->env, err);
+}
+
 static fletch_status attempt(statement *st, bool *must_retry, fletch_error *err) {
     end_attempt(st);
     notices_clear(st->env->notices);
+    prelude_repeat_notices(st->tables.preludes, st->env->notices);
     fletch_status status = bld_run(&st->mem, st->env, bind, st, err);
+    if (st->query.prelude_key) status = FLETCH_OK;
     bool blames_sql = status == FLETCH_SQL || status == FLETCH_VALUE;
     if (status == FLETCH_OK || (blames_sql && has_unsettled_paths(&st->query)))
         TRY(discover(st, DISCOVER_TO_BIND, status, must_retry, err));
     if (*must_retry) return FLETCH_OK;
     if (blames_sql && !st->query.has_final_error) return discover(st, DISCOVER_NAMED, status, must_retry, err);
     TRY(status);
+    if (st->query.prelude_key) return run_prelude(st, must_retry, err);
     if (st->result.wants_only_columns) return FLETCH_OK;
     status = bld_run(&st->mem, st->env, plan_execution, st, err);
     /* A target may name a column that the sample lacks, or refuse a guessed type. */

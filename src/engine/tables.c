@@ -122,13 +122,17 @@ static expr *read_sequence(void *context, builder *b, slice name, bool advances)
     return sequence_call(b, entry->definition, advances);
 }
 
+static const prelude_rows *find_prelude(void *context, const void *key) {
+    return prelude_find(((table_resolver *)context)->preludes, key);
+}
+
 void tables_start(table_resolver *tables, fletch_connection *conn) {
-    *tables = (table_resolver){
-        conn,
-        {&conn->sources},
-        .seen = transaction_read(&conn->transaction),
-        .catalog = {open_source, find_table, expand_macro, find_type, read_sequence, tables, settings_read},
-        .mem = {conn->db->budget}};
+    *tables = (table_resolver){conn,
+                               {&conn->sources},
+                               .seen = transaction_read(&conn->transaction),
+                               .catalog = {open_source, find_table, expand_macro, find_type, read_sequence,
+                                           find_prelude, tables, settings_read},
+                               .mem = {conn->db->budget}};
 }
 
 bool tables_has_registered(table_resolver *tables, builder *b, ast_name_list parts) {

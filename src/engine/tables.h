@@ -7,6 +7,7 @@
 #include "base/name_map.h"
 #include "engine/connection.h"
 #include "engine/object_names.h"
+#include "engine/prelude.h"
 
 typedef struct {
     fletch_connection *conn;
@@ -16,6 +17,7 @@ typedef struct {
     catalog catalog;
     arena mem;           /* Lasts as long as the statement. */
     name_map expansions; /* What each use of a view or a macro stands for, by the address of its syntax. */
+    prelude *preludes;   /* In `mem`. */
     /* For RETURNING: this use of a table reads those rows instead, which it holds. */
     const ast_table *changed_rows_syntax;
     table *changed_rows;

@@ -49,6 +49,7 @@ typedef LIST_OF(expr *) expr_list;
 
 /* Makes a node at `b->sql_offset`, with a copy of the argument array. */
 expr *expr_new(builder *b, expr_kind kind, const type *t, expr *const *args, size_t arg_count);
+static inline expr *expr_row_order(builder *b) { return expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0); }
 expr *expr_column(builder *b, uint32_t column, const type *t, slice name);
 /* A constant whose slot 0 the caller fills. */
 expr *expr_constant(builder *b, const type *t);

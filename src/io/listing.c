@@ -35,6 +35,7 @@ typedef struct {
     LIST_OF(io_entry) entries;
     LIST_OF(visit) visits;
     DIR *open_folder; /* Here so that it is closed after a failure too. */
+    bool may_find_nothing;
 } lister;
 
 static slice join(builder *b, arena *mem, slice first, slice second, slice third) {
@@ -305,7 +306,7 @@ static void list_path(builder *b, lister *l, slice given) {
         expand_braces(b, l, path);
     walk(b, l);
     settle(b, l, first);
-    if (l->entries.count == first) fail_missing(b, l, path);
+    if (l->entries.count == first && !l->may_find_nothing) fail_missing(b, l, path);
 }
 
 static void list_paths(builder *b, void *context) {
@@ -316,12 +317,20 @@ static void list_paths(builder *b, void *context) {
     if (count) memcpy(l->out->entries, l->entries.items, count * sizeof(io_entry));
 }
 
-fletch_status io_list(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
-                      fletch_error *err) {
-    lister l = {.paths = paths, .path_count = path_count, .kept = mem, .out = out};
-    arena scratch = {mem->budget};
+static fletch_status list(query_env *env, lister l, fletch_error *err) {
+    arena scratch = {l.kept->budget};
     fletch_status status = bld_run(&scratch, env, list_paths, &l, err);
     if (l.open_folder) closedir(l.open_folder);
     arena_release(&scratch);
     return status;
+}
+
+fletch_status io_list(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
+                      fletch_error *err) {
+    return list(env, (lister){paths, path_count, mem, out}, err);
+}
+
+fletch_status io_list_present(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
+                              fletch_error *err) {
+    return list(env, (lister){paths, path_count, mem, out, .may_find_nothing = true}, err);
 }

@@ -27,6 +27,9 @@ typedef struct {
  * names each. */
 fletch_status io_list(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
                       fletch_error *err);
+/* The same, where a path may match nothing. */
+fletch_status io_list_present(query_env *env, const slice *paths, size_t path_count, arena *mem, io_listing *out,
+                              fletch_error *err);
 
 /* Reads a pipe to its end into a temporary file with no name, which `mem` closes. The entry then has a size and can
  * be read like any file; `is_pipe` is cleared. Standard input that is a regular file is not copied. */

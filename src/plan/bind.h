@@ -23,6 +23,7 @@ typedef struct from_scope {
     struct from_scope *outer;
     const ast_query *query;
     const ast_table *table;
+    unsigned unnamed_count; /* Of its subqueries so far. */
 } from_scope;
 
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
     bool is_hidden;   /* From `*`. */
     bool is_shadowed; /* USING has merged it with another, so it is reached only through its table. */
     bool is_sampled;  /* It is here because a sample showed it, under the name that the data gives it. */
+    slice schema;     /* Of a table or view that has no alias; else absent. */
 } relation_column;
 
 /* A scan whose records may have more fields than are listed, and whose every field the relation has. Its source
@@ -64,6 +66,8 @@ typedef struct {
     bool is_ordered;       /* Its rows come in the same order on every run. */
     bool can_be_ordered;   /* They would, if its joins kept their order. */
     bool has_implied_name; /* Its table is named after a file, not by the user. */
+    /* Of a set operation: what else its operands call its columns, for its own ORDER BY. */
+    LIST_OF(relation_column) other_names;
 } relation;
 
 typedef struct {
@@ -72,6 +76,13 @@ typedef struct {
     bool is_aliased, is_sampled;
     int32_t sql_offset;
 } select_item;
+typedef LIST_OF(select_item) select_items;
+
+/* How a struct is spread into columns. */
+typedef struct {
+    unsigned depth; /* 0 for not at all. */
+    bool keeps_parent_names;
+} struct_spread;
 
 typedef struct {
     expr *list, *output;
@@ -84,10 +95,13 @@ struct select_state {
     const expr_scope *outer;
     unsigned depth;          /* From 1; 0 where there is no table to see. */
     expr_list outer_columns; /* Those that it has named. */
-    LIST_OF(select_item) items;
+    select_items items;
     grouping *grouping;
     /* What the user groups by, and the column that shows each. */
     expr_list group_values, group_outputs;
+    LIST_OF(size_t) written_keys; /* Which of those each item of GROUP BY is. */
+    LIST_OF(struct grouping_call *) grouping_calls;
+    struct column_expansion *expansion; /* Where COLUMNS may stand: see bind_columns.h. */
     bool is_aggregated;
     LIST_OF(unnesting) unnestings;
     const ast_query *query; /* For its named windows. */
@@ -102,6 +116,7 @@ struct expr_scope {
     bool prefers_aliases; /* After grouping, where a column that is not a key cannot be meant. */
     bool names_are_text;  /* In a table function's arguments. */
     bool allows_windows;
+    bool stars_are_lists; /* Of names, in the argument of COLUMNS. */
     const lambda_scope *lambda;
 };
 
@@ -118,17 +133,52 @@ relation bind_query(binder *bd, const ast_query *query);
 void require_certain_types(binder *bd, size_t first_scan);
 /* Says that the relation's columns are all there are, so that its scans must find every field. */
 void relation_close(binder *bd, relation *r);
+/* Has its scans find the fields of all their records, and not just of those that they return. */
+void require_all_fields(const relation *r);
+/* Makes the relation the statement's plan. */
+void finish_query(binder *bd, relation r);
+
+/* bind_prelude.c */
+/* The rows of `r`, which runs before the statement does. `key` is the address of some syntax that stands for it. */
+const prelude_rows *bind_prelude(binder *bd, const void *key, relation r, const char *what);
+/* As bind_standalone, but subqueries are allowed, and are run first. */
+expr *bind_known_value(binder *bd, const ast_expr *ast, const char *clause, bool names_are_text);
 
 /* bind_table.c */
 relation bind_table(binder *bd, const ast_table *table);
 void name_relation(binder *bd, relation *r, slice table, ast_name_list column_aliases, int32_t sql_offset);
 /* One row with no column. */
 relation one_row_relation(binder *bd);
-/* Each row of `left`, once for every element of the list that it gives. */
-relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table);
-bool is_unnest_table(const ast_table *table);
+relation source_relation(binder *bd, source *src, slice label);
 /* The column for a path that the statement uses. */
 expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *found_name);
+
+/* bind_series.c */
+/* Whether the next function is to bind it. */
+bool is_unnest_table(const binder *bd, const ast_table *table);
+/* Each row of `left`, once for every element of the list that it gives. */
+relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table);
+/* In `unnest(items) AS item`, the one column is `item`, and its own name still reaches it. */
+void name_only_column(binder *bd, relation *r, const ast_table *table);
+
+/* bind_places.c */
+/* Adds a column that counts the rows from 1, in the same way on every run, and returns it. */
+expr *number_rows(binder *bd, relation *r);
+plan *join_by_position(binder *bd, relation *left, relation *right);
+void apply_sample(binder *bd, relation *r, const struct ast_sample *sample);
+/* NULL if the query keeps all its rows. Otherwise it is for apply_limit, whose `input` must be ordered. */
+plan *bind_limit(binder *bd, const ast_query *query);
+plan *apply_limit(binder *bd, const ast_query *query, plan *limit, plan *input);
+
+/* bind_pivot.c and bind_unpivot.c */
+relation bind_pivot(binder *bd, const ast_table *table);
+relation bind_unpivot(binder *bd, const ast_table *table);
+relation bind_summary(binder *bd, const ast_query *query);
+/* A table that the filters of the query around it do not reach. */
+relation bind_reshaped_table(binder *bd, const ast_table *table);
+/* The columns of the select's table that the node reads no part of. Fails if it holds a subquery. */
+select_items unread_columns(select_state *select, plan *reader, const char *clause);
+void make_names_unique(builder *b, relation *r);
 
 /* bind_foresight.c */
 relation bind_from(binder *bd, const ast_query *query);
@@ -182,7 +232,7 @@ expr *bind_standalone(binder *bd, const ast_expr *ast, const char *clause, bool 
 void check_scope(const expr_scope *scope, const expr *e);
 sort_order bind_sort_order(const builder *b, const ast_order *order);
 
-/* bind_macro.c. NULL unless it calls a macro, nextval or currval. */
+/* bind_macro.c. NULL unless it calls a macro, nextval, currval or current_setting. */
 expr *bind_created_call(const expr_scope *scope, const ast_expr *call);
 
 /* bind_lambda.c */
@@ -197,17 +247,31 @@ expr *bind_lambda_parameter(const expr_scope *scope, const ast_expr *name, slice
 /* bind_aggregate.c */
 expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast);
 bool has_measure(const select_state *select, const expr *e);
-/* Adds a key, unless it is there. */
-void add_group_key(select_state *select, expr *value);
+/* False if they read only the columns of an outer query, whose aggregate the call then is. */
+bool bind_aggregate_args(const expr_scope *scope, const ast_expr *call, expr_list *args);
+/* Adds a key, unless it is there, and returns its place. */
+size_t add_group_key(select_state *select, expr *value);
 /* Groups by `value`, and returns the column that shows it. */
 expr *grouping_add_key(binder *bd, grouping *g, expr *value);
 /* Adds the aggregate with this name, over ordered rows if it cares, and returns its column. */
 expr *grouping_add_call(binder *bd, grouping *g, const char *name, expr *argument);
+expr *grouping_add_measure(binder *bd, grouping *g, const agg_call *call, slice name);
 /* `e` in terms of the keys and measures. */
 expr *after_grouping(select_state *select, expr *e);
 
-/* bind_unnest.c. `*struct_depth` says how many levels of structs the result is to be spread into columns. */
-expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, unsigned *struct_depth);
+/* bind_grouping_sets.c */
+expr *bind_grouping_call(const expr_scope *scope, const ast_expr *ast);
+/* Once nothing more will be added to the select's AGGREGATE node, turns that into what its sets need. */
+void plan_grouping_sets(select_state *select, const ast_query *query, plan *aggregate);
+
+/* bind_distinct_on.c. Replaces the select's items, and `keys`, by the columns that show them. */
+plan *plan_distinct_on(select_state *select, plan *input, expr_list on, expr_list keys, const sort_order *orders,
+                       bool is_ordered);
+
+/* bind_unnest.c */
+expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, struct_spread *spread);
+/* The column that runs over the list. */
+expr *add_unnesting(select_state *select, expr *list);
 bool has_unnest(const select_state *select, const expr *e);
 /* Puts the operators for the select's UNNEST calls over `input`. */
 plan *plan_unnestings(select_state *select, plan *input);
@@ -224,5 +288,9 @@ relation bind_select(binder *bd, const ast_query *query);
 
 /* bind_items.c. Fills `select->items`, and adds the scans that its stars leave open to `result`. */
 void bind_select_items(select_state *select, const ast_query *query, relation *result);
-/* Adds an item, or one for each field of a struct if `depth` allows. */
-void add_expanded_items(select_state *select, slice name, expr *value, unsigned depth);
+/* The columns of another list of expressions, stars and COLUMNS. */
+select_items bind_items(const expr_scope *scope, ast_expr_list list);
+/* Adds an item, or one for each field of a struct if `spread` says so. */
+void add_expanded_items(builder *b, select_items *items, slice name, expr *value, struct_spread spread);
+/* What a file says of its column, such as a width or that it has no NULLs, need not hold for a value made from it. */
+expr *as_computed(builder *b, expr *value);

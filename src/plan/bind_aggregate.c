@@ -4,13 +4,11 @@
 #include "function/nested/struct.h"
 #include "plan/bind.h"
 
-static expr *row_order(builder *b) { return expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0); }
-
 /* What an ordered aggregate takes its rows by. Rows with no order of their own go by the arguments' values. */
 static expr *bind_order_argument(const expr_scope *scope, const ast_expr *ast, const expr_list *args) {
     builder *b = scope->select->binder->b;
     bool is_ordered = scope->select->from.is_ordered;
-    if (ast->order.count == 0 && is_ordered) return row_order(b);
+    if (ast->order.count == 0 && is_ordered) return expr_row_order(b);
     expr_list keys = {0};
     sort_order *orders = BLD_NEW(b, sort_order, ast->order.count + args->count + 1);
     for (size_t i = 0; i < ast->order.count; i++) {
@@ -20,7 +18,7 @@ static expr *bind_order_argument(const expr_scope *scope, const ast_expr *ast, c
         orders[i] = bind_sort_order(b, order);
         LIST_PUSH(b, &keys, bind_expr(scope, order->value));
     }
-    if (is_ordered) LIST_PUSH(b, &keys, row_order(b));
+    if (is_ordered) LIST_PUSH(b, &keys, expr_row_order(b));
     for (size_t i = 0; !is_ordered && i < args->count; i++) LIST_PUSH(b, &keys, args->items[i]);
     return expr_sort_key(b, keys.items, orders, keys.count);
 }
@@ -31,6 +29,10 @@ static expr *add_measure(binder *bd, grouping *g, const agg_call *call, slice na
     return output;
 }
 
+expr *grouping_add_measure(binder *bd, grouping *g, const agg_call *call, slice name) {
+    return add_measure(bd, g, call, name, NULL);
+}
+
 expr *grouping_add_key(binder *bd, grouping *g, expr *value) {
     builder *b = bd->b;
     buf *text = bld_buf(b);
@@ -39,20 +41,21 @@ expr *grouping_add_key(binder *bd, grouping *g, expr *value) {
     LIST_PUSH(b, &g->keys, key);
     LIST_PUSH(b, &g->key_outputs, output);
     if (!type_needs_group_key(value->type)) return output;
-    return add_measure(bd, g, agg_bind(b, SLICE("group_value"), &value, 1, row_order(b)), output->name, NULL);
+    return add_measure(bd, g, agg_bind(b, SLICE("group_value"), &value, 1, expr_row_order(b)), output->name, NULL);
 }
 
 expr *grouping_add_call(binder *bd, grouping *g, const char *name, expr *argument) {
-    agg_call *call = agg_bind(bd->b, slice_of(name), &argument, argument != NULL, row_order(bd->b));
+    agg_call *call = agg_bind(bd->b, slice_of(name), &argument, argument != NULL, expr_row_order(bd->b));
     return add_measure(bd, g, call, slice_of(name), NULL);
 }
 
-void add_group_key(select_state *select, expr *value) {
+size_t add_group_key(select_state *select, expr *value) {
     select->is_aggregated = true;
     for (size_t i = 0; i < select->group_values.count; i++)
-        if (expr_equal(select->group_values.items[i], value)) return;
+        if (expr_equal(select->group_values.items[i], value)) return i;
     LIST_PUSH(select->binder->b, &select->group_values, value);
     LIST_PUSH(select->binder->b, &select->group_outputs, grouping_add_key(select->binder, select->grouping, value));
+    return select->group_values.count - 1;
 }
 
 /* Groups by the arguments too, and turns them into that grouping's outputs. Of equal rows, the first stands for all. */
@@ -62,8 +65,8 @@ static grouping *group_distinct_args(binder *bd, expr_list *args, expr **order) 
         if (i == 0 || !expr_is_constant(args->items[i]))
             args->items[i] = grouping_add_key(bd, distinct, args->items[i]);
     if (*order)
-        *order =
-            add_measure(bd, distinct, agg_bind(bd->b, SLICE("min"), order, 1, row_order(bd->b)), SLICE("order"), NULL);
+        *order = add_measure(bd, distinct, agg_bind(bd->b, SLICE("min"), order, 1, expr_row_order(bd->b)),
+                             SLICE("order"), NULL);
     return distinct;
 }
 
@@ -77,19 +80,23 @@ static bool same_call(const agg_call *a, const agg_call *b) {
     return true;
 }
 
+bool bind_aggregate_args(const expr_scope *scope, const ast_expr *call, expr_list *args) {
+    binder *bd = scope->select->binder;
+    unsigned found_before = bd->found_depth;
+    bd->found_depth = 0;
+    for (size_t i = 0; i < call->args.count; i++) LIST_PUSH(bd->b, args, bind_expr(scope, call->args.items[i]));
+    unsigned found_depth = bd->found_depth;
+    bd->found_depth = MAX(found_before, found_depth);
+    return !found_depth || found_depth >= scope->select->depth;
+}
+
 expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
     select_state *select = scope->select;
     binder *bd = select->binder;
     builder *b = bd->b;
-    unsigned found_before = bd->found_depth;
-    bd->found_depth = 0;
     expr_scope inner = {select, "another aggregate"};
     expr_list args = {0};
-    for (size_t i = 0; i < ast->args.count; i++) LIST_PUSH(b, &args, bind_expr(&inner, ast->args.items[i]));
-    /* An aggregate over the columns of an outer query alone is one of that query's. */
-    unsigned found_depth = bd->found_depth;
-    bd->found_depth = MAX(found_before, found_depth);
-    if (found_depth && found_depth < select->depth)
+    if (!bind_aggregate_args(&inner, ast, &args))
         return note_outer_value(select, bind_aggregate_call(select->outer, ast));
     if (!scope->allows_aggregates)
         bind_fail(bd, ast->sql_offset, NULL, "an aggregate is not allowed in %s", scope->clause);
@@ -103,7 +110,7 @@ expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
     b->sql_offset = ast->sql_offset;
     bool is_distinct = ast->is_distinct && args.count && !(flags & AGG_IGNORES_DISTINCT && args.count == 1);
     grouping *distinct = is_distinct ? group_distinct_args(bd, &args, &order) : NULL;
-    agg_call *call = agg_bind(b, ast->text, args.items, args.count, order ? order : row_order(b));
+    agg_call *call = agg_bind(b, ast->text, args.items, args.count, order ? order : expr_row_order(b));
     call->is_distinct = is_distinct;
     call->filter = filter;
     select->is_aggregated = true;

@@ -4,7 +4,7 @@
 #include "base/words.h"
 #include "function/cast.h"
 #include "function/nested/struct.h"
-#include "plan/bind.h"
+#include "plan/bind_columns.h"
 
 /* The narrowest of INTEGER, BIGINT and HUGEINT; a DECIMAL if it has a point; a DOUBLE with an exponent or past those.
  */
@@ -94,6 +94,25 @@ static void check_date_comparison(builder *b, slice function, expr *const *args,
     if (ambiguity && has_date) bld_fail(b, "%s", ambiguity);
 }
 
+static expr *bind_symmetric_between(const expr_scope *scope, const ast_expr *ast) {
+    builder *b = scope->select->binder->b;
+    expr **args = bind_args(scope, ast);
+    check_date_comparison(b, SLICE("between"), args, 3);
+    expr *either[] = {EXPR_CALL_OF(b, "between", args[0], args[1], args[2]),
+                      EXPR_CALL_OF(b, "between", args[0], args[2], args[1])};
+    return expr_or(b, either, 2);
+}
+
+static expr *bind_any_of(const expr_scope *scope, const ast_expr *ast) {
+    builder *b = scope->select->binder->b;
+    expr **args = bind_args(scope, ast);
+    for (size_t i = 1; i < ast->args.count; i++) {
+        args[i] = expr_call(b, ast->text, (expr *[]){args[0], args[i]}, 2);
+        if (ast->is_negated) args[i] = EXPR_CALL_OF(b, "not", args[i]);
+    }
+    return expr_or(b, args + 1, ast->args.count - 1);
+}
+
 static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
     binder *bd = scope->select->binder;
     expr *created = ast->window ? NULL : bind_created_call(scope, ast);
@@ -104,15 +123,18 @@ static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
         bind_fail(bd, ast->sql_offset, NULL, "DISTINCT, FILTER and ORDER BY are for aggregates, and \"%s\" is none",
                   EXCERPT(ast->text));
     if (slice_is(ast->text, "unnest")) {
-        unsigned struct_depth;
-        expr *element = bind_unnest_call(scope, ast, &struct_depth);
-        if (struct_depth)
+        struct_spread spread;
+        expr *element = bind_unnest_call(scope, ast, &spread);
+        if (spread.depth)
             bind_fail(bd, ast->sql_offset, NULL,
                       "an UNNEST that makes several columns must stand alone in the select list");
         return element;
     }
     expr *with_lambda = bind_lambda_call(scope, ast);
     if (with_lambda) return with_lambda;
+    if (words_contain("grouping grouping_id", ast->text)) return bind_grouping_call(scope, ast);
+    ast = unpack_arguments(scope, ast);
+    if (slice_is(ast->text, "between symmetric") && ast->args.count == 3) return bind_symmetric_between(scope, ast);
     if (slice_is(ast->text, "struct_pack")) return bind_struct(scope, ast);
     if (slice_is(ast->text, "coalesce")) return expr_coalesce(bd->b, bind_args(scope, ast), ast->args.count);
     bd->query->has_final_error = true;
@@ -123,7 +145,8 @@ static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
             bind_fail(bd, ast->args.items[i]->sql_offset, NULL, "\"%s\" takes no named arguments", EXCERPT(ast->text));
     expr **args = bind_args(scope, ast);
     check_date_comparison(bd->b, ast->text, args, ast->args.count);
-    return expr_call(bd->b, ast->text, args, ast->args.count);
+    bool divides_integers = bd->b->env->settings.divides_integers && slice_is(ast->text, "/");
+    return expr_call(bd->b, divides_integers ? SLICE("//") : ast->text, args, ast->args.count);
 }
 
 static expr *bind_cast(const expr_scope *scope, const ast_expr *ast) {
@@ -165,7 +188,12 @@ static expr *bind_node(const expr_scope *scope, const ast_expr *ast) {
         if (ast->is_lambda_parameter) return bind_lambda_parameter(scope, ast, &found_name);
         if (scope->names_are_text) return as_literal(expr_text(b, join_names(b, ast->names.items, ast->names.count)));
         return bind_name(scope, ast->names.items, ast->names.count, &found_name);
-    case AST_STAR: bind_fail(bd, ast->sql_offset, NULL, "* must stand alone in the select list");
+    case AST_STAR:
+    case AST_COLUMNS: return bind_columns(scope, ast);
+    case AST_UNPACK: bind_fail(bd, ast->sql_offset, NULL, "unpacked columns must be arguments of a scalar function");
+    case AST_POSITION: return bind_position(scope, ast);
+    case AST_BOUND: return ast->bound;
+    case AST_ANY_OF: return bind_any_of(scope, ast);
     case AST_FIELD: return bind_field_chain(scope, ast);
     case AST_INDEX: return bind_index(scope, ast);
     case AST_CALL: return bind_call(scope, ast);

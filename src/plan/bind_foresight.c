@@ -9,6 +9,7 @@ relation bind_from(binder *bd, const ast_query *query) {
     bd->froms = &scope;
     relation r = bind_table(bd, query->from);
     bd->froms = scope.outer;
+    if (query->sample) apply_sample(bd, &r, query->sample);
     return r;
 }
 
@@ -100,6 +101,7 @@ expr_list bind_foreseen_filters(const binder *outer, const type *partitions) {
             (relation_column){.name = f->name, .value = bind_new_column(&bd, f->type, f->name, (column_origin){0})});
     expr_list filters = {0};
     for (const from_scope *scope = outer->froms; scope; scope = scope->outer) {
+        if (scope->query->sample || scope->table->sample || scope->table->has_ordinality) break;
         for (size_t i = 0; i < from.columns.count; i++) from.columns.items[i].table = table_name(scope->table);
         select_state select = {&bd, from};
         from = foresee_items(&select, scope->query);

@@ -3,17 +3,13 @@
 #include "plan/bind.h"
 #include "plan/walk.h"
 
-static relation both_sides(binder *bd, const ast_table *table, const relation *left, const relation *right) {
+static relation both_sides(binder *bd, const relation *left, const relation *right) {
     relation both = {.has_implied_name = left->has_implied_name && right->has_implied_name};
     for (const relation *side = left; side; side = side == left ? right : NULL) {
         for (size_t i = 0; i < side->columns.count; i++) LIST_PUSH(bd->b, &both.columns, side->columns.items[i]);
         for (size_t i = 0; i < side->open_scans.count; i++)
             LIST_PUSH(bd->b, &both.open_scans, side->open_scans.items[i]);
     }
-    /* Subqueries with no name get one, so that a column that two of them have is ambiguous. */
-    for (size_t i = left->columns.count; i < both.columns.count; i++)
-        if (!both.columns.items[i].table.size && table->right->kind == AST_TABLE_QUERY)
-            both.columns.items[i].table = bld_format(bd->b, "unnamed_subquery_%d", table->right->sql_offset);
     return both;
 }
 
@@ -148,7 +144,7 @@ static bool has_no_condition(const ast_table *table) {
 
 static relation bind_right_side(binder *bd, const ast_table *table, const relation *left) {
     const expr_scope *outer = bd->outer;
-    if (table->join != AST_JOIN_RIGHT && table->join != AST_JOIN_FULL) {
+    if (table->join != AST_JOIN_RIGHT && table->join != AST_JOIN_FULL && !table->is_positional) {
         expr_scope *lateral = BLD_NEW(bd->b, expr_scope, 1);
         *lateral = (expr_scope){select_over(bd, *left), "FROM"};
         bd->outer = lateral;
@@ -164,14 +160,22 @@ relation bind_join(binder *bd, const ast_table *table) {
         [AST_JOIN_FULL] = JOIN_FULL,   [AST_JOIN_SEMI] = JOIN_SEMI, [AST_JOIN_ANTI] = JOIN_ANTI};
     builder *b = bd->b;
     relation left = bind_table(bd, table->left);
-    if (table->join == AST_JOIN_INNER && has_no_condition(table) && is_unnest_table(table->right))
+    if (table->join == AST_JOIN_INNER && has_no_condition(table) && !table->is_positional && !table->right->sample &&
+        is_unnest_table(bd, table->right))
         return bind_lateral_unnest(bd, left, table->right);
     relation right = bind_right_side(bd, table, &left);
     refuse_repeated_alias(bd, table->right, &left);
+    if (table->is_positional) {
+        plan *pairs = join_by_position(bd, &left, &right);
+        relation both = both_sides(bd, &left, &right);
+        both.root = pairs;
+        both.is_ordered = true;
+        return both;
+    }
     ast_name_list names = table->is_natural ? common_names(bd, table, &left, &right) : table->using;
 
     join_kind kind = kinds[table->join];
-    relation both = both_sides(bd, table, &left, &right);
+    relation both = both_sides(bd, &left, &right);
     plan *join = both.root = plan_new_join(b, kind, left.root, right.root);
     join->join->is_asof = table->is_asof;
     bind_using(bd, table, names, &left, &right, &both);

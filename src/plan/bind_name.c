@@ -6,7 +6,7 @@
 #include "base/suggest.h"
 #include "base/words.h"
 #include "function/nested/struct.h"
-#include "plan/bind.h"
+#include "plan/bind_columns.h"
 
 typedef struct {
     binder *binder;
@@ -237,6 +237,23 @@ static expr *find_in(const expr_scope *scope, effort level, const slice *names, 
     return value ? note_outer_value(scope->select, value) : NULL;
 }
 
+/* The first `skipped` names are a schema and maybe its database, and the next is a table's. */
+static expr *find_in_schema(const expr_scope *scope, const slice *names, size_t skipped, size_t count,
+                            slice *found_name) {
+    select_state *select = scope->select;
+    binder *bd = select->binder;
+    relation own = {0};
+    for (size_t i = 0; i < select->from.columns.count; i++)
+        if (is_in_schema(&select->from.columns.items[i], names, skipped))
+            LIST_PUSH(bd->b, &own.columns, select->from.columns.items[i]);
+    expr *value =
+        find_known(&(name_search){bd, &own, names[skipped], names + skipped + 1, count - skipped - 1, found_name});
+    if (value) bd->found_depth = MAX(bd->found_depth, select->depth);
+    if (value || !select->outer) return value;
+    value = find_in_schema(select->outer, names, skipped, count, found_name);
+    return value ? note_outer_value(select, value) : NULL;
+}
+
 expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name) {
     *found_name = names[count - 1];
     for (effort level = TRY_KNOWN; level <= TRY_ABSENT; level++) {
@@ -246,10 +263,14 @@ expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice
         expr *value = find_in(scope, level, names, count, found_name);
         if (value) return value;
     }
-    /* A schema, and a database, may stand before a table's name. */
-    for (size_t skipped = 1; skipped <= 2 && skipped + 1 < count; skipped++)
-        if (has_table(&scope->select->from, names[skipped]) && slice_is(names[skipped - 1], "main"))
-            return bind_name(scope, names + skipped, count - skipped, found_name);
+    for (size_t skipped = 1; skipped <= 2 && skipped + 1 < count; skipped++) {
+        expr *value = find_in_schema(scope, names, skipped, count, found_name);
+        if (value) return value;
+    }
+    const select_item *meant = count > 1 && slice_is(names[0], "alias") ? find_alias(scope->select, names[1]) : NULL;
+    if (meant)
+        return bind_alias(scope, meant,
+                          &(name_search){scope->select->binder, NULL, {0}, names + 1, count - 1, found_name});
     const select_item *alias = find_alias(scope->select, names[0]);
     if (alias) check_scope(scope, alias->value);
     name_readings r = readings_in(scope->select, names, count, found_name);

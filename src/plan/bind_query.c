@@ -41,6 +41,11 @@ void relation_close(binder *bd, relation *r) {
     }
 }
 
+void require_all_fields(const relation *r) {
+    for (size_t i = 0; i < r->open_scans.count; i++)
+        r->open_scans.items[i].scan->wants_whole_records = r->open_scans.items[i].scan->must_be_certain = true;
+}
+
 static relation constant_relation(binder *bd, const slice *names, size_t column_count, expr_list cells) {
     builder *b = bd->b;
     relation r = {plan_new(b, PLAN_VALUES, NULL), .is_ordered = true};
@@ -138,6 +143,7 @@ static relation bind_query_body(binder *bd, const ast_query *query) {
     case AST_QUERY_UNION:
     case AST_QUERY_INTERSECT:
     case AST_QUERY_EXCEPT: return bind_set_operation(bd, query);
+    case AST_QUERY_SUMMARIZE: return bind_summary(bd, query);
     default: return bind_describe(bd, query);
     }
 }
@@ -153,10 +159,10 @@ relation bind_query(binder *bd, const ast_query *query) {
     return r;
 }
 
-void bind_statement_query(builder *b, const catalog *tables, const ast_query *query, query_plan *out) {
-    binder bd = {b, tables, out};
-    relation r = bind_query(&bd, query);
-    relation_close(&bd, &r);
+void finish_query(binder *bd, relation r) {
+    builder *b = bd->b;
+    query_plan *out = bd->query;
+    relation_close(bd, &r);
     field *fields = BLD_NEW(b, field, r.columns.count);
     for (size_t i = 0; i < r.columns.count; i++) {
         const type *t = r.columns.items[i].value->type;
@@ -167,4 +173,9 @@ void bind_statement_query(builder *b, const catalog *tables, const ast_query *qu
     out->root = r.root;
     out->is_ordered = r.is_ordered;
     out->columns = type_struct(b, fields, r.columns.count);
+}
+
+void bind_statement_query(builder *b, const catalog *tables, const ast_query *query, query_plan *out) {
+    binder bd = {b, tables, out};
+    finish_query(&bd, bind_query(&bd, query));
 }

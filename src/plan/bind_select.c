@@ -1,17 +1,19 @@
 /* One SELECT, as operators: filter, aggregate, HAVING, UNNEST, compute, DISTINCT, sort, limit. */
 #include "base/number_text.h"
-#include "function/cast.h"
-#include "plan/bind.h"
+#include "plan/bind_columns.h"
+#include "sql/ast_name.h"
 
 typedef struct {
     expr_list values;
     LIST_OF(sort_order) orders;
+    size_t distinct_count; /* The last ones are those of DISTINCT ON, until that is planned. */
 } sort_keys;
 
 /* The item that a bare number stands for, or NULL for any other expression. */
 static const select_item *item_by_ordinal(select_state *select, const ast_expr *ast, const char *clause) {
     int64_t ordinal;
-    if (ast->kind != AST_NUMBER || !parse_int64(ast->text, &ordinal)) return NULL;
+    bool is_number = ast->kind == AST_NUMBER || (ast->kind == AST_POSITION && strcmp(clause, "GROUP BY") != 0);
+    if (!is_number || !parse_int64(ast->text, &ordinal)) return NULL;
     select->binder->b->sql_offset = ast->sql_offset;
     if (ordinal < 1 || (uint64_t)ordinal > select->items.count)
         bld_fail(select->binder->b, "%s %s is out of range: the select list has %zu columns", clause,
@@ -25,7 +27,8 @@ static void bind_group_by(select_state *select, const ast_query *query) {
     for (size_t i = 0; i < query->group_by.count; i++) {
         const select_item *item = item_by_ordinal(select, query->group_by.items[i], scope.clause);
         if (item) check_scope(&scope, item->value);
-        add_group_key(select, item ? item->value : bind_expr(&scope, query->group_by.items[i]));
+        size_t key = add_group_key(select, item ? item->value : bind_expr(&scope, query->group_by.items[i]));
+        LIST_PUSH(select->binder->b, &select->written_keys, key);
     }
     for (size_t i = 0; query->is_group_by_all && i < select->items.count; i++) {
         const select_item *item = &select->items.items[i];
@@ -51,6 +54,47 @@ static void add_sort_key(builder *b, sort_keys *keys, expr *value, sort_order or
     LIST_PUSH(b, &keys->orders, order);
 }
 
+/* After a set operation, a column may be named as any operand has it. */
+static expr *operand_column(const select_state *select, const ast_expr *ast) {
+    const relation *from = &select->from;
+    if (!select->query->is_wrapper || !from->other_names.count) return NULL;
+    for (size_t i = 0; ast->kind == AST_NAME && i < from->columns.count; i++)
+        if (slice_equal_nocase(from->columns.items[i].name, ast->names.items[0])) return NULL;
+    slice name = ast_default_name(select->binder->b, ast);
+    for (size_t i = 0; ast->kind != AST_FIELD && i < from->other_names.count; i++)
+        if (slice_equal_nocase(from->other_names.items[i].name, name)) return from->other_names.items[i].value;
+    return NULL;
+}
+
+/* For an item of ORDER BY or of DISTINCT ON. */
+static void bind_sort_keys(const expr_scope *scope, const ast_expr *ast, sort_order order, sort_keys *keys) {
+    select_state *select = scope->select;
+    builder *b = select->binder->b;
+    bool is_collated = ast->kind == AST_CALL && ast->args.count == 2 && slice_is(ast->text, "collation_key");
+    expr *collation = is_collated ? bind_expr(scope, ast->args.items[1]) : NULL;
+    if (is_collated) ast = ast->args.items[0];
+    const select_item *item = item_by_ordinal(select, ast, scope->clause);
+    if (!item) item = item_by_name(select, ast);
+    expr *value = item ? item->value : operand_column(select, ast);
+    for (column_expansion x = {.needs_all_records = true}; next_expansion(select, &x);) {
+        expr *key = value ? value : bind_expr(scope, ast);
+        add_sort_key(b, keys, collation ? EXPR_CALL_OF(b, "collation_key", key, collation) : key, order);
+    }
+}
+
+static bool is_all_columns(const ast_expr *ast) {
+    const ast_expr *star = ast && ast->kind == AST_COLUMNS && ast->args.count == 1 ? ast->args.items[0] : NULL;
+    return !ast || (star && !star->names.count && !star->excluded.count && !star->args.count && !star->star);
+}
+
+static void refuse_literal_order(binder *bd, const ast_expr *ast) {
+    if (bd->b->env->settings.orders_by_literals) return;
+    if (ast->kind == AST_STRING)
+        bind_fail(bd, ast->sql_offset, "a column's name goes in double quotes", "ORDER BY a string has no effect");
+    if (ast->kind == AST_NUMBER && !parse_int64(ast->text, &(int64_t){0}))
+        bind_fail(bd, ast->sql_offset, NULL, "ORDER BY %s has no effect", EXCERPT(ast->text));
+}
+
 static sort_keys bind_order_by(select_state *select, const ast_query *query, relation *result) {
     builder *b = select->binder->b;
     expr_scope scope = {
@@ -58,24 +102,20 @@ static sort_keys bind_order_by(select_state *select, const ast_query *query, rel
     sort_keys keys = {0};
     for (size_t i = 0; i < query->order_by.count; i++) {
         const ast_order *order = &query->order_by.items[i];
-        if (!order->value) {
+        if (is_all_columns(order->value)) {
             relation_close(select->binder, result);
             for (size_t k = 0; k < select->items.count; k++)
                 add_sort_key(b, &keys, select->items.items[k].value, bind_sort_order(b, order));
             continue;
         }
-        if (order->value->kind == AST_STRING)
-            bind_fail(select->binder, order->value->sql_offset, "a column's name goes in double quotes",
-                      "ORDER BY a string has no effect");
-        bool is_collated = order->value->kind == AST_CALL && order->value->args.count == 2 &&
-                           slice_is(order->value->text, "collation_key");
-        const ast_expr *written = is_collated ? order->value->args.items[0] : order->value;
-        const select_item *item = item_by_ordinal(select, written, scope.clause);
-        if (!item) item = item_by_name(select, written);
-        expr *key = item ? item->value : bind_expr(&scope, written);
-        if (is_collated) key = EXPR_CALL_OF(b, "collation_key", key, bind_expr(&scope, order->value->args.items[1]));
-        add_sort_key(b, &keys, key, bind_sort_order(b, order));
+        refuse_literal_order(select->binder, order->value);
+        bind_sort_keys(&scope, order->value, bind_sort_order(b, order), &keys);
     }
+    size_t written_count = keys.values.count;
+    scope.clause = "DISTINCT ON";
+    for (size_t i = 0; i < query->distinct_on.count; i++)
+        bind_sort_keys(&scope, query->distinct_on.items[i], (sort_order){0}, &keys);
+    keys.distinct_count = keys.values.count - written_count;
     return keys;
 }
 
@@ -108,6 +148,13 @@ static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, co
     return add_aggregate(distinct, input, keys, query);
 }
 
+static plan *add_distinct_on(select_state *select, plan *input, sort_keys *keys) {
+    keys->orders.count = keys->values.count -= keys->distinct_count;
+    expr_list on = {keys->values.items + keys->values.count, keys->distinct_count};
+    bool is_ordered = (!select->is_aggregated || select->windows.count) && select->from.is_ordered;
+    return plan_distinct_on(select, input, on, keys->values, keys->orders.items, is_ordered);
+}
+
 /* Gives each item a column. A sort key that is also an item is computed once. */
 static plan *add_compute(select_state *select, plan *input, sort_keys *keys) {
     builder *b = select->binder->b;
@@ -132,7 +179,7 @@ static plan *add_sort(select_state *select, plan *input, sort_keys *keys, bool i
     builder *b = select->binder->b;
     plan *sort = plan_new(b, PLAN_SORT, input);
     size_t written_count = sort->written_key_count = keys->values.count;
-    if (is_ordered) add_sort_key(b, keys, expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0), (sort_order){0});
+    if (is_ordered) add_sort_key(b, keys, expr_row_order(b), (sort_order){0});
     for (size_t i = 0; !is_ordered && i < select->items.count; i++) {
         bool is_key = false;
         for (size_t k = 0; k < written_count; k++)
@@ -163,16 +210,6 @@ static plan *add_windows(select_state *select, plan *input, expr *qualify, const
     return qualify ? plan_new_filter(b, input, qualify) : input;
 }
 
-static uint64_t bind_row_count(binder *bd, const ast_expr *ast, const char *clause, uint64_t otherwise) {
-    expr *value = ast ? bind_standalone(bd, ast, clause, false) : NULL;
-    if (!value || expr_is_null(value)) return otherwise;
-    bd->b->sql_offset = ast->sql_offset;
-    value = expr_cast(bd->b, value, type_of(TYPE_BIGINT), CAST_EXPLICIT);
-    int64_t count = VEC_AT(expr_require_constant(bd->b, value, clause), int64_t, 0);
-    if (count < 0) bind_fail(bd, ast->sql_offset, NULL, "%s must not be negative", clause);
-    return (uint64_t)count;
-}
-
 relation bind_select(binder *bd, const ast_query *query) {
     builder *b = bd->b;
     select_state *select = select_over(bd, bind_from(bd, query));
@@ -180,7 +217,8 @@ relation bind_select(binder *bd, const ast_query *query) {
     select->query = query;
     bind_select_items(select, query, &result);
     plan *root = select->from.root;
-    if (query->where) root = plan_new_filter(b, root, bind_condition(&(expr_scope){select, "WHERE"}, query->where));
+    if (query->where)
+        root = plan_new_filter(b, root, bind_condition_for_all(&(expr_scope){select, "WHERE"}, query->where));
     bind_group_by(select, query);
     select->is_aggregated |= query->having != NULL;
     expr_scope having_scope = {select, "HAVING", .allows_aggregates = true, .prefers_aliases = true};
@@ -190,20 +228,20 @@ relation bind_select(binder *bd, const ast_query *query) {
     sort_keys keys = bind_order_by(select, query, &result);
 
     if (select->is_aggregated || query->is_distinct) relation_close(bd, &result);
-    if (select->is_aggregated) root = add_aggregate(select, root, &keys, query);
+    plan *aggregate = select->is_aggregated ? add_aggregate(select, root, &keys, query) : NULL;
+    if (aggregate) root = aggregate;
     if (having) {
         b->sql_offset = query->having->sql_offset;
         root = plan_new_filter(b, root, after_grouping(select, having));
     }
     if (qualify || select->windows.count) root = add_windows(select, root, qualify, &keys);
     root = plan_unnestings(select, root);
-    if (query->is_distinct) root = add_distinct(select, root, &keys, query);
+    if (query->is_distinct)
+        root = keys.distinct_count ? add_distinct_on(select, root, &keys) : add_distinct(select, root, &keys, query);
     root = add_compute(select, root, &keys);
 
-    plan *limit = plan_new(b, PLAN_LIMIT, NULL);
-    limit->limit = bind_row_count(bd, query->limit, "LIMIT", PLAN_NO_LIMIT);
-    limit->offset = bind_row_count(bd, query->offset, "OFFSET", 0);
-    bool is_limited = limit->limit != PLAN_NO_LIMIT || limit->offset;
+    plan *limit = bind_limit(bd, query);
+    bool is_limited = limit != NULL;
     bool keeps_rows = !query->is_distinct && (!select->is_aggregated || select->windows.count);
     if (is_limited && keeps_rows && keys.values.count == 0 && select->from.can_be_ordered)
         relation_keep_order(&select->from);
@@ -211,8 +249,8 @@ relation bind_select(binder *bd, const ast_query *query) {
     bool is_sorted = keys.values.count || (is_limited && !is_ordered);
     if (is_sorted) root = add_sort(select, root, &keys, is_ordered);
     attach_subqueries(select, root, select->from.root);
-    limit->input = root;
-    result.root = is_limited ? limit : root;
+    if (aggregate) plan_grouping_sets(select, query, aggregate);
+    result.root = is_limited ? apply_limit(bd, query, limit, root) : root;
     result.is_ordered = is_ordered || is_sorted;
     for (size_t i = 0; i < select->items.count; i++) {
         const select_item *item = &select->items.items[i];

@@ -1,6 +1,8 @@
 /* UNION, INTERSECT and EXCEPT. All three are a UNION ALL, and what is left to do is a grouping over it. */
 #include "function/cast.h"
 #include "plan/bind.h"
+#include "plan/walk.h"
+#include "sql/ast_name.h"
 
 relation bind_operand(binder *bd, const ast_query *query) {
     relation r = bind_query(bd, query);
@@ -53,6 +55,22 @@ static expr *value_of(const relation *r, size_t column) {
     return value;
 }
 
+/* The names and expressions of one operand's columns. */
+static void add_other_names(builder *b, const ast_query *query, const ast_query *written, const relation *operand,
+                            relation *r) {
+    bool has_plain_items = written->select.count == operand->columns.count;
+    for (size_t i = 0; i < operand->columns.count; i++) {
+        const relation_column *column = &operand->columns.items[i];
+        expr *value = r->columns.items[query->is_by_name ? (size_t)find_name(r, column->name, 0) : i].value;
+        LIST_PUSH(b, &r->other_names, {.name = column->name, .value = value});
+        if (has_plain_items && written->select.items[i]->alias.data)
+            LIST_PUSH(b, &r->other_names, {.name = ast_default_name(b, written->select.items[i]), .value = value});
+        for (size_t k = 0; k < operand->other_names.count; k++)
+            if (operand->other_names.items[k].value == column->value)
+                LIST_PUSH(b, &r->other_names, {.name = operand->other_names.items[k].name, .value = value});
+    }
+}
+
 static relation bind_union_all(binder *bd, const ast_query *query) {
     builder *b = bd->b;
     relation *operands = BLD_NEW(b, relation, query->operands.count);
@@ -77,6 +95,8 @@ static relation bind_union_all(binder *bd, const ast_query *query) {
     }
     relation r = unite_branches(bd, node, names);
     r.is_ordered = is_ordered;
+    for (size_t i = 0; i < query->operands.count; i++)
+        add_other_names(b, query, query->operands.items[i], &operands[i], &r);
     return r;
 }
 
@@ -102,8 +122,11 @@ relation bind_set_operation(binder *bd, const ast_query *query) {
     r.root = plan_new(b, PLAN_AGGREGATE, rows);
     r.is_ordered = false;
     grouping *g = r.root->grouping = BLD_NEW(b, grouping, 1);
+    expr_list keys = {0};
     for (size_t i = 0; i < r.columns.count; i++)
-        r.columns.items[i].value = grouping_add_key(bd, g, r.columns.items[i].value);
+        LIST_PUSH(b, &keys, r.columns.items[i].value = grouping_add_key(bd, g, r.columns.items[i].value));
+    for (size_t i = 0; i < r.other_names.count; i++)
+        r.other_names.items[i].value = expr_substitute(b, r.other_names.items[i].value, rows->outputs, keys);
     if (query->kind == AST_QUERY_UNION) return r;
 
     expr *copies = count_copies(bd, query, rows, g);

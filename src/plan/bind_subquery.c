@@ -34,7 +34,8 @@ static void require_columns(builder *b, const relation *r, size_t count) {
 static expr *bind_test(const expr_scope *scope, const ast_expr *ast, const relation *r) {
     builder *b = scope->select->binder->b;
     const ast_expr *left = ast->args.items[0];
-    bool is_row = r->columns.count > 1 && left->kind == AST_CALL && slice_is(left->text, "row");
+    bool is_row = r->columns.count > 1 && !ascii_is_letter(ast->text.data[0]) && left->kind == AST_CALL &&
+                  slice_is(left->text, "row");
     size_t count = is_row ? left->args.count : 1;
     require_columns(b, r, count);
     expr **lefts = BLD_NEW(b, expr *, count), **rights = BLD_NEW(b, expr *, count);
@@ -45,6 +46,7 @@ static expr *bind_test(const expr_scope *scope, const ast_expr *ast, const relat
     b->sql_offset = ast->sql_offset;
     bool is_equality = slice_is(ast->text, "=");
     expr *test = expr_call(b, ast->text, (expr *[]){lefts[count - 1], rights[count - 1]}, 2);
+    if (ast->is_negated) test = EXPR_CALL_OF(b, "not", test);
     for (size_t i = count - 1; i-- > 0;) {
         expr *pair[] = {lefts[i], rights[i]};
         if (!slice_is(ast->text, "<>")) test = expr_and(b, (expr *[]){expr_call(b, SLICE("="), pair, 2), test}, 2);

@@ -1,6 +1,7 @@
 /* The FROM clause. */
 #include "base/notices.h"
 #include "base/suggest.h"
+#include "base/words.h"
 #include "plan/bind.h"
 
 static scan_column *add_scan_column(binder *bd, plan_scan *table_scan, scan_field wanted) {
@@ -38,7 +39,7 @@ expr *bind_scan_path(binder *bd, plan_scan *table_scan, field_path path, slice *
     return column->column;
 }
 
-static relation source_relation(binder *bd, source *src, slice label) {
+relation source_relation(binder *bd, source *src, slice label) {
     builder *b = bd->b;
     relation r = {plan_new(b, PLAN_SCAN, NULL), .is_ordered = true};
     plan_scan *table_scan = r.root->scan = BLD_NEW(b, plan_scan, 1);
@@ -101,12 +102,12 @@ static relation bind_paths(binder *bd, const ast_table *table, expr *paths, slic
     return r;
 }
 
-/* A view sees none of the names around the place where it is used. */
-static relation bind_view(binder *bd, const named_table *found, slice name, int32_t sql_offset) {
+/* A view sees none of the names around the place where it is used. The arguments of a macro see the columns. */
+static relation bind_view(binder *bd, const named_table *found, slice name, int32_t sql_offset, bool is_macro) {
     with_scope *withs = bd->withs;
     const expr_scope *outer = bd->outer;
     bd->withs = NULL;
-    bd->outer = NULL;
+    if (!is_macro) bd->outer = NULL;
     relation r = bind_query(bd, found->view);
     bd->withs = withs;
     bd->outer = outer;
@@ -124,7 +125,12 @@ static relation bind_named_table(binder *bd, const ast_table *table, slice *name
     b->sql_offset = table->sql_offset;
     if (bd->tables->find_table(bd->tables->context, b, table, &found, &nearest)) {
         *name = table->names.items[table->names.count - 1];
-        return found.view ? bind_view(bd, &found, *name, table->sql_offset) : source_relation(bd, found.source, *name);
+        relation r = found.view ? bind_view(bd, &found, *name, table->sql_offset, false)
+                                : source_relation(bd, found.source, *name);
+        slice schema = table->names.count > 1 ? table->names.items[table->names.count - 2] : SLICE("main");
+        for (size_t i = 0; i < r.columns.count; i++)
+            r.columns.items[i].schema = table->alias.data ? (slice){0} : schema;
+        return r;
     }
     if (!memchr(name->data, '.', name->size) && !memchr(name->data, '/', name->size))
         bind_fail(bd, table->sql_offset,
@@ -136,7 +142,7 @@ static relation bind_named_table(binder *bd, const ast_table *table, slice *name
 #define TABLE_ARGUMENT "a table function's argument"
 
 static expr *bind_argument(binder *bd, const ast_expr *ast, const char *what) {
-    expr *value = bind_standalone(bd, ast, what, true);
+    expr *value = bind_known_value(bd, ast, what, true);
     bd->b->sql_offset = ast->sql_offset;
     if (!expr_is_constant(value)) expr_require_constant(bd->b, value, what);
     value->sql_offset = ast->sql_offset;
@@ -159,39 +165,9 @@ source_option *bind_options(builder *b, const ast_expr_list *args, const char *w
 
 static relation bind_table_function(binder *bd, const ast_table *table) {
     named_table macro = {.view = bd->tables->expand_macro(bd->tables->context, bd->b, table->call, MACRO_AS_TABLE)};
-    if (macro.view) return bind_view(bd, &macro, table->call->text, table->sql_offset);
+    if (macro.view) return bind_view(bd, &macro, table->call->text, table->sql_offset, true);
     const ast_expr_list *args = &table->call->args;
     return scan_relation(bd, table, table->call->text, bind_arguments(bd, args, TABLE_ARGUMENT), args->count);
-}
-
-bool is_unnest_table(const ast_table *table) {
-    return table->kind == AST_TABLE_FUNCTION && slice_is(table->call->text, "unnest");
-}
-
-relation bind_lateral_unnest(binder *bd, relation left, const ast_table *table) {
-    builder *b = bd->b;
-    select_state *select = select_over(bd, left);
-    unsigned struct_depth;
-    expr *element = bind_unnest_call(&(expr_scope){select, "FROM", .allows_unnest = true}, table->call, &struct_depth);
-    add_expanded_items(select, SLICE("unnest"), element, struct_depth);
-    plan *compute = left.root = plan_new(b, PLAN_COMPUTE, plan_unnestings(select, left.root));
-    relation right = {0};
-    for (size_t i = 0; i < select->items.count; i++) {
-        const select_item *item = &select->items.items[i];
-        expr *output = bind_new_column(bd, item->value->type, item->name, (column_origin){0});
-        LIST_PUSH(b, &compute->exprs, item->value);
-        LIST_PUSH(b, &compute->outputs, output);
-        LIST_PUSH(b, &right.columns, (relation_column){.name = item->name, .value = output});
-    }
-    attach_subqueries(select, compute, select->from.root);
-    /* With `unnest(items) AS item`, people go on to write `item.name`. */
-    if (table->alias.data && !table->column_aliases.count && right.columns.count == 1)
-        LIST_PUSH(b, &right.columns,
-                  (relation_column){.name = table->alias, .value = compute->outputs.items[0], .is_hidden = true});
-    name_relation(bd, &right, table->alias.data ? table->alias : SLICE("unnest"), table->column_aliases,
-                  table->sql_offset);
-    for (size_t i = 0; i < right.columns.count; i++) LIST_PUSH(b, &left.columns, right.columns.items[i]);
-    return left;
 }
 
 relation one_row_relation(binder *bd) {
@@ -200,9 +176,24 @@ relation one_row_relation(binder *bd) {
     return one_row;
 }
 
-relation bind_table(binder *bd, const ast_table *table) {
-    if (!table) return one_row_relation(bd);
-    if (is_unnest_table(table)) return bind_lateral_unnest(bd, one_row_relation(bd), table);
+static relation bind_function_table(binder *bd, const ast_table *table) {
+    relation r = bind_table_function(bd, table);
+    r.has_implied_name = true;
+    if (table->has_ordinality) {
+        expr *number = number_rows(bd, &r);
+        LIST_PUSH(bd->b, &r.columns, {.name = SLICE("ordinality"), .value = number});
+    }
+    if (words_contain("range generate_series", table->call->text)) name_only_column(bd, &r, table);
+    return r;
+}
+
+static slice name_for_subquery(const binder *bd) {
+    unsigned number = bd->froms ? ++bd->froms->unnamed_count : 1;
+    return number == 1 ? SLICE("unnamed_subquery") : bld_format(bd->b, "unnamed_subquery%u", number);
+}
+
+static relation bind_whole_table(binder *bd, const ast_table *table) {
+    if (is_unnest_table(bd, table)) return bind_lateral_unnest(bd, one_row_relation(bd), table);
     if (bd->froms) bd->froms->table = table;
     slice name = SLICE("");
     relation r;
@@ -214,12 +205,18 @@ relation bind_table(binder *bd, const ast_table *table) {
     case AST_TABLE_NAME: r = bind_named_table(bd, table, &name); break;
     case AST_TABLE_PATH: r = bind_paths(bd, table, bind_argument(bd, table->call, TABLE_ARGUMENT), &name); break;
     case AST_TABLE_QUERY: r = bind_query(bd, table->query); break;
-    default:
-        r = bind_table_function(bd, table);
-        r.has_implied_name = true;
-        name = table->call->text;
+    case AST_TABLE_PIVOT: r = bind_pivot(bd, table); break;
+    case AST_TABLE_UNPIVOT: r = bind_unpivot(bd, table); break;
+    default: r = bind_function_table(bd, table); name = table->call->text;
     }
+    if ((table->query || table->pivot) && !table->alias.data) name = name_for_subquery(bd);
     r.has_implied_name &= !table->alias.data;
     name_relation(bd, &r, table->alias.data ? table->alias : name, table->column_aliases, table->sql_offset);
+    return r;
+}
+
+relation bind_table(binder *bd, const ast_table *table) {
+    relation r = table ? bind_whole_table(bd, table) : one_row_relation(bd);
+    if (table && table->sample) apply_sample(bd, &r, table->sample);
     return r;
 }

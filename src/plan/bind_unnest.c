@@ -21,7 +21,7 @@ static size_t unnest_level(const select_state *select, const expr *e) {
 
 bool has_unnest(const select_state *select, const expr *e) { return unnest_level(select, e) > 0; }
 
-static expr *add_unnesting(select_state *select, expr *list) {
+expr *add_unnesting(select_state *select, expr *list) {
     builder *b = select->binder->b;
     if (list->type->id == TYPE_VARIANT || list->type->id == TYPE_JSON || list->type->id == TYPE_NULL)
         list =
@@ -36,27 +36,49 @@ static expr *add_unnesting(select_state *select, expr *list) {
     return output;
 }
 
-static bool is_recursive(binder *bd, const ast_expr *ast) {
-    if (ast->args.count == 1) return false;
-    const ast_expr *option = ast->args.count == 2 ? ast->args.items[1] : NULL;
-    if (!option || !option->alias.data || !slice_is(option->alias, "recursive") || option->kind != AST_BOOLEAN)
-        bind_fail(bd, ast->sql_offset, "usage: unnest(list[, recursive := true])",
-                  "UNNEST does not take these arguments");
-    return slice_is(option->text, "true");
+static i128 bind_option(binder *bd, const ast_expr *option, type_id id) {
+    expr *value = bind_standalone(bd, option, "an option of UNNEST", false);
+    bd->b->sql_offset = option->sql_offset;
+    return vec_integer(expr_require_constant(bd->b, expr_cast(bd->b, value, type_of(id), CAST_EXPLICIT), "the option"),
+                       0);
 }
 
-expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, unsigned *struct_depth) {
+/* Its `depth` counts the levels of lists too. */
+static struct_spread bind_unnest_options(binder *bd, const ast_expr *ast) {
+    struct_spread spread = {1};
+    bool is_valid =
+        ast->args.count && !ast->args.items[0]->alias.data && !ast->is_distinct && !ast->filter && !ast->order.count;
+    for (size_t i = 1; is_valid && i < ast->args.count; i++) {
+        const ast_expr *option = ast->args.items[i];
+        if (slice_is(option->alias, "recursive")) {
+            if (bind_option(bd, option, TYPE_BOOLEAN)) spread.depth = UINT32_MAX;
+        } else if (slice_is(option->alias, "max_depth")) {
+            spread.depth = (unsigned)bind_option(bd, option, TYPE_UINTEGER);
+            if (spread.depth == 0) bld_fail(bd->b, "max_depth must be 1 or more");
+        } else if ((is_valid = slice_is(option->alias, "keep_parent_names"))) {
+            spread.keeps_parent_names = bind_option(bd, option, TYPE_BOOLEAN);
+        }
+    }
+    if (!is_valid)
+        bind_fail(bd, ast->sql_offset,
+                  "usage: unnest(list[, recursive := true][, max_depth := n][, keep_parent_names := true])",
+                  "UNNEST does not take these arguments");
+    return spread;
+}
+
+expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, struct_spread *spread) {
     binder *bd = scope->select->binder;
     if (!scope->allows_unnest)
         bind_fail(bd, ast->sql_offset, "put the UNNEST in FROM or in a subquery", "UNNEST is not allowed in %s",
                   scope->clause);
-    bool recurses = is_recursive(bd, ast);
+    *spread = bind_unnest_options(bd, ast);
     expr *value = bind_expr(scope, ast->args.items[0]);
     bd->b->sql_offset = ast->sql_offset;
-    *struct_depth = recurses ? UINT32_MAX : value->type->id == TYPE_STRUCT;
-    if (value->type->id != TYPE_STRUCT) value = add_unnesting(scope->select, value);
-    while (recurses && value->type->id == TYPE_LIST) value = add_unnesting(scope->select, value);
-    if (value->type->id != TYPE_STRUCT) *struct_depth = 0;
+    for (bool is_list = value->type->id != TYPE_STRUCT; is_list && spread->depth; spread->depth--) {
+        value = add_unnesting(scope->select, value);
+        is_list = value->type->id == TYPE_LIST;
+    }
+    if (value->type->id != TYPE_STRUCT) spread->depth = 0;
     return value;
 }
 

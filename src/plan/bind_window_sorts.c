@@ -148,7 +148,7 @@ plan *plan_windows(select_state *select, plan *input, expr_list later, bool *is_
     }
     bool has_order = *is_ordered;
     expr_list ties = has_order ? (expr_list){0} : columns_shown(select, input, later);
-    if (has_order) LIST_PUSH(b, &ties, expr_new(b, EXPR_ROW_ORDER, type_of(TYPE_HUGEINT), NULL, 0));
+    if (has_order) LIST_PUSH(b, &ties, expr_row_order(b));
     size_t sort_count = sorts.count;
     for (size_t i = 0; has_order && i < sorts.count; i++) {
         if (!can_stream(&sorts.items[i])) continue;

@@ -18,6 +18,12 @@ typedef enum {
     MACRO_IN_ROW /* A value in bind_row_expression. Only there may the call's syntax end before the statement does. */
 } macro_use;
 
+/* The result of a query that had to run before the statement could be bound. */
+typedef struct {
+    source *source;
+    const vec *columns; /* Flat, each with all the rows. */
+} prelude_rows;
+
 /* How the binder reaches tables. Each gives the same source each time that the same `table` is bound. */
 typedef struct catalog {
     /* For a table function, or for bare paths if `function` is empty. `*label` is for EXPLAIN. */
@@ -31,6 +37,8 @@ typedef struct catalog {
     const type *(*find_type)(void *context, slice name);
     /* nextval, or else currval. */
     expr *(*read_sequence)(void *context, builder *b, slice name, bool advances);
+    /* NULL if the prelude with this key has not run yet. */
+    const prelude_rows *(*find_prelude)(void *context, const void *key);
     void *context;
     expr *(*read_setting)(builder *b, slice name);
 } catalog;

@@ -173,6 +173,8 @@ typedef struct {
     bool is_ordered;               /* Its rows come in the same order on every run. */
     bool has_outer_join;
     bool has_final_error; /* Binding failed for a reason that better types cannot mend. */
+    /* If set, binding has stopped short, and this plan is a prelude that it needs. See bind_prelude.c. */
+    const void *prelude_key;
 } query_plan;
 
 plan *plan_new(builder *b, plan_kind kind, plan *input);

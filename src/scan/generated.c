@@ -31,7 +31,7 @@ double generated_estimate(source *src, builder *b UNUSED, const scan_field *fiel
 
 scan *generated_start(source *src, builder *b, const scan_request *request) {
     const generated_table *table = (generated_table *)src;
-    uint64_t rows_per_morsel = (uint64_t)BATCHES_PER_MORSEL * b->env->settings.batch_rows;
+    uint64_t rows_per_morsel = table->has_large_rows ? 1 : (uint64_t)BATCHES_PER_MORSEL * b->env->settings.batch_rows;
     uint64_t morsel_count = table->row_count / rows_per_morsel + 1;
     generated_scan *s = BLD_NEW(b, generated_scan, 1);
     *s = (generated_scan){{(size_t)MIN(morsel_count, INT32_MAX)},
@@ -70,11 +70,19 @@ static fletch_status load(void *context, const uint32_t *fields, size_t field_co
                           uint32_t row_count, bool is_final UNUSED, vec *columns, fletch_error *err) {
     generated_reader *reader = context;
     const generated_table *table = reader->shared->table;
+    arena *mem = &reader->eval->scratch;
+    uint32_t *places = arena_alloc(mem, table->values ? row_count * sizeof *places : 0);
+    if (!places) return err_nomem(err);
+    for (uint32_t i = 0; table->values && i < row_count; i++) places[i] = (uint32_t)reader->next_row + rows[i];
     for (size_t i = 0; i < field_count; i++) {
         size_t column = reader->shared->columns[fields[i]];
-        TRY(vec_alloc(table->columns->fields[column].type, row_count, &reader->eval->scratch, &columns[fields[i]],
-                      err));
-        TRY(table->fill(table, column, reader->next_row, rows, &columns[fields[i]], err));
+        vec *out = &columns[fields[i]];
+        if (table->values) {
+            TRY(vec_take(&table->values[column], places, row_count, mem, out, err));
+            continue;
+        }
+        TRY(vec_alloc(table->columns->fields[column].type, row_count, mem, out, err));
+        TRY(table->fill(table, column, reader->next_row, rows, mem, out, err));
     }
     return FLETCH_OK;
 }

@@ -9,8 +9,10 @@ typedef struct generated_table {
     uint64_t row_count;
     /* Fills `out`, which comes from vec_alloc, with one column of the rows `first_row + rows[i]`. */
     fletch_status (*fill)(const struct generated_table *table, size_t column, uint64_t first_row, const uint32_t *rows,
-                          vec *out, fletch_error *err);
+                          arena *mem, vec *out, fletch_error *err);
     field_estimate first_column; /* Optional. */
+    const vec *values;           /* Instead of `fill`, by column: all its rows, or a constant. */
+    bool has_large_rows;         /* So each is a morsel of its own. */
 } generated_table;
 
 const type *generated_columns(source *src, builder *b);

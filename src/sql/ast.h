@@ -42,15 +42,21 @@ typedef enum {
     AST_CALL,      /* text(args). Operators and special syntax are calls too: see parser.h. */
     AST_AND,       /* Two or more args. */
     AST_OR,
-    AST_CASE,   /* Condition, result, ..., and the ELSE result, which is an AST_NULL if not written. */
-    AST_CAST,   /* args[0] to `type`; also DATE '...' and the like. */
-    AST_LAMBDA, /* `names` are the parameters, and args[0] the body. */
+    AST_CASE,     /* Condition, result, ..., and the ELSE result, which is an AST_NULL if not written. */
+    AST_CAST,     /* args[0] to `type`; also DATE '...' and the like. */
+    AST_LAMBDA,   /* `names` are the parameters, and args[0] the body. */
+    AST_POSITION, /* #text */
+    /* The columns of the star args[0] that fit the other args, each of which is a pattern, a list or a lambda. */
+    AST_COLUMNS,
+    AST_UNPACK, /* args[0], once for each of the COLUMNS in it, as arguments of the call around it. */
+    AST_BOUND,  /* `bound`, where the binder puts a value of its own. */
     AST_STRUCT, /* {name: value}: each of args has its `alias`. */
     /* Each of these has a `query`. */
     AST_SUBQUERY,
     AST_EXISTS,
-    AST_ARRAY, /* ARRAY(query) */
-    AST_ANY,   /* args[0] text ANY (query), where `text` is a comparison. IN and ALL are written with it. */
+    AST_ARRAY,  /* ARRAY(query) */
+    AST_ANY,    /* args[0] text ANY (query), where `text` is a comparison. IN and ALL are written with it. */
+    AST_ANY_OF, /* The same with no query, over the other args: a LIKE ANY ('b%', 'c%'). */
 } ast_kind;
 
 struct ast_expr {
@@ -64,6 +70,8 @@ struct ast_expr {
     ast_expr_list args;
     ast_type *type;
     ast_query *query;
+    struct ast_star *star; /* Optional: see ast_clause.h. */
+    struct expr *bound;
     uint32_t parameter; /* From 0. */
     /* AST_NAME: its first name is a lambda's parameter, the one whose slice has the same `data`. */
     bool is_lambda_parameter;
@@ -73,6 +81,7 @@ struct ast_expr {
     ast_expr *filter;                       /* f(x) FILTER (WHERE y) */
     const struct ast_window *window;        /* f(x) OVER ...: see ast_window.h. */
     bool has_null_treatment, ignores_nulls; /* f(x IGNORE NULLS), or RESPECT */
+    bool is_negated;                        /* AST_ANY: it is the opposite of `text` that must hold for some value. */
 };
 
 typedef enum {
@@ -80,7 +89,9 @@ typedef enum {
     AST_TABLE_PATH,     /* `call` is a string, or a list of them: FROM 'logs/a.jsonl' */
     AST_TABLE_FUNCTION, /* `call` is an AST_CALL; an argument written as name = value has that `alias` too. */
     AST_TABLE_QUERY,    /* `query` */
-    AST_TABLE_JOIN      /* `left`, `right` and what follows them. A comma is an inner join with no condition. */
+    AST_TABLE_PIVOT,    /* `left` and `pivot` */
+    AST_TABLE_UNPIVOT,
+    AST_TABLE_JOIN /* `left`, `right` and what follows them. A comma is an inner join with no condition. */
 } ast_table_kind;
 
 typedef enum {
@@ -101,8 +112,12 @@ typedef struct ast_table {
     struct ast_table *left, *right;
     slice home_schema; /* Of the view or macro that it is in, where its name is tried first. */
 
+    struct ast_pivot *pivot;
+    struct ast_sample *sample; /* Optional. */
+    bool has_ordinality;
+
     ast_join_kind join;
-    bool is_natural, is_asof;
+    bool is_natural, is_asof, is_positional;
     ast_expr *on;
     ast_name_list using;
     slice alias;
@@ -126,19 +141,29 @@ typedef enum {
     AST_QUERY_UNION,
     AST_QUERY_INTERSECT,
     AST_QUERY_EXCEPT,
-    AST_QUERY_DESCRIBE /* `described` only. DESCRIBE 'a.csv' describes FROM 'a.csv'. */
+    AST_QUERY_SUMMARIZE, /* As the next. */
+    AST_QUERY_DESCRIBE   /* `described` only. DESCRIBE 'a.csv' describes FROM 'a.csv'. */
 } ast_query_kind;
+
+/* Places in `group_by`. */
+typedef LIST_OF(size_t) ast_key_set;
+typedef LIST_OF(ast_key_set) ast_key_sets;
 
 struct ast_query {
     ast_query_kind kind;
     int32_t sql_offset;
     LIST_OF(ast_with) with;
     bool is_distinct;
+    ast_expr_list distinct_on;
+    bool is_wrapper;        /* It is the SELECT * that was put around a query to carry these clauses. */
     const char *row_clause; /* Optional: its select list stands for this clause, which has one value for each row. */
     ast_expr_list select;   /* A star, if FROM came with no SELECT. */
     ast_table *from;        /* Or NULL. */
     ast_expr *where, *having, *limit, *offset;
+    bool is_limit_percentage, has_ties;
+    struct ast_sample *sample; /* Optional. */
     ast_expr_list group_by;
+    ast_key_sets grouping_sets; /* None for a plain GROUP BY. */
     bool is_group_by_all;
     bool has_group_by; /* GROUP BY () too. */
     LIST_OF(struct ast_window *) windows;

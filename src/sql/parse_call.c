@@ -76,6 +76,8 @@ static const struct {
     const char *pattern;
     ast_expr *(*parse)(parser *p, const token *at);
 } special_forms[] = {{"CAST (|TRY_CAST (", parse_cast},
+                     {"COLUMNS (", syn_columns},
+                     {"UNPACK (", syn_unpack},
                      {"EXTRACT (", parse_extract},
                      {"OVERLAY (", parse_overlay},
                      {"REGEXP_SPLIT_TO_TABLE (", parse_split_to_table},
@@ -132,7 +134,6 @@ ast_expr *syn_function_call(parser *p, ast_expr *receiver) {
     if (!receiver) {
         for (size_t i = 0; i < COUNT_OF(special_forms); i++)
             if (syn_take(p, special_forms[i].pattern)) return special_forms[i].parse(p, name);
-        syn_refuse(p, "COLUMNS|UNPACK|GROUPING|GROUPING_ID", NULL);
     }
     ast_expr *call = begin_call(p);
     if (receiver) syn_add_arg(p, call, receiver);

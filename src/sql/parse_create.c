@@ -10,7 +10,7 @@ static ast_object_kind parse_object_kind(parser *p, bool is_drop) {
         [AST_OBJECT_INDEX] = "INDEX"};
     for (ast_object_kind kind = 0; kind < COUNT_OF(words); kind++)
         if (words[kind] && syn_take(p, words[kind])) return kind;
-    syn_refuse(p, "MATERIALIZED VIEW|RECURSIVE VIEW|EVENT TABLE|SECRET|TRIGGER|DATABASE", NULL);
+    syn_refuse(p, "MATERIALIZED VIEW|EVENT TABLE|SECRET|TRIGGER|DATABASE", NULL);
     syn_fail_expected(p, "TABLE, VIEW, SCHEMA, INDEX, SEQUENCE, TYPE or MACRO");
 }
 
@@ -38,12 +38,18 @@ static void parse_table(parser *p, ast_command *c) {
     if (syn_take(p, "AS")) c->query = syn_query(p);
 }
 
-static void parse_view(parser *p, ast_command *c) {
+/* A recursive view is a recursive WITH query of the same name. */
+static void parse_view(parser *p, ast_command *c, bool is_recursive) {
+    const token *name = p->next - 1;
     c->column_names = syn_column_aliases(p);
+    slice heading = syn_text_since(p, name);
     syn_expect(p, "AS");
     const token *start = p->next;
     syn_query(p);
     c->sql = syn_text_since(p, start);
+    if (is_recursive)
+        c->sql = bld_format(p->b, "WITH RECURSIVE %.*s AS (%.*s) FROM %.*s", SLICE_ARG(heading), SLICE_ARG(c->sql),
+                            SLICE_ARG(name->source));
 }
 
 static void parse_index(parser *p, ast_command *c, bool is_unique) {
@@ -139,6 +145,7 @@ void syn_create(parser *p, ast_command *c) {
     c->replaces = syn_take(p, "OR REPLACE");
     c->is_temporary = syn_take(p, "TEMP|TEMPORARY|LOCAL TEMP|LOCAL TEMPORARY");
     bool is_unique = syn_at(p, "UNIQUE INDEX") && syn_take(p, "UNIQUE");
+    bool is_recursive = syn_at(p, "RECURSIVE VIEW") && syn_take(p, "RECURSIVE");
     c->object = parse_object_kind(p, false);
     p->b->sql_offset = p->next->sql_offset;
     c->is_conditional = syn_take(p, "IF NOT EXISTS");
@@ -147,7 +154,7 @@ void syn_create(parser *p, ast_command *c) {
     const token *start = p->next;
     switch (c->object) {
     case AST_OBJECT_TABLE: parse_table(p, c); break;
-    case AST_OBJECT_VIEW: parse_view(p, c); break;
+    case AST_OBJECT_VIEW: parse_view(p, c, is_recursive); break;
     case AST_OBJECT_INDEX: parse_index(p, c, is_unique); break;
     case AST_OBJECT_SEQUENCE: parse_sequence(p, &c->sequence); break;
     case AST_OBJECT_TYPE:

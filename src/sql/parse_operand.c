@@ -163,39 +163,6 @@ static ast_expr *parse_map(parser *p, const token *start) {
     return syn_call(p, start, "map", keys, values);
 }
 
-static void parse_excluded(parser *p, ast_expr *star) {
-    LIST_PUSH(p->b, &star->excluded, syn_label(p, "a column name"));
-    syn_refuse(p, ".", "a qualified name in EXCLUDE");
-}
-
-static void parse_replacement(parser *p, ast_expr *star) {
-    ast_expr *value = syn_expression(p);
-    syn_expect(p, "AS");
-    value->alias = syn_label(p, "a column name");
-    syn_add_arg(p, star, value);
-}
-
-/* One item, or several in parentheses. */
-static void parse_star_items(parser *p, ast_expr *star, void (*parse_item)(parser *, ast_expr *)) {
-    bool is_list = syn_take(p, "(");
-    do {
-        parse_item(p, star);
-    } while (is_list && syn_more_items(p));
-    if (is_list) syn_end_list(p, ")");
-}
-
-/* The star itself has been taken. */
-static ast_expr *parse_star(parser *p, ast_expr *star) {
-    star->kind = AST_STAR;
-    syn_refuse(p, "COLUMNS (", "*COLUMNS()");
-    bool is_except_clause = syn_at(p, "EXCEPT (") && syn_is_name(p->next + 2) && !syn_starts_query(p->next + 2);
-    if (syn_take(p, is_except_clause ? "EXCEPT" : "EXCLUDE")) parse_star_items(p, star, parse_excluded);
-    if (syn_take(p, "REPLACE")) parse_star_items(p, star, parse_replacement);
-    syn_refuse(p, "RENAME", NULL);
-    syn_refuse(p, "LIKE|ILIKE|GLOB|SIMILAR|NOT", "choosing columns by a pattern");
-    return star;
-}
-
 static ast_expr *parse_name(parser *p) {
     ast_expr *argument = syn_lambda_parameter(p);
     if (!argument) argument = syn_macro_argument(p);
@@ -245,8 +212,8 @@ static ast_expr *parse_unparenthesized(parser *p) {
     }
     if (syn_take(p, "[")) return parse_list(p, start);
     if (syn_take(p, "{")) return parse_struct(p, start);
-    if (syn_take(p, "*")) return parse_star(p, syn_node(p, AST_STAR, start));
-    syn_refuse(p, "#", "a positional reference");
+    if (syn_take(p, "*")) return syn_star(p, NULL);
+    if (syn_take(p, "#")) return syn_position(p, start);
     syn_fail_expected(p, "an expression");
 }
 
@@ -257,8 +224,7 @@ static ast_expr *parse_primary(parser *p) {
 
 /* The dot has been taken. */
 static ast_expr *parse_member(parser *p, ast_expr *owner) {
-    if (owner->kind == AST_NAME && syn_take(p, "*")) return parse_star(p, owner);
-    syn_refuse(p, "*", "a star after an expression");
+    if (syn_take(p, "*")) return syn_star(p, owner);
     if (!syn_is_label(p->next)) syn_fail_expected(p, "a name");
     if (syn_matches(p->next + 1, "(")) return syn_function_call(p, owner);
     if (owner->kind == AST_NAME) {

@@ -110,6 +110,7 @@ static ast_expr *parse_operators(parser *p, precedence weakest);
 static const operator_def *next_operator(parser *p) {
     const token *t = p->next;
     if (t->kind == TOKEN_SYMBOL ? syn_at(p, ",|)") : t->word == WORD_FREE && !syn_at(p, "BETWEEN")) return NULL;
+    if (syn_at(p, "%") && (t[1].kind == TOKEN_END || syn_matches(t + 1, ";|)|OFFSET"))) return NULL; /* LIMIT 10% */
     if (t->text.data[0] == '|') return t->text.size == 2 ? &concatenation : &bitwise_or;
     for (size_t i = 0; i < COUNT_OF(operators); i++)
         if (syn_at(p, operators[i].pattern)) return &operators[i];
@@ -189,18 +190,23 @@ static ast_expr *parse_operation(parser *p, const operator_def *op, const token 
         return syn_call(p, at, op->function, syn_cast(p, at, left, syn_plain_type(p, at, "BOOLEAN")),
                         syn_literal(p, AST_BOOLEAN, truth, syn_matches(truth, "TRUE") ? "true" : "false"));
     }
-    case FORM_BETWEEN: syn_refuse(p, "SYMMETRIC", "BETWEEN SYMMETRIC"); break;
     default: break;
     }
     bool is_all = syn_at(p, "ALL");
     if (op->binds == BINDS_COMPARISON && syn_take(p, "ANY (|SOME (|ALL ("))
         return syn_quantified(p, at, op->function, is_all, left);
+    /* The caller negates the whole, and `NOT LIKE ANY` is the opposite of `LIKE ALL`. */
+    bool is_pattern = op->form == FORM_LIKE || (op->form == FORM_BINARY && op->binds == BINDS_PREDICATE);
+    if (is_pattern && syn_take(p, "ANY (|SOME (|ALL ("))
+        return syn_quantified_pattern(p, at, op->function, is_all != op->is_negated, left);
     syn_refuse(p, "ANY (|SOME (|ALL (", "ANY or ALL after this operator");
+    bool is_symmetric =
+        op->form == FORM_BETWEEN && syn_take(p, "SYMMETRIC|ASYMMETRIC") && syn_matches(p->next - 1, "SYMMETRIC");
     ast_expr *right = parse_operators(p, op->binds + 1);
     if (op->form == FORM_AND || op->form == FORM_OR)
         return join_chain(p, at, op->form == FORM_AND ? AST_AND : AST_OR, left, right);
     if (op->form == FORM_SWAPPED) return syn_call(p, at, op->function, right, left);
-    ast_expr *call = syn_call(p, at, op->function, left, right);
+    ast_expr *call = syn_call(p, at, is_symmetric ? "between symmetric" : op->function, left, right);
     if (op->form == FORM_BETWEEN) syn_expect(p, "AND");
     if (op->form == FORM_BETWEEN || (op->form == FORM_LIKE && syn_take(p, "ESCAPE")))
         syn_add_arg(p, call, syn_value_expression(p));
@@ -217,22 +223,33 @@ static void refuse_chain(parser *p, const operator_def *previous, const operator
                   SLICE_ARG(p->next->source));
 }
 
+/* `op` is next, and `left` began at `start`. */
+static ast_expr *apply_operator(parser *p, const operator_def *op, const token *start, ast_expr *left) {
+    const token *at = p->next;
+    if (op->pattern)
+        syn_take(p, op->pattern);
+    else
+        p->next++;
+    left = syn_span(p, start, syn_apply_collation(p, parse_operation(p, op, at, left)));
+    return op->is_negated ? syn_span(p, start, syn_call(p, at, "not", left, NULL)) : left;
+}
+
 static ast_expr *parse_operators(parser *p, precedence weakest) {
     syn_enter(p);
     const token *start = p->next;
     ast_expr *left = parse_prefixed(p);
     for (const operator_def *op, *previous = NULL; (op = next_operator(p)) && op->binds >= weakest; previous = op) {
         refuse_chain(p, previous, op);
-        const token *at = p->next;
-        if (op->pattern)
-            syn_take(p, op->pattern);
-        else
-            p->next++;
-        left = syn_span(p, start, syn_apply_collation(p, parse_operation(p, op, at, left)));
-        if (op->is_negated) left = syn_span(p, start, syn_call(p, at, "not", left, NULL));
+        left = apply_operator(p, op, start, left);
     }
     syn_leave(p);
     return left;
+}
+
+ast_expr *syn_operation_on(parser *p, ast_expr *left) {
+    const operator_def *op = next_operator(p);
+    if (!op) syn_fail_expected(p, "an operator");
+    return apply_operator(p, op, p->next, left);
 }
 
 ast_expr *syn_expression(parser *p) { return parse_operators(p, BINDS_OR); }

@@ -2,7 +2,8 @@
 #include "sql/syntax.h"
 
 bool syn_starts_query(const token *t) {
-    return syn_matches(t, "SELECT|FROM|WITH|VALUES (|TABLE|DESCRIBE|DESC|SHOW|SUMMARIZE|PIVOT|UNPIVOT");
+    return syn_matches(
+        t, "SELECT|FROM|WITH|VALUES (|TABLE|DESCRIBE|DESC|SHOW|SUMMARIZE|PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER");
 }
 
 static ast_query *new_query(parser *p, ast_query_kind kind, const token *start) {
@@ -24,7 +25,11 @@ ast_query *syn_query_over(parser *p, ast_table *table) {
     return query;
 }
 
-static ast_query *wrap(parser *p, ast_query *inner) { return syn_query_over(p, syn_query_as_table(p, inner)); }
+static ast_query *wrap(parser *p, ast_query *inner) {
+    ast_query *query = syn_query_over(p, syn_query_as_table(p, inner));
+    query->is_wrapper = true;
+    return query;
+}
 
 /* Takes both words, so that an error names the one that is missing. */
 static bool take_by_clause(parser *p, const char *keyword) {
@@ -51,33 +56,25 @@ ast_order_list syn_order_list(parser *p) {
     return orders;
 }
 
-static void parse_select_list(parser *p, ast_query *query) {
-    syn_refuse(p, "DISTINCT ON", NULL);
-    query->is_distinct = syn_take(p, "DISTINCT");
-    if (!query->is_distinct) syn_take(p, "ALL");
-    do {
-        slice alias = syn_prefix_alias(p);
-        ast_expr *item = syn_expression(p);
-        item->alias = alias.data || item->kind == AST_STAR ? alias : syn_alias(p);
-        LIST_PUSH(p->b, &query->select, item);
-    } while (syn_more_in_clause(p));
-    syn_refuse(p, "INTO", "SELECT INTO");
+ast_expr *syn_select_item(parser *p) {
+    slice alias = syn_prefix_alias(p);
+    ast_expr *item = syn_expression(p);
+    item->alias = alias.data || item->kind == AST_STAR ? alias : syn_alias(p);
+    return item;
 }
 
-static void parse_group_by(parser *p, ast_query *query) {
-    query->has_group_by = true;
-    query->is_group_by_all = syn_take(p, "ALL|*");
-    if (query->is_group_by_all) return;
+static ast_expr_list parse_row(parser *p);
+
+static void parse_select_list(parser *p, ast_query *query) {
+    query->is_distinct = syn_take(p, "DISTINCT");
+    if (!query->is_distinct)
+        syn_take(p, "ALL");
+    else if (syn_take(p, "ON"))
+        query->distinct_on = parse_row(p);
     do {
-        syn_refuse(p, "GROUPING SETS|ROLLUP (|CUBE (", NULL);
-        if (syn_take(p, "( )")) continue;
-        bool is_parenthesized = syn_at(p, "(");
-        ast_expr *key = syn_expression(p);
-        if (is_parenthesized && key->kind == AST_CALL && slice_is(key->text, "row"))
-            for (size_t i = 0; i < key->args.count; i++) LIST_PUSH(p->b, &query->group_by, key->args.items[i]);
-        else
-            LIST_PUSH(p->b, &query->group_by, key);
+        LIST_PUSH(p->b, &query->select, syn_select_item(p));
     } while (syn_more_in_clause(p));
+    syn_refuse(p, "INTO", "SELECT INTO");
 }
 
 static ast_query *parse_select(parser *p) {
@@ -89,10 +86,10 @@ static ast_query *parse_select(parser *p) {
         select_everything(p, query);
     if (!query->from && syn_take(p, "FROM")) query->from = syn_from(p);
     if (syn_take(p, "WHERE")) query->where = syn_expression(p);
-    if (take_by_clause(p, "GROUP")) parse_group_by(p, query);
+    if (take_by_clause(p, "GROUP")) syn_group_by(p, query);
     if (syn_take(p, "HAVING")) query->having = syn_expression(p);
     syn_window_clauses(p, query);
-    syn_refuse(p, "USING SAMPLE", NULL);
+    if (syn_take(p, "USING SAMPLE")) query->sample = syn_sample(p);
     return query;
 }
 
@@ -124,8 +121,8 @@ ast_query *syn_values(parser *p) {
 static ast_query *parse_describe(parser *p) {
     ast_query *listing = syn_show(p);
     if (listing) return listing;
-    syn_refuse(p, "SHOW SCHEMAS", NULL);
-    ast_query *query = new_query(p, AST_QUERY_DESCRIBE, p->next++);
+    ast_query *query = new_query(p, syn_at(p, "SUMMARIZE") ? AST_QUERY_SUMMARIZE : AST_QUERY_DESCRIBE, p->next);
+    p->next++;
     query->described = syn_starts_query(p->next) || syn_at(p, "(") ? syn_query(p) : syn_query_over(p, syn_table(p));
     return query;
 }
@@ -140,30 +137,28 @@ ast_query *syn_parenthesized_query(parser *p) {
 static ast_query *parse_query_body(parser *p) {
     if (syn_at(p, "SELECT|FROM")) return parse_select(p);
     if (syn_at(p, "VALUES")) return syn_values(p);
-    if (syn_at(p, "DESCRIBE|DESC|SHOW")) return parse_describe(p);
+    if (syn_at(p, "DESCRIBE|DESC|SHOW|SUMMARIZE")) return parse_describe(p);
     if (syn_take(p, "TABLE")) return syn_query_over(p, syn_table(p));
-    syn_refuse(p, "SUMMARIZE|PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER", NULL);
+    if (syn_at(p, "PIVOT|UNPIVOT|PIVOT_WIDER|PIVOT_LONGER")) return syn_pivot_statement(p);
     if (!syn_at(p, "(")) syn_fail_expected(p, "a query, such as SELECT or FROM");
     return syn_parenthesized_query(p);
 }
 
-static ast_expr *parse_limit(parser *p) {
-    if (syn_take(p, "ALL")) return NULL;
-    const token *after = syn_peek(p, 2);
-    bool is_percentage =
-        syn_matches(syn_peek(p, 1), "%") && (after->kind == TOKEN_END || syn_matches(after, ";|)|OFFSET"));
-    ast_expr *limit = is_percentage ? NULL : syn_expression(p);
-    if (is_percentage || syn_at(p, "PERCENT")) syn_fail_unsupported(p, "a percentage in LIMIT");
-    return limit;
+static void parse_limit(parser *p, ast_query *query) {
+    query->limit = syn_expression(p);
+    query->is_limit_percentage = syn_take(p, "%|PERCENT");
 }
 
-static ast_expr *parse_fetch(parser *p) {
+static void parse_fetch(parser *p, ast_query *query) {
     if (!syn_take(p, "FIRST|NEXT")) syn_fail_expected(p, "FIRST or NEXT");
-    ast_expr *limit = syn_at(p, "ROW|ROWS") ? syn_literal(p, AST_NUMBER, p->next, "1") : syn_expression(p);
+    if (syn_at(p, "ROW|ROWS"))
+        query->limit = syn_literal(p, AST_NUMBER, p->next, "1");
+    else
+        parse_limit(p, query);
     if (!syn_take(p, "ROW|ROWS")) syn_fail_expected(p, "ROWS");
-    syn_refuse(p, "WITH TIES", NULL);
-    syn_expect(p, "ONLY");
-    return limit;
+    if (syn_at(p, "WITH TIES") && query->order_by.count == 0) syn_fail_expected(p, "ONLY, since there is no ORDER BY");
+    query->has_ties = syn_take(p, "WITH TIES");
+    if (!query->has_ties) syn_expect(p, "ONLY");
 }
 
 static void parse_offset(parser *p, ast_query *query) {
@@ -207,10 +202,10 @@ ast_query *syn_query_modifiers(parser *p, ast_query *query) {
         query = wrap(p, query);
     if (take_by_clause(p, "ORDER")) query->order_by = syn_order_list(p);
     parse_offset(p, query);
-    if (syn_take(p, "LIMIT"))
-        query->limit = parse_limit(p);
-    else if (syn_take(p, "FETCH"))
-        query->limit = parse_fetch(p);
+    if (syn_take(p, "FETCH"))
+        parse_fetch(p, query);
+    else if (!syn_take(p, "LIMIT ALL") && syn_take(p, "LIMIT"))
+        parse_limit(p, query);
     parse_offset(p, query);
     return query;
 }

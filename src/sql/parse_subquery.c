@@ -30,16 +30,41 @@ static const char *opposite(const char *op) {
     return pairs[i][strcmp(op, pairs[i][0]) == 0];
 }
 
+static ast_query *elements_of(parser *p, const token *at, ast_expr *list) {
+    syn_expect(p, ")");
+    ast_query *query = BLD_NEW(p->b, ast_query, 1);
+    query->sql_offset = list->sql_offset;
+    LIST_PUSH(p->b, &query->select, syn_call(p, at, "unnest", list, NULL));
+    return query;
+}
+
 ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left) {
-    ast_expr *list = NULL;
+    ast_expr *list;
     ast_query *query = syn_query_or_expression(p, &list);
-    if (!query) {
-        syn_expect(p, ")");
-        query = BLD_NEW(p->b, ast_query, 1);
-        query->sql_offset = list->sql_offset;
-        LIST_PUSH(p->b, &query->select, syn_call(p, at, "unnest", list, NULL));
-    }
-    ast_expr *any = syn_subquery(p, at, AST_ANY, query, left);
+    ast_expr *any = syn_subquery(p, at, AST_ANY, query ? query : elements_of(p, at, list), left);
     any->text = slice_of(is_all ? opposite(op) : op);
+    return is_all ? syn_call(p, at, "not", any, NULL) : any;
+}
+
+/* Patterns that are written out need no join, and are each compiled once. */
+static ast_expr *any_of_patterns(parser *p, const token *at, ast_expr *left, ast_expr *first) {
+    bool is_list = first->kind == AST_CALL && slice_is(first->text, "list_value") && first->args.count;
+    if (!is_list && first->kind != AST_STRING && !syn_at(p, ","))
+        return syn_subquery(p, at, AST_ANY, elements_of(p, at, first), left);
+    ast_expr *any = syn_node(p, AST_ANY_OF, at);
+    syn_add_arg(p, any, left);
+    for (size_t i = 0; i < (is_list ? first->args.count : 1); i++)
+        syn_add_arg(p, any, is_list ? first->args.items[i] : first);
+    while (syn_more_items(p)) syn_add_arg(p, any, syn_expression(p));
+    syn_end_list(p, ")");
+    return any;
+}
+
+ast_expr *syn_quantified_pattern(parser *p, const token *at, const char *op, bool is_all, ast_expr *left) {
+    ast_expr *first;
+    ast_query *query = syn_query_or_expression(p, &first);
+    ast_expr *any = query ? syn_subquery(p, at, AST_ANY, query, left) : any_of_patterns(p, at, left, first);
+    any->text = slice_of(op);
+    any->is_negated = is_all;
     return is_all ? syn_call(p, at, "not", any, NULL) : any;
 }

@@ -18,7 +18,8 @@ ast_table *syn_query_as_table(parser *p, ast_query *query) {
 static ast_table *parse_parenthesized(parser *p) {
     syn_enter(p);
     ast_table *table = syn_starts_query(p->next) ? syn_query_as_table(p, syn_query(p)) : syn_from(p);
-    if (table->kind == AST_TABLE_QUERY && !table->alias.data) table->query = syn_query_modifiers(p, table->query);
+    if (table->kind == AST_TABLE_QUERY && !table->alias.data && !table->sample)
+        table->query = syn_query_modifiers(p, table->query);
     syn_expect(p, ")");
     syn_leave(p);
     return table;
@@ -61,22 +62,24 @@ ast_table *syn_table(parser *p) {
     if (!is_path && !is_function) return parse_named(p);
     ast_table *table = new_table(p, is_path ? AST_TABLE_PATH : AST_TABLE_FUNCTION, start->sql_offset);
     table->call = is_path ? syn_operand(p) : syn_table_function_call(p);
-    syn_refuse(p, "WITH ORDINALITY", NULL);
+    table->has_ordinality = is_function && syn_take(p, "WITH ORDINALITY");
     return table;
+}
+
+/* `alias` is the one that came before the table, if any did. */
+static ast_table *parse_suffixes(parser *p, ast_table *table, slice alias) {
+    if (!alias.data) alias = syn_alias(p);
+    if (alias.data) {
+        table->alias = alias;
+        if (syn_at(p, "(")) table->column_aliases = syn_column_aliases(p);
+    }
+    if (!table->sample && syn_take(p, "TABLESAMPLE")) table->sample = syn_sample(p);
+    return syn_at(p, "PIVOT|UNPIVOT") ? parse_suffixes(p, syn_pivot_clause(p, table), (slice){0}) : table;
 }
 
 static ast_table *parse_aliased_table(parser *p) {
     slice alias = syn_prefix_alias(p);
-    ast_table *table = syn_table(p);
-    if (!alias.data) alias = syn_alias(p);
-    if (alias.data) {
-
-        table->alias = alias;
-        if (syn_at(p, "(")) table->column_aliases = syn_column_aliases(p);
-    }
-    syn_refuse(p, "TABLESAMPLE|PIVOT|UNPIVOT", NULL);
-
-    return table;
+    return parse_suffixes(p, syn_table(p), alias);
 }
 
 static ast_table *new_join(parser *p, const token *at, ast_table *left) {
@@ -109,16 +112,17 @@ static void parse_join_condition(parser *p, ast_table *join) {
 }
 
 static ast_table *parse_joins(parser *p, ast_table *table) {
-    syn_refuse(p, "POSITIONAL JOIN", NULL);
-    while (syn_at(p, "JOIN|CROSS|INNER|LEFT|RIGHT|FULL|NATURAL|SEMI|ANTI|ASOF")) {
+    while (syn_at(p, "JOIN|CROSS|INNER|LEFT|RIGHT|FULL|NATURAL|SEMI|ANTI|ASOF|POSITIONAL")) {
         table = new_join(p, p->next, table);
-        bool is_cross = syn_take(p, "CROSS");
+        table->is_positional = syn_at(p, "POSITIONAL");
+        bool is_cross = syn_take(p, "CROSS|POSITIONAL");
         table->is_natural = !is_cross && syn_take(p, "NATURAL");
         table->is_asof = !is_cross && syn_take(p, "ASOF");
         if (!is_cross) table->join = parse_join_kind(p);
         syn_expect(p, "JOIN");
         table->right = parse_aliased_table(p);
         if (!is_cross && !table->is_natural) parse_join_condition(p, table);
+        if (syn_at(p, "PIVOT|UNPIVOT")) table = parse_suffixes(p, table, (slice){0});
     }
     return table;
 }

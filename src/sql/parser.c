@@ -125,6 +125,14 @@ ast_query *syn_show(parser *p) {
     }
     if (syn_take(p, "SHOW ALL TABLES|SHOW ALL"))
         return sql_parse_query(p->b, SLICE("FROM system.main.all_tables ORDER BY database, schema, name"), NULL);
+    if (syn_take(p, "SHOW SCHEMAS"))
+        return sql_parse_query(
+            p->b,
+            SLICE("SELECT catalog_name AS database_name, schema_name, schema_name = 'main' AS current "
+                  "FROM information_schema.schemata WHERE catalog_name = 'memory' ORDER BY ALL"),
+            NULL);
+    if (syn_take(p, "PRAGMA DATABASE_LIST"))
+        return sql_parse_query(p->b, SLICE("SELECT 0::BIGINT AS seq, 'memory' AS name, NULL::VARCHAR AS file"), NULL);
     if (syn_take(p, "SHOW DATABASES")) return sql_parse_query(p->b, SLICE("SELECT 'memory' AS database_name"), NULL);
     return NULL;
 }
@@ -139,7 +147,7 @@ ast_statement *syn_statement(parser *p) {
         statement->command = keep_command(p, &command, statement->kind);
     else if (syn_take(p, "COPY"))
         syn_copy(p, statement);
-    else if (syn_at(p, "PRAGMA SHOW_TABLES"))
+    else if (syn_at(p, "PRAGMA SHOW_TABLES|PRAGMA DATABASE_LIST"))
         statement->query = syn_show(p);
     else if (syn_at(p, "PRAGMA TABLE_INFO|CALL"))
         statement->query = parse_call(p, syn_matches(p->next++, "PRAGMA") ? "pragma_table_info" : NULL);

@@ -9,6 +9,7 @@
  *   a IS NULL, a IS NOT NULL, ISNULL, NOTNULL     is_null(a), is_not_null(a)
  *   a IS [NOT] DISTINCT FROM b, a IS TRUE         is_distinct_from(a, b), with not() around it as needed
  *   a BETWEEN b AND c                             between(a, b, c)
+ *   a BETWEEN SYMMETRIC b AND c                   "between symmetric"(a, b, c)
  *   a IN (b, c); a IN list                        in(a, b, c); contains(list, a)
  *   a LIKE b [ESCAPE c], ILIKE, GLOB, ~~, ~~*     like(a, b[, c]), ilike(a, b[, c]), glob(a, b)
  *   a SIMILAR TO b; a ~ b; a ^@ b                 regexp_full_match, regexp_matches, starts_with(a, b)

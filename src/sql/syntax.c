@@ -47,8 +47,8 @@ bool syn_more_in_clause(parser *p) {
     if (!syn_more_items(p) || p->next->kind == TOKEN_END || syn_at(p, ";")) return false;
     return p->next->word != WORD_RESERVED ||
            !syn_at(
-               p,
-               "FROM|SELECT|WHERE|GROUP BY|HAVING|WINDOW|QUALIFY|ORDER BY|LIMIT|OFFSET|FETCH|UNION|EXCEPT|INTERSECT");
+               p, "FROM|SELECT|WHERE|GROUP BY|HAVING|WINDOW|QUALIFY|ORDER BY|LIMIT|OFFSET|FETCH|UNION|EXCEPT|INTERSECT|"
+                  "INTO|FOR");
 }
 
 void syn_end_list(parser *p, const char *bracket) {

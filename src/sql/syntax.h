@@ -96,6 +96,8 @@ ast_expr *syn_span(const parser *p, const token *start, ast_expr *e);
 ast_expr *syn_expression(parser *p);
 /* An expression that stops before a comparison, IN, LIKE, IS and the logical operators. */
 ast_expr *syn_value_expression(parser *p);
+/* Applies the operator that is next to `left`. */
+ast_expr *syn_operation_on(parser *p, ast_expr *left);
 /* One or more expressions and the closing bracket, as arguments of `parent`. */
 void syn_expression_list(parser *p, ast_expr *parent, const char *bracket);
 
@@ -118,6 +120,8 @@ ast_query *syn_show(parser *p);
 ast_query *syn_query_or_expression(parser *p, ast_expr **first);
 /* `left op ANY (...)`, or ALL. */
 ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left);
+/* `left op ANY (...)` for an operator that is no comparison, such as LIKE. */
+ast_expr *syn_quantified_pattern(parser *p, const token *at, const char *op, bool is_all, ast_expr *left);
 /* `left` is NULL but for AST_ANY, which is then an IN. */
 ast_expr *syn_subquery(parser *p, const token *at, ast_kind kind, ast_query *query, ast_expr *left);
 
@@ -137,6 +141,22 @@ ast_expr *syn_collate(parser *p, const token *at, ast_expr *value);
 ast_expr *syn_apply_collation(parser *p, ast_expr *call);
 ast_expr *syn_collation_key(parser *p, ast_expr *value);
 
+/* parse_star.c. Each is called with its first symbol, or its name and parenthesis, taken. `owner` may be NULL. */
+ast_expr *syn_star(parser *p, ast_expr *owner);
+ast_expr *syn_columns(parser *p, const token *at);
+ast_expr *syn_unpack(parser *p, const token *at);
+ast_expr *syn_position(parser *p, const token *at);
+
+/* parse_group.c: what follows GROUP BY. */
+void syn_group_by(parser *p, ast_query *query);
+
+/* parse_pivot.c. PIVOT or UNPIVOT is next. */
+ast_query *syn_pivot_statement(parser *p);
+ast_table *syn_pivot_clause(parser *p, ast_table *source);
+
+/* parse_sample.c */
+struct ast_sample *syn_sample(parser *p);
+
 /* parse_parameter.c */
 ast_expr *syn_parameter(parser *p);
 
@@ -155,6 +175,8 @@ ast_query *syn_parenthesized_query(parser *p);
 /* SELECT * FROM table */
 ast_query *syn_query_over(parser *p, ast_table *table);
 ast_query *syn_values(parser *p);
+/* An expression and its alias, if it has one. */
+ast_expr *syn_select_item(parser *p);
 /* Takes a WITH clause, whose queries can be named until syn_end_with gives them to `query`. Returns how many it has. */
 size_t syn_with_clause(parser *p);
 ast_query *syn_end_with(parser *p, size_t count, ast_query *query);

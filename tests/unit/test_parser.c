@@ -348,13 +348,6 @@ static const example syntax_errors[] = {
 };
 
 static const example unsupported[] = {
-    {"FROM t GROUP BY GROUPING SETS (a)", "GROUPING SETS"},
-    {"FROM t GROUP BY a, ROLLUP (b)", "ROLLUP"},
-    {"SELECT DISTINCT ON (a) b", "DISTINCT ON"},
-    {"SELECT COLUMNS('a')", "COLUMNS"},
-    {"PIVOT t ON a", "PIVOT"},
-    {"FROM t USING SAMPLE 1", "USING SAMPLE"},
-    {"FROM t LIMIT 10%", "a percentage in LIMIT"},
     {"create table t (a INT REFERENCES u)", "a foreign key"},
     {"INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"},
 };

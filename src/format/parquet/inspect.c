@@ -213,18 +213,6 @@ static void add_pairs(builder *b, footer_table *t, const parquet_file *file) {
     }
 }
 
-static fletch_status fill(const generated_table *table, size_t column, uint64_t first_row, const uint32_t *rows,
-                          vec *out, fletch_error *err UNUSED) {
-    const vec *from = &((const footer_table *)table)->rows.children[column];
-    size_t width = from->type->width_bytes;
-    for (uint32_t i = 0; i < out->count; i++) {
-        uint32_t row = (uint32_t)first_row + rows[i];
-        memcpy((char *)out->data + i * width, (const char *)from->data + row * width, width);
-        if (vec_slot_is_null(from, row)) vec_set_null(out, i);
-    }
-    return FLETCH_OK;
-}
-
 static void describe(builder *b, void *context) {
     description *d = context;
     d->add_rows(b, d->table, (const parquet_file *)parquet_open(b, d->entry, NULL));
@@ -236,8 +224,7 @@ static source *open_table(builder *b, const source_args *args, const source_clas
                           void (*add_rows)(builder *, footer_table *, const parquet_file *)) {
     options_check(b, args, class->names, "");
     footer_table *t = BLD_NEW(b, footer_table, 1);
-    *t = (footer_table){
-        {{class}, args->parse_type(b, slice_of(columns)), .fill = fill}, .mem = b->mem, .file_mem = {b->mem->budget}};
+    *t = (footer_table){{{class}, args->parse_type(b, slice_of(columns))}, .mem = b->mem, .file_mem = {b->mem->budget}};
     bld_own(b, release_arena, &t->file_mem);
     bld_check(b, vec_alloc(t->table.columns, 0, b->mem, &t->rows, b->err));
     for (size_t i = 0; i < args->files.count; i++) {
@@ -248,6 +235,7 @@ static source *open_table(builder *b, const source_args *args, const source_clas
         arena_release(&t->file_mem);
     }
     t->table.row_count = t->rows.count;
+    t->table.values = t->rows.children;
     return &t->table.source;
 }
 
