@@ -40,6 +40,15 @@ static void bind_group_by(select_state *select, const ast_query *query) {
     }
 }
 
+/* GROUP BY ALL takes in the columns that HAVING reads outside its aggregates. */
+static void group_by_free_columns(select_state *select, expr *e) {
+    for (size_t i = 0; i < select->group_values.count; i++)
+        if (expr_equal(select->group_values.items[i], e)) return;
+    for (size_t i = 0; i < e->arg_count; i++) group_by_free_columns(select, e->args[i]);
+    for (size_t i = 0; e->kind == EXPR_COLUMN && i < select->from.columns.count; i++)
+        if (expr_equal(select->from.columns.items[i].value, e)) add_group_key(select, e);
+}
+
 /* A bare name in ORDER BY is first of all a column of the result. */
 static const select_item *item_by_name(const select_state *select, const ast_expr *ast) {
     if (ast->kind != AST_NAME || ast->names.count != 1) return NULL;
@@ -136,7 +145,7 @@ static plan *add_aggregate(select_state *select, plan *input, sort_keys *keys, c
     return aggregate;
 }
 
-static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, const ast_query *query) {
+static plan *add_plain_distinct(select_state *select, plan *input, sort_keys *keys, const ast_query *query) {
     builder *b = select->binder->b;
     select_state *distinct = BLD_NEW(b, select_state, 1);
     *distinct = *select;
@@ -148,9 +157,21 @@ static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, co
     return add_aggregate(distinct, input, keys, query);
 }
 
-static plan *add_distinct_on(select_state *select, plan *input, sort_keys *keys) {
+static bool is_item(const select_state *select, const expr *value) {
+    for (size_t i = 0; i < select->items.count; i++)
+        if (expr_equal(select->items.items[i].value, value)) return true;
+    return false;
+}
+
+/* A plain DISTINCT that is ordered by something else is DISTINCT ON all its items. */
+static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, const ast_query *query) {
+    bool is_plain = keys->distinct_count == 0;
+    for (size_t i = 0; is_plain && i < keys->values.count; i++) is_plain = is_item(select, keys->values.items[i]);
+    if (is_plain) return add_plain_distinct(select, input, keys, query);
     keys->orders.count = keys->values.count -= keys->distinct_count;
-    expr_list on = {keys->values.items + keys->values.count, keys->distinct_count};
+    expr_list on = {0};
+    for (size_t i = 0; i < (keys->distinct_count ? keys->distinct_count : select->items.count); i++)
+        LIST_PUSH(select->binder->b, &on, keys->distinct_count ? keys->values.items[keys->values.count + i] : select->items.items[i].value);
     bool is_ordered = (!select->is_aggregated || select->windows.count) && select->from.is_ordered;
     return plan_distinct_on(select, input, on, keys->values, keys->orders.items, is_ordered);
 }
@@ -223,6 +244,7 @@ relation bind_select(binder *bd, const ast_query *query) {
     select->is_aggregated |= query->having != NULL;
     expr_scope having_scope = {select, "HAVING", .allows_aggregates = true, .prefers_aliases = true};
     expr *having = query->having ? bind_condition(&having_scope, query->having) : NULL;
+    if (having && query->is_group_by_all) group_by_free_columns(select, having);
     expr_scope qualify_scope = {select, "QUALIFY", .allows_aggregates = true, .allows_windows = true};
     expr *qualify = query->qualify ? bind_condition(&qualify_scope, query->qualify) : NULL;
     sort_keys keys = bind_order_by(select, query, &result);
@@ -236,8 +258,7 @@ relation bind_select(binder *bd, const ast_query *query) {
     }
     if (qualify || select->windows.count) root = add_windows(select, root, qualify, &keys);
     root = plan_unnestings(select, root);
-    if (query->is_distinct)
-        root = keys.distinct_count ? add_distinct_on(select, root, &keys) : add_distinct(select, root, &keys, query);
+    if (query->is_distinct) root = add_distinct(select, root, &keys, query);
     root = add_compute(select, root, &keys);
 
     plan *limit = bind_limit(bd, query);
