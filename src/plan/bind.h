@@ -12,7 +12,6 @@ typedef struct {
     plan_scan *scan; /* If it comes straight from a scan: deeper paths can then be read there too. */
     size_t scan_index;
     const select_state *measure_of, *unnested_by, *windowed_by;
-    size_t unnest_level;       /* From 1. */
     struct subquery *subquery; /* If it is the value of one. */
 } column_origin;
 

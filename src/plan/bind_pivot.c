@@ -65,7 +65,7 @@ static void bind_aggregates(pivoting *p) {
         LIST_PUSH(bd->b, &p->empty_values, expr_substitute(bd->b, p->aggregates.items[i].value, outputs, empties));
 }
 
-/* With no GROUP BY, the groups are all the columns that nothing else reads. */
+/* With no GROUP BY, the groups are all the columns that nothing else reads; or none, if USING stands alone. */
 static select_items bind_groups(pivoting *p, plan *aggregate) {
     builder *b = p->binder->b;
     expr_list read = {0};
@@ -76,6 +76,7 @@ static select_items bind_groups(pivoting *p, plan *aggregate) {
     b->sql_offset = p->table->sql_offset;
     select_items unread = unread_columns(p->select, &reader, "PIVOT");
     if (p->table->pivot->groups.count) return bind_items(&(expr_scope){p->select, "GROUP BY"}, p->table->pivot->groups);
+    if (p->aggregates.count && p->keys.count == 0) return (select_items){0};
     relation_close(p->binder, &p->select->from);
     return unread;
 }

@@ -1,25 +1,13 @@
-/* UNNEST. Calls at one level run side by side; a call inside another's argument runs a level below it. */
+/* UNNEST. The outermost calls run side by side; a call inside another's argument runs a level below it. */
 #include "function/cast.h"
 #include "plan/bind.h"
+#include "plan/walk.h"
 
-typedef struct {
-    const select_state *select;
-    size_t level;
-} level_search;
-
-static void look_for_level(const expr *column, void *context) {
-    level_search *search = context;
-    const column_origin *origin = bind_origin(search->select->binder, column);
-    if (origin->unnested_by == search->select) search->level = MAX(search->level, origin->unnest_level);
+bool has_unnest(const select_state *select, const expr *e) {
+    for (size_t i = 0; i < e->arg_count; i++)
+        if (has_unnest(select, e->args[i])) return true;
+    return e->kind == EXPR_COLUMN && bind_origin(select->binder, e)->unnested_by == select;
 }
-
-static size_t unnest_level(const select_state *select, const expr *e) {
-    level_search search = {select};
-    expr_visit_columns(e, look_for_level, &search);
-    return search.level;
-}
-
-bool has_unnest(const select_state *select, const expr *e) { return unnest_level(select, e) > 0; }
 
 expr *add_unnesting(select_state *select, expr *list) {
     builder *b = select->binder->b;
@@ -30,7 +18,7 @@ expr *add_unnesting(select_state *select, expr *list) {
         bld_fail(b, "UNNEST takes a list or a struct, not %s", TYPE_NAME(list->type));
     for (size_t i = 0; i < select->unnestings.count; i++)
         if (expr_equal(select->unnestings.items[i].list, list)) return select->unnestings.items[i].output;
-    column_origin origin = {.unnested_by = select, .unnest_level = unnest_level(select, list) + 1};
+    column_origin origin = {.unnested_by = select};
     expr *output = bind_new_column(select->binder, list->type->element, SLICE("unnest"), origin);
     LIST_PUSH(b, &select->unnestings, (unnesting){list, output});
     return output;
@@ -84,14 +72,20 @@ expr *bind_unnest_call(const expr_scope *scope, const ast_expr *ast, struct_spre
 
 plan *plan_unnestings(select_state *select, plan *input) {
     builder *b = select->binder->b;
-    for (size_t level = 1, planned = 0; planned < select->unnestings.count; level++) {
+    const unnesting *all = select->unnestings.items;
+    size_t count = select->unnestings.count, level_count = 0, *levels = BLD_NEW(b, size_t, count);
+    for (size_t i = count; i-- > 0;) {
+        column_set own = column_set_of(b, (expr_list){(expr **)&all[i].output, 1});
+        for (size_t k = i + 1; k < count; k++)
+            if (expr_reads_any(all[k].list, own)) levels[i] = MAX(levels[i], levels[k] + 1);
+        level_count = MAX(level_count, levels[i] + 1);
+    }
+    for (size_t level = level_count; level-- > 0;) {
         input = plan_new(b, PLAN_UNNEST, input);
-        for (size_t i = 0; i < select->unnestings.count; i++) {
-            const unnesting *u = &select->unnestings.items[i];
-            if (bind_origin(select->binder, u->output)->unnest_level != level) continue;
-            LIST_PUSH(b, &input->exprs, select->is_aggregated ? after_grouping(select, u->list) : u->list);
-            LIST_PUSH(b, &input->outputs, u->output);
-            planned++;
+        for (size_t i = 0; i < count; i++) {
+            if (levels[i] != level) continue;
+            LIST_PUSH(b, &input->exprs, select->is_aggregated ? after_grouping(select, all[i].list) : all[i].list);
+            LIST_PUSH(b, &input->outputs, all[i].output);
         }
     }
     return input;

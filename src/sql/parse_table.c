@@ -79,6 +79,10 @@ static ast_table *parse_suffixes(parser *p, ast_table *table, slice alias) {
 
 static ast_table *parse_aliased_table(parser *p) {
     slice alias = syn_prefix_alias(p);
+    if (!alias.data && p->next->kind == TOKEN_STRING && syn_matches(p->next + 1, ":")) {
+        alias = p->next->text;
+        p->next += 2;
+    }
     return parse_suffixes(p, syn_table(p), alias);
 }
 

@@ -61,7 +61,7 @@ slice syn_label(parser *p, const char *what) {
 }
 
 slice syn_prefix_alias(parser *p) {
-    if ((!syn_is_name(p->next) && p->next->kind != TOKEN_STRING) || !syn_matches(p->next + 1, ":")) return (slice){0};
+    if (!syn_is_name(p->next) || !syn_matches(p->next + 1, ":")) return (slice){0};
     p->next += 2;
     return p->next[-2].text;
 }
