@@ -75,7 +75,8 @@ static expr *operand_column(const select_state *select, const ast_expr *ast) {
         const relation_column *column = &from->other_names.items[i];
         if (!slice_equal_nocase(column->name, name)) continue;
         if (found && found != column->value)
-            bind_fail(select->binder, ast->sql_offset, "give the column's position", "%s could be either of two columns", EXCERPT(ast->source));
+            bind_fail(select->binder, ast->sql_offset, "give the column's position",
+                      "%s could be either of two columns", EXCERPT(ast->source));
         found = column->value;
     }
     return found;
@@ -177,7 +178,8 @@ static plan *add_distinct(select_state *select, plan *input, sort_keys *keys, co
     keys->orders.count = keys->values.count -= keys->distinct_count;
     expr_list on = {0};
     for (size_t i = 0; i < (keys->distinct_count ? keys->distinct_count : select->items.count); i++)
-        LIST_PUSH(select->binder->b, &on, keys->distinct_count ? keys->values.items[keys->values.count + i] : select->items.items[i].value);
+        LIST_PUSH(select->binder->b, &on,
+                  keys->distinct_count ? keys->values.items[keys->values.count + i] : select->items.items[i].value);
     bool is_ordered = (!select->is_aggregated || select->windows.count) && select->from.is_ordered;
     return plan_distinct_on(select, input, on, keys->values, keys->orders.items, is_ordered);
 }

@@ -167,6 +167,12 @@ def test_a_stream_that_is_read_once_is_not_waited_for_or_held():
     assert most_bytes < 5 * 80_000
 
 
+def test_a_pivot_finds_its_columns_in_a_stream_that_is_read_once():
+    with Connection(threads=4) as conn:
+        conn.register("t", pa.table({"key": ["a", "b", "a"], "n": [1, 2, 3]}), READ_ONCE)
+        assert conn.reader("PIVOT t ON key USING max(n)").read_all().to_pylist() == [{"a": 3, "b": 2}]
+
+
 def test_a_batch_is_released_while_the_producer_is_busy():
     is_inside, may_go_on = threading.Event(), threading.Event()
 
