@@ -164,9 +164,12 @@ static expr *from_enclosing_key(select_state *select, const expr *column) {
 
 static expr *regroup(builder *b, expr *e, void *context) {
     select_state *select = context;
-    if (expr_is_constant(e)) return e;
-    for (size_t i = 0; i < select->group_values.count; i++)
-        if (expr_equal(select->group_values.items[i], e)) return select->group_outputs.items[i];
+    /* A constant is itself, unless it is the very item that GROUP BY names, which a set may lack. */
+    bool has_sets = select->query && select->query->grouping_sets.count;
+    for (size_t i = 0; i < select->group_values.count; i++) {
+        const expr *key = select->group_values.items[i];
+        if (expr_is_constant(e) ? has_sets && key == e : expr_equal(key, e)) return select->group_outputs.items[i];
+    }
     if (e->body) e = lambda_capturing_keys(select, e);
     if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, regroup, select);
     const column_origin *origin = bind_origin(select->binder, e);

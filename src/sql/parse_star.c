@@ -61,7 +61,8 @@ static ast_expr *parse_pattern(parser *p, ast_expr *star) {
     name->is_lambda_parameter = true;
     ast_expr *test = syn_operation_on(p, name), *columns = new_columns(p, at, star);
     syn_add_arg(p, lambda, test);
-    if (syn_matches(at, "SIMILAR|~") && test->kind == AST_CALL) syn_add_arg(p, columns, test->args.items[1]);
+    if (syn_matches(at, "SIMILAR|~") && test->kind == AST_CALL && test->args.count == 2)
+        syn_add_arg(p, columns, test->args.items[1]);
     syn_add_arg(p, columns, lambda);
     return columns;
 }

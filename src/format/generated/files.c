@@ -44,7 +44,7 @@ static fletch_status fill(const generated_table *table, size_t column, uint64_t 
 }
 
 static file_table *open_files(builder *b, const source_args *args, const source_class *class, const char *columns) {
-    if (args->option_count != 1 || args->options->name.size)
+    if (args->option_count != 1 || args->options->name.size || expr_is_null(args->options->value))
         bld_fail(b, "%s takes a path, or a list of paths", class->names);
     size_t path_count;
     const slice *paths = option_texts(b, args->options, &path_count);
