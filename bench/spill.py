@@ -26,6 +26,13 @@ QUERIES = {
     "count_distinct": "SELECT count(DISTINCT note), count(DISTINCT id) FROM {table}",
     "join": """SELECT count(*), sum(a.amount * b.amount), max(a.note), max(b.note), sum(a.other % 7 * b.id)
         FROM {table} a JOIN {table} b ON a.id = b.other""",
+    "sort": """SELECT count(*), sum(n % 7 * id), max(note) FROM
+        (SELECT *, row_number() OVER () AS n FROM (FROM {table} ORDER BY other))""",
+    "window": """SELECT count(*), sum(total % 7 * id), max(before) FROM (SELECT id, lag(note) OVER w AS before,
+        sum(id) OVER w AS total FROM {table} WINDOW w AS (PARTITION BY amount ORDER BY other))""",
+    "one_partition": """SELECT count(*), sum(total % 7 * id), max(before), sum(recent) FROM (SELECT id,
+        lag(note) OVER w AS before, sum(id) OVER w AS total, max(amount) OVER (w ROWS 99 PRECEDING) AS recent
+        FROM {table} WINDOW w AS (ORDER BY other))""",
 }
 
 
