@@ -117,10 +117,10 @@ static void parse_arguments(parser *p, const token *name, ast_expr *call) {
     if (syn_take(p, ")") || (slice_is(name->text, "count") && syn_take(p, "* )"))) return;
     call->is_distinct = syn_take(p, "DISTINCT");
     if (!call->is_distinct) syn_take(p, "ALL");
-    do {
+    for (bool has_arg = !syn_at(p, "ORDER BY"); has_arg; has_arg = syn_more_items(p)) {
         ast_expr *lambda = call->args.count == 1 && takes_lambda(name) ? syn_lambda(p) : NULL;
         syn_add_arg(p, call, lambda ? lambda : parse_argument(p, ":=|=>"));
-    } while (syn_more_items(p));
+    }
     if (syn_take(p, "ORDER BY")) call->order = syn_order_list(p);
     for (size_t i = 0; i < call->order.count; i++)
         if (call->order.items[i].value) syn_adopt(p, call, call->order.items[i].value);

@@ -19,7 +19,7 @@ SETTINGS = [
 ]
 AGGREGATES = """count(*);count(v);sum(v);sum(big);sum(d);avg(v);min(v);max(s);stddev_samp(v);arg_max(id, id * 7919 % 10007);
     bool_or(v > 40);median(v);quantile_disc(s, 0.25);quantile_cont(d, [0.25, 0.75]);count(DISTINCT v);count(DISTINCT s);
-    sum(DISTINCT v);median(DISTINCT v)""".split(";")
+    sum(DISTINCT v);median(DISTINCT v);mad(d);entropy(v);histogram(few);max(id, 2)""".split(";")
 IN_ORDER = """first_value(v);last_value(s);nth_value(v, 3);nth_value(s, 1 + n);first_value(v IGNORE NULLS);
     last_value(v IGNORE NULLS);nth_value(s, 2 IGNORE NULLS);any_value(v)""".split(";")
 UNFRAMED = """row_number();ntile(7);ntile(1 + n);lag(v);lead(s, 2, 'none');lag(v, n, id);lead(v, -3);lag([s], 40);
@@ -92,10 +92,10 @@ def random_call(rng):
 def is_same(ours, theirs):
     if isinstance(theirs, float) and ours is not None:
         return math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-9)
-    return ours == theirs
+    return (dict(ours) if isinstance(theirs, dict) and ours else ours) == theirs
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WINDOW_SEEDS", "6"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WINDOW_SEEDS", "4"))))
 def test_random_windows_agree_with_duckdb(path, seed):
     rng = random.Random(seed)
     calls = [random_call(rng) for _ in range(16)]

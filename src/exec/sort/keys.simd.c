@@ -4,6 +4,7 @@
  * index. Entries that tie form a new run, which goes on with the rest of the word, or with the next. */
 #include "exec/sort/keys.h"
 
+#define SHORT_RUN 6
 #define SMALL_RUN 48
 #define MAX_DIGIT_BITS 11
 
@@ -40,6 +41,7 @@ ALWAYS_INLINE void read_words(sort_column c, layout kind, uint32_t depth, char *
 #pragma GCC unroll 1
     for (size_t i = 0; i < count; i++) {
         const char *at = rows[i] + c.offset;
+        __builtin_prefetch(rows[MIN(i + 32, count - 1)] + c.offset);
         uint64_t word =
             kind == LAYOUT_STR ? text_word((const str *)at, depth, flip) : number_word(at, kind, depth) ^ flip;
         words[i] = rows[i][c.null_offset] & c.null_bit ? null_word : word;
@@ -191,6 +193,28 @@ static void sort_run(sorting *s, run r) {
     find_ties(s, r, sorted, index_bits, bits == span_bits);
 }
 
+/* Short runs are the most common by far, and vectors do not pay there. */
+static void sort_short_run(sorting *s, run r) {
+    const sort_column *c = &s->keys.columns[r.step.key];
+    char **rows = s->rows + r.start;
+    uint64_t *words = s->words;
+    words_of(c, r.step.depth, rows, r.count, words);
+    for (size_t i = 1; i < r.count; i++) {
+        uint64_t word = words[i];
+        char *row = rows[i];
+        size_t at = i;
+        for (; at && word < words[at - 1]; at--) words[at] = words[at - 1], rows[at] = rows[at - 1];
+        words[at] = word;
+        rows[at] = row;
+    }
+    for (uint32_t start = 0, end = 1; end <= r.count; end++) {
+        if (end < r.count && words[end] == words[start]) continue;
+        if (end < r.count) s->cuts[r.start + end] = (uint8_t)c->cut;
+        if (end - start > 1) add_run(s, r.start + start, end - start, sort_next_step(c, r.step, words[start]));
+        start = end;
+    }
+}
+
 static bool sort(sort_keys keys, char **rows, uint32_t count, uint8_t *cuts, arena *scratch) {
     size_t room = (size_t)count + 8;
     sorting s = {keys, rows, cuts, arena_alloc(scratch, 3 * room * sizeof(uint64_t))};
@@ -201,7 +225,11 @@ static bool sort(sort_keys keys, char **rows, uint32_t count, uint8_t *cuts, are
     memset(cuts, CUT_TIES, count);
     if (count) cuts[0] = CUT_PARTITION;
     if (count > 1) add_run(&s, 0, count, (sort_step){0});
-    while (s.run_count) sort_run(&s, s.runs[--s.run_count]);
+    while (s.run_count) {
+        run r = s.runs[--s.run_count];
+        if (s.run_count) __builtin_prefetch(rows[s.runs[s.run_count - 1].start]);
+        (r.count <= SHORT_RUN ? sort_short_run : sort_run)(&s, r);
+    }
     return true;
 }
 

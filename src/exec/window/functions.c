@@ -3,6 +3,7 @@
 
 #include "exec/window/window.h"
 #include "function/aggregate/quantile.h"
+#include "function/aggregate/tally.h"
 #include "function/keys.h"
 
 static bool is_named(const agg_call *call, const char *name) {
@@ -13,6 +14,9 @@ static const window_method *aggregate_method(const agg_call *call) {
     if (quantile_pick_count(call)) return &quantile_method;
     if (is_named(call, "count")) return call->is_distinct ? &distinct_count_method : &count_method;
     if (is_named(call, "mode") && call->arg_count == 1) return &mode_method;
+    if (is_named(call, "entropy")) return &entropy_method;
+    if (call->class->update == tally_update) return &counted_method;
+    if (quantile_is_deviation(call)) return &deviation_method;
     if (call->is_distinct) {
         bool fits_tree = call->class->merge_keeps_source && !(call->function->flags & AGG_ORDERED);
         return fits_tree ? &distinct_tree_method : &distinct_recompute_method;
@@ -50,8 +54,7 @@ window_function window_function_of(builder *b, const window_call *call, const ty
             arg = expr_case(b, (expr *[]){call->filter, arg, expr_null(b, arg->type)}, 3);
         LIST_PUSH(b, &f.call.args, arg);
     }
-    if (m == &ordered_method) f.identity = call->arg_order;
-    if (m == &quantile_method || m == &mode_method || m == &distinct_count_method) f.identity = f.call.args.items[0];
+    if (m->slides) f.identity = m == &ordered_method ? call->arg_order : f.call.args.items[0];
     if (m == &distinct_tree_method || m == &distinct_recompute_method)
         f.identity = expr_sort_key(b, f.call.args.items, NULL, f.call.args.count);
     if (call->kind == WINDOW_AGGREGATE && call->args.count)

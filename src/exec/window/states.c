@@ -1,5 +1,6 @@
 /* Feeding rows to aggregate states; and the last resort, a fresh state for each frame. */
 #include "exec/window/window.h"
+#include "function/aggregate/tally.h"
 
 /* States that hold their rows are emitted and freed once they have this many. */
 #define MAX_HELD_ROWS 65536
@@ -28,7 +29,7 @@ fletch_status update_queue_flush(update_queue *queue) {
     if (!args) return err_nomem(t->err);
     for (size_t i = 0; i < s.call->arg_count; i++)
         TRY(vec_take(&t->index->args[i], queue->rows, s.count, &s.eval->scratch, &args[i], t->err));
-    return s.call->class->update(&s, args);
+    return queue->has_repeats ? tally_update_counted(&s, args, queue->repeats) : s.call->class->update(&s, args);
 }
 
 static fletch_status emit(const window_task *t, char *states, arena *heap, evaluator *ev, vec *out) {

@@ -1,7 +1,9 @@
-/* What needs all the values of a frame: quantiles, mode, DISTINCT, and ORDER BY among a ranking's arguments.
+/* What needs all the values of a frame: quantiles, frequencies, DISTINCT, and ORDER BY among a ranking's arguments.
  *
  * Values are numbered by rank. A thread keeps a tally of those in the frame at hand, and moves on to the next frame by
  * counting rows in and out. Above the counts lie the sums of each sixteen, and so on, to find the value at a rank. */
+#include <math.h>
+
 #include "exec/window/window.h"
 #include "function/aggregate/quantile.h"
 #include "function/order_key.h"
@@ -16,13 +18,14 @@ typedef struct {
     uint32_t *sums[MAX_LEVELS];
     unsigned level_count;
     bool is_distinct; /* The sums count each value once. */
-    uint32_t total;
+    uint32_t total, value_count;
+    i128 *weight; /* Optional: the sum of weight_of each count. */
     /* If a method keeps a binary tree over the ids: the leaves that are out of date. */
     size_t leaf_count;
     void *tree;
     uint8_t *is_stale;
     uint32_t *stale, stale_count;
-} tally;
+} frame_tally;
 
 static fletch_status identify(const window_task *t) {
     row_identities *values = t->index->state = ARENA_NEW(&t->index->mem, row_identities, 1);
@@ -30,14 +33,15 @@ static fletch_status identify(const window_task *t) {
 }
 
 /* `node_bytes` is 0 for no tree. */
-static fletch_status find_tally(const window_task *t, size_t node_bytes, tally **out) {
+static fletch_status find_tally(const window_task *t, size_t node_bytes, frame_tally **out) {
     if ((*out = *t->cursor)) return FLETCH_OK;
     const row_identities *values = t->index->state;
     const agg_call *call = t->function->call.aggregate;
-    tally *y = ARENA_NEW(t->kept, tally, 1);
+    frame_tally *y = ARENA_NEW(t->kept, frame_tally, 1);
     if (!y) return err_nomem(t->err);
-    *y = (tally){values, .counts = ARENA_NEW(t->kept, uint32_t, values->count),
-                 .is_distinct = call && call->is_distinct, .leaf_count = (size_t)next_power_of_two(values->count)};
+    *y =
+        (frame_tally){values, .counts = ARENA_NEW(t->kept, uint32_t, values->count),
+                      .is_distinct = call && call->is_distinct, .leaf_count = (size_t)next_power_of_two(values->count)};
     bool has_memory = y->counts;
     for (size_t top = values->count; top || !y->level_count; top >>= FAN_BITS)
         has_memory &= (y->sums[y->level_count++] = ARENA_NEW(t->kept, uint32_t, top + 1)) != NULL;
@@ -51,13 +55,13 @@ static fletch_status find_tally(const window_task *t, size_t node_bytes, tally *
     return has_memory ? FLETCH_OK : err_nomem(t->err);
 }
 
-static void mark_stale(tally *y, uint32_t node) {
+static void mark_stale(frame_tally *y, uint32_t node) {
     if (!y->is_stale[node]) y->stale[y->stale_count++] = node;
     y->is_stale[node] = true;
 }
 
 /* Replaces the stale nodes, which are of one level, by their parents. */
-static void go_up(tally *y) {
+static void go_up(frame_tally *y) {
     uint32_t count = y->stale_count;
     y->stale_count = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -67,19 +71,26 @@ static void go_up(tally *y) {
     }
 }
 
+/* In fixed point, so that the way to a frame leaves no trace. */
+static i128 weight_of(uint32_t count) { return count < 2 ? 0 : (i128)(count * log2l(count) * 0x1p64L); }
+
 /* `change` is 1 or -1. */
-static void count_rows(tally *y, uint32_t start, uint32_t end, uint32_t change) {
+static void count_rows(frame_tally *y, uint32_t start, uint32_t end, uint32_t change) {
     for (uint32_t row = start; row < end; row++) {
         uint32_t id = y->values->ids[row], before = y->counts[id];
         y->counts[id] += change;
-        if (y->is_distinct && before && y->counts[id]) continue;
+        if (!before || !y->counts[id])
+            y->value_count += change;
+        else if (y->is_distinct)
+            continue;
+        if (y->weight) *y->weight += weight_of(y->counts[id]) - weight_of(before);
         y->total += change;
         for (unsigned level = 0; level < y->level_count; level++) y->sums[level][id >> level * FAN_BITS] += change;
         if (y->tree) mark_stale(y, (uint32_t)y->leaf_count + id);
     }
 }
 
-static void move_to(tally *y, const window_frames *frames, uint32_t i) {
+static void move_to(frame_tally *y, const window_frames *frames, uint32_t i) {
     for (uint32_t k = 0; k < frames->piece_count; k++) {
         uint32_t start = frames->starts[k][i], end = frames->ends[k][i], old_start = y->starts[k], old_end = y->ends[k];
         count_rows(y, start, MIN(end, old_start), 1);
@@ -92,14 +103,14 @@ static void move_to(tally *y, const window_frames *frames, uint32_t i) {
 }
 
 /* The id at `*rank`, from 0, which becomes the rank among the rows with that id. */
-static uint32_t id_at(const tally *y, uint32_t *rank) {
+static uint32_t id_at(const frame_tally *y, uint32_t *rank) {
     uint32_t id = 0;
     for (unsigned level = y->level_count; level-- > 0;)
         for (id <<= FAN_BITS; *rank >= y->sums[level][id]; id++) *rank -= y->sums[level][id];
     return id;
 }
 
-static uint32_t count_below(const tally *y, uint32_t id) {
+static uint32_t count_below(const frame_tally *y, uint32_t id) {
     uint32_t count = 0;
     for (unsigned level = 0; level < y->level_count; level++, id >>= FAN_BITS)
         for (uint32_t other = id >> FAN_BITS << FAN_BITS; other < id; other++) count += y->sums[level][other];
@@ -120,7 +131,7 @@ static uint32_t find_occurrence(const row_identities *values, uint32_t id, uint3
 }
 
 /* The frame's row that has this id, after `skipped` others that do. */
-static uint32_t row_with(const tally *y, uint32_t id, uint32_t skipped) {
+static uint32_t row_with(const frame_tally *y, uint32_t id, uint32_t skipped) {
     for (uint32_t k = 0;; k++) {
         assert(k < MAX_FRAME_PIECES);
         uint32_t first = find_occurrence(y->values, id, y->starts[k]);
@@ -131,14 +142,14 @@ static uint32_t row_with(const tally *y, uint32_t id, uint32_t skipped) {
 }
 
 /* A row that shows the value. Where equal values can look different, it has to be one of the frame's. */
-static uint32_t row_showing(const window_task *t, const tally *y, uint32_t id) {
+static uint32_t row_showing(const window_task *t, const frame_tally *y, uint32_t id) {
     const type *given = t->index->args->type;
     return order_keys_are_lossy(given) || type_is_float(given) ? row_with(y, id, 0)
                                                                : y->values->rows[y->values->starts[id]];
 }
 
 static fletch_status distinct_counts(const window_task *t, const window_frames *frames, vec *out) {
-    tally *y;
+    frame_tally *y;
     TRY(find_tally(t, 0, &y));
     for (uint32_t i = 0; i < frames->count; i++) {
         move_to(y, frames, i);
@@ -155,7 +166,7 @@ static fletch_status quantiles(const window_task *t, const window_frames *frames
     uint32_t sizes[DEFAULT_BATCH_ROWS], *picks = ARENA_ARRAY(&t->eval->scratch, uint32_t, each_count * frames->count);
     uint32_t pick_count = 0;
     if (!picks || each_count > UINT32_MAX / DEFAULT_BATCH_ROWS) return err_nomem(t->err);
-    tally *y;
+    frame_tally *y;
     TRY(find_tally(t, 0, &y));
     for (uint32_t i = 0; i < frames->count; i++) {
         move_to(y, frames, i);
@@ -176,9 +187,43 @@ static fletch_status quantiles(const window_task *t, const window_frames *frames
 
 const window_method quantile_method = {identify, .by_frames = quantiles, .slides = true};
 
+static uint32_t row_at(const void *y, uint32_t rank) {
+    const row_identities *values = ((const frame_tally *)y)->values;
+    return values->rows[values->starts[id_at(y, &rank)]];
+}
+
+static fletch_status deviations(const window_task *t, const window_frames *frames, vec *out) {
+    frame_tally *y;
+    TRY(find_tally(t, 0, &y));
+    for (uint32_t i = 0; i < frames->count; i++) {
+        move_to(y, frames, i);
+        if (y->total)
+            quantile_store_deviation(&(ranked_values){t->index->args, y->total, row_at, y}, out, i);
+        else
+            vec_set_null(out, i);
+    }
+    return FLETCH_OK;
+}
+
+const window_method deviation_method = {identify, .by_frames = deviations, .slides = true};
+
+static fletch_status entropies(const window_task *t, const window_frames *frames, vec *out) {
+    frame_tally *y;
+    TRY(find_tally(t, 0, &y));
+    if (!y->weight && !(y->weight = ARENA_NEW(t->kept, i128, 1))) return err_nomem(t->err);
+    for (uint32_t i = 0; i < frames->count; i++) {
+        move_to(y, frames, i);
+        VEC_DATA(out, double)
+        [i] = (double)((long double)(weight_of(y->total) - *y->weight) * 0x1p-64L / MAX(y->total, 1));
+    }
+    return FLETCH_OK;
+}
+
+const window_method entropy_method = {identify, .by_frames = entropies, .slides = true};
+
 /* A node is the count of the most frequent id below it, and then that id inverted, so that the lowest wins a tie. */
 static fletch_status modes(const window_task *t, const window_frames *frames, vec *out) {
-    tally *y;
+    frame_tally *y;
     TRY(find_tally(t, sizeof(uint64_t), &y));
     uint64_t *best = y->tree;
     uint32_t sources[DEFAULT_BATCH_ROWS];
@@ -198,7 +243,7 @@ static fletch_status modes(const window_task *t, const window_frames *frames, ve
 
 const window_method mode_method = {identify, .by_frames = modes, .slides = true};
 
-static fletch_status refresh_states(update_queue *queue, tally *y) {
+static fletch_status refresh_states(update_queue *queue, frame_tally *y) {
     const window_task *t = queue->task;
     size_t stride = window_state_bytes(t);
     char *states = y->tree;
@@ -219,7 +264,7 @@ static fletch_status refresh_states(update_queue *queue, tally *y) {
 /* A node is the aggregate of the values below it that are in the frame. */
 static fletch_status distinct_aggregates(const window_task *t, const window_frames *frames, vec *out) {
     size_t stride = window_state_bytes(t);
-    tally *y;
+    frame_tally *y;
     TRY(find_tally(t, stride, &y));
     char *states = arena_alloc_zeroed(&t->eval->scratch, frames->count, stride);
     if (!states) return err_nomem(t->err);
@@ -236,12 +281,16 @@ const window_method distinct_tree_method = {identify, .by_frames = distinct_aggr
 
 static fletch_status add_distinct_rows(update_queue *queue, const window_frames *frames, uint32_t i, char *state,
                                        size_t *row_count) {
-    tally *y;
+    frame_tally *y;
     TRY(find_tally(queue->task, 0, &y));
     move_to(y, frames, i);
-    for (uint32_t k = 0; k < y->total; k++)
-        TRY(update_queue_add(queue, state, row_with(y, id_at(y, &(uint32_t){k}), 0)));
-    *row_count += y->total;
+    queue->has_repeats = !y->is_distinct;
+    for (uint32_t rank = 0, id; rank < y->total; rank += y->sums[0][id]) {
+        id = id_at(y, &(uint32_t){rank});
+        queue->repeats[queue->count] = y->counts[id];
+        TRY(update_queue_add(queue, state, row_with(y, id, 0)));
+    }
+    *row_count += y->value_count;
     return FLETCH_OK;
 }
 
@@ -249,10 +298,12 @@ static fletch_status distinct_recompute(const window_task *t, const window_frame
     return window_recompute(t, frames, add_distinct_rows, out);
 }
 
+/* The same serves a state that only counts values, which gets each once with its count. */
+const window_method counted_method = {identify, .by_frames = distinct_recompute, .slides = true};
 const window_method distinct_recompute_method = {identify, .by_frames = distinct_recompute, .slides = true};
 
 /* How many of the frame's rows come before a taken row: by their values, and then by their places. */
-static uint32_t place_in_frame(const tally *y, uint32_t row) {
+static uint32_t place_in_frame(const frame_tally *y, uint32_t row) {
     uint32_t id = y->values->ids[row], place = count_below(y, id);
     for (uint32_t k = 0; k < MAX_FRAME_PIECES; k++)
         if (y->starts[k] < MIN(row, y->ends[k]))
@@ -261,7 +312,7 @@ static uint32_t place_in_frame(const tally *y, uint32_t row) {
     return place;
 }
 
-static fletch_status rank_in_frame(const window_task *t, const tally *y, uint32_t row, vec *out, uint32_t slot) {
+static fletch_status rank_in_frame(const window_task *t, const frame_tally *y, uint32_t row, vec *out, uint32_t slot) {
     uint32_t id = y->values->ids[row], below = count_below(y, id);
     switch (t->function->call.kind) {
     case WINDOW_ROW_NUMBER: VEC_DATA(out, int64_t)[slot] = place_in_frame(y, row) + 1; break;
@@ -275,7 +326,7 @@ static fletch_status rank_in_frame(const window_task *t, const tally *y, uint32_
     return FLETCH_OK;
 }
 
-static uint32_t source_in_frame(const window_task *t, const tally *y, uint32_t row) {
+static uint32_t source_in_frame(const window_task *t, const frame_tally *y, uint32_t row) {
     window_kind kind = t->function->call.kind;
     int64_t offset;
     if (!window_offset(t, row, &offset)) return NO_ROW;
@@ -289,7 +340,7 @@ static uint32_t source_in_frame(const window_task *t, const tally *y, uint32_t r
 static fletch_status in_argument_order(const window_task *t, const window_frames *frames, vec *out) {
     bool gives_values = t->function->call.kind >= WINDOW_LAG;
     uint32_t sources[DEFAULT_BATCH_ROWS];
-    tally *y;
+    frame_tally *y;
     TRY(find_tally(t, 0, &y));
     for (uint32_t i = 0; i < frames->count; i++) {
         move_to(y, frames, i);

@@ -76,8 +76,8 @@ struct window_method {
 };
 
 extern const window_method ranking_method, shift_method, fill_method, nth_value_method, count_method, sum_method,
-    state_tree_method, recompute_method, ordered_method, quantile_method, mode_method, distinct_count_method,
-    distinct_tree_method, distinct_recompute_method;
+    state_tree_method, recompute_method, ordered_method, quantile_method, mode_method, deviation_method, entropy_method,
+    counted_method, distinct_count_method, distinct_tree_method, distinct_recompute_method;
 
 static inline const vec *window_operand(const window_task *t, const expr *e) {
     return expr_is_constant(e) ? &e->value : &t->slab->columns[e->column];
@@ -137,6 +137,8 @@ typedef struct {
     uint32_t count;
     char *states[DEFAULT_BATCH_ROWS];
     uint32_t rows[DEFAULT_BATCH_ROWS];
+    bool has_repeats; /* For a tally_table: how many times each row counts. */
+    uint32_t repeats[DEFAULT_BATCH_ROWS];
 } update_queue;
 
 size_t window_state_bytes(const window_task *t);

@@ -1,4 +1,4 @@
-/* HyperLogLog. A small group keeps a set of 32-bit codes instead of registers, which is smaller and all but exact. The
+/* HyperLogLog. A small group keeps a set of 32-bit codes instead of registers, which is source and all but exact. The
  * estimate depends only on which codes were seen, never on their order. */
 #include "function/aggregate/distinct_sketch.h"
 
@@ -73,19 +73,16 @@ static fletch_status update(const agg_states *states, const vec *args) {
 
 static fletch_status merge(const agg_states *s, char *const *from) {
     for (size_t i = 0; i < s->count; i++) {
-        sketch *state = AGG_STATE(s, sketch, i), smaller = *AGG_SOURCE(s, from, sketch, i);
-        if (smaller.capacity > state->capacity) {
-            sketch larger = smaller;
-            smaller = *state;
-            *state = larger;
-        }
-        if (smaller.capacity == HAS_REGISTERS) {
+        sketch *state = AGG_STATE(s, sketch, i), source = *AGG_SOURCE(s, from, sketch, i);
+        while (state->capacity < source.capacity)
+            if (!grow(state, s->heap)) return err_nomem(s->err);
+        if (source.capacity == HAS_REGISTERS) {
             for (size_t k = 0; k < REGISTER_COUNT; k++)
-                state->registers[k] = MAX(state->registers[k], smaller.registers[k]);
+                state->registers[k] = MAX(state->registers[k], source.registers[k]);
             continue;
         }
-        for (uint32_t k = 0; k < smaller.capacity; k++)
-            if (smaller.codes[k] && !add_code(state, smaller.codes[k], s->heap)) return err_nomem(s->err);
+        for (uint32_t k = 0; k < source.capacity; k++)
+            if (source.codes[k] && !add_code(state, source.codes[k], s->heap)) return err_nomem(s->err);
     }
     return FLETCH_OK;
 }
@@ -115,4 +112,4 @@ static fletch_status emit(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-const agg_class distinct_sketch_class = {sizeof(sketch), update, NULL, merge, emit};
+const agg_class distinct_sketch_class = {sizeof(sketch), update, NULL, merge, emit, .merge_keeps_source = true};

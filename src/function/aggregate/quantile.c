@@ -47,6 +47,16 @@ ALWAYS_INLINE bool is_less_rank(const uint64_t *a, const uint64_t *b) { return *
 #define FN(name) name##_rank
 #include "function/aggregate/select.inc"
 
+/* Integers of up to four bytes are kept as they are, which halves the memory. */
+static bool is_narrow(const type *t) {
+    return t->layout <= LAYOUT_I32 || t->layout == LAYOUT_U8 || t->layout == LAYOUT_U16;
+}
+
+ALWAYS_INLINE bool is_less_narrow(const int32_t *a, const int32_t *b) { return *a < *b; }
+#define T int32_t
+#define FN(name) name##_narrow
+#include "function/aggregate/select.inc"
+
 ALWAYS_INLINE bool is_less_entry(const order_entry *a, const order_entry *b, bool is_text) {
     int order = order_key_compare(&a->key, &b->key, is_text);
     return (order ? order : spelling_compare(&a->value, &b->value)) < 0;
@@ -62,7 +72,7 @@ ALWAYS_INLINE bool is_less_text(const order_entry *a, const order_entry *b) { re
 #define FN(name) name##_text
 #include "function/aggregate/select.inc"
 
-static fletch_status collect_ranks(const agg_states *states, const vec *args) {
+ALWAYS_INLINE fletch_status collect_words(const agg_states *states, const vec *args, size_t width) {
     const agg_states s = *states;
     uint64_t ranks[DEFAULT_BATCH_ROWS];
     agg_selection valid;
@@ -70,12 +80,16 @@ static fletch_status collect_ranks(const agg_states *states, const vec *args) {
     agg_select_valid(states, args, 1, &valid);
     const uint32_t *rows = valid.rows;
     for (size_t i = 0, count = valid.count; i < count; i++) {
-        uint64_t *record = chain_add(AGG_STATE(&s, chain, rows[i]), sizeof *record, s.heap);
+        char *record = chain_add(AGG_STATE(&s, chain, rows[i]), width, s.heap);
         if (!record) return err_nomem(s.err);
-        *record = ranks[rows[i]];
+        __builtin_prefetch(record + 64, 1);
+        memcpy(record, &ranks[rows[i]], width);
     }
     return FLETCH_OK;
 }
+
+static fletch_status collect_ranks(const agg_states *s, const vec *args) { return collect_words(s, args, 8); }
+static fletch_status collect_narrow(const agg_states *s, const vec *args) { return collect_words(s, args, 4); }
 
 static fletch_status collect_entries(const agg_states *s, const vec *args) {
     keyed_values values;
@@ -178,11 +192,27 @@ static fletch_status store_result(const agg_states *s, const void *records, size
     return FLETCH_OK;
 }
 
+static fletch_status finish_narrow(const agg_states *s, int32_t *values, select_task task, uint64_t *random, vec *out,
+                                   uint32_t slot) {
+    const quantile_plan *plan = s->call->data;
+    uint64_t *picked = arena_alloc(&s->eval->scratch, 2 * plan->count * sizeof *picked);
+    if (!picked) return err_nomem(s->err);
+    select_narrow(values, task, random);
+    for (size_t i = 0; i < plan->count; i++) {
+        place at = place_of(plan->fractions[i], task.end, plan->is_continuous);
+        picked[2 * i] = (uint64_t)(int64_t)values[at.from] ^ RANK_SIGN_BIT;
+        picked[2 * i + 1] = (uint64_t)(int64_t)values[at.to] ^ RANK_SIGN_BIT;
+    }
+    return store_result(s, picked, task.end, true, out, slot);
+}
+
 static fletch_status finish(const agg_states *s, buf *records, vec *out, uint32_t slot) {
     const quantile_plan *plan = s->call->data;
     const type *given = s->call->args[0]->type;
     bool has_ranks = type_has_ranks(given);
-    size_t count = records->size / (has_ranks ? sizeof(uint64_t) : sizeof(order_entry));
+    size_t count = records->size / (is_narrow(given) ? sizeof(int32_t)
+                                    : has_ranks      ? sizeof(uint64_t)
+                                                     : sizeof(order_entry));
     select_task task = {0, count, arena_alloc(&s->eval->scratch, (2 * plan->count + 1) * sizeof(size_t))};
     if (!task.wanted) return err_nomem(s->err);
     for (size_t i = 0; i < plan->count; i++) {
@@ -192,6 +222,7 @@ static fletch_status finish(const agg_states *s, buf *records, vec *out, uint32_
     }
     /* The seed changes only the speed. It comes from the clock so that no input is always slow. */
     uint64_t random = (uint64_t)s->eval->env->started_us;
+    if (is_narrow(given)) return finish_narrow(s, (int32_t *)records->data, task, &random, out, slot);
     if (has_ranks)
         select_rank((uint64_t *)records->data, task, &random);
     else
@@ -201,6 +232,7 @@ static fletch_status finish(const agg_states *s, buf *records, vec *out, uint32_
 
 static fletch_status emit(const agg_states *s, vec *out) { return chain_emit(s, finish, out); }
 
+static const agg_class narrow_class = {sizeof(chain), collect_narrow, NULL, chain_merge, emit};
 static const agg_class rank_class = {sizeof(chain), collect_ranks, NULL, chain_merge, emit};
 static const agg_class entry_class = {sizeof(chain), collect_entries, NULL, chain_merge, emit};
 
@@ -253,6 +285,16 @@ static i128 middle_of_entries(order_entry *entries, size_t count, bool is_rounde
     return between_integers(entries[at.from].key.number, entries[at.to].key.number, at.share, is_rounded);
 }
 
+static i128 distance_between(i128 a, i128 b) { return (i128)MIN((u128)MAX(a, b) - (u128)MIN(a, b), (u128)I128_MAX); }
+
+static void store_distance(vec *out, uint32_t slot, i128 distance) {
+    if (out->type->id == TYPE_INTERVAL)
+        VEC_DATA(out, interval)
+        [slot] = (interval){0, (int32_t)(distance / US_PER_DAY), (int64_t)(distance % US_PER_DAY)};
+    else
+        vec_set_integer(out, slot, distance);
+}
+
 /* Finds the median, replaces each value by its distance from that, and finds the median again. */
 static fletch_status finish_deviation(const agg_states *s, buf *records, vec *out, uint32_t slot) {
     const type *given = s->call->args[0]->type;
@@ -272,18 +314,69 @@ static fletch_status finish_deviation(const agg_states *s, buf *records, vec *ou
     bool is_time = out->type->id == TYPE_INTERVAL;
     i128 median = middle_of_entries(entries, count, is_time, &random);
     for (size_t i = 0; i < count; i++) {
-        i128 value = entries[i].key.number;
-        entries[i].key.number = (i128)MIN((u128)MAX(value, median) - (u128)MIN(value, median), (u128)I128_MAX);
+        entries[i].key.number = distance_between(entries[i].key.number, median);
     }
-    median = middle_of_entries(entries, count, is_time, &random);
-    if (is_time)
-        VEC_DATA(out, interval)[slot] = (interval){0, (int32_t)(median / US_PER_DAY), (int64_t)(median % US_PER_DAY)};
-    else
-        vec_set_integer(out, slot, median);
+    store_distance(out, slot, middle_of_entries(entries, count, is_time, &random));
     return FLETCH_OK;
 }
 
 static fletch_status emit_deviations(const agg_states *s, vec *out) { return chain_emit(s, finish_deviation, out); }
+
+bool quantile_is_deviation(const agg_call *call) { return call->class->emit == emit_deviations; }
+
+typedef struct {
+    const ranked_values *all;
+    double real;
+    i128 integer;
+} center;
+
+static double real_at(const ranked_values *all, size_t rank) {
+    uint32_t row = all->row_at(all->context, (uint32_t)rank);
+    return all->values->type->id == TYPE_FLOAT ? VEC_AT(all->values, float, row) : VEC_AT(all->values, double, row);
+}
+
+static i128 integer_at(const ranked_values *all, size_t rank) {
+    return vec_integer(all->values, all->row_at(all->context, (uint32_t)rank));
+}
+
+/* For doubles, a number in the order of the distances. */
+static i128 distance_at(center c, size_t rank) {
+    if (type_is_float(c.all->values->type)) return sort_bits_of_double(fabs(real_at(c.all, rank) - c.real));
+    return distance_between(integer_at(c.all, rank), c.integer);
+}
+
+/* The distances rise both ways from the middle, so this selects from two sorted lists. */
+static i128 nth_distance(center c, size_t n) {
+    size_t middle = (c.all->count + 1) / 2, low = n + 1 - MIN(n + 1, c.all->count - middle), high = MIN(n + 1, middle);
+    while (low < high) {
+        size_t below = low + (high - low) / 2;
+        if (distance_at(c, middle - 1 - below) < distance_at(c, middle + n - below))
+            low = below + 1;
+        else
+            high = below;
+    }
+    i128 from_below = low ? distance_at(c, middle - low) : 0,
+         from_above = low <= n ? distance_at(c, middle + n - low) : 0;
+    return MAX(from_below, from_above);
+}
+
+void quantile_store_deviation(const ranked_values *all, vec *out, uint32_t slot) {
+    place at = place_of(0.5, all->count, true);
+    bool is_real = type_is_float(out->type), is_time = out->type->id == TYPE_INTERVAL;
+    center c = {all};
+    if (is_real)
+        c.real = between_doubles(real_at(all, at.from), real_at(all, at.to), at.share);
+    else
+        c.integer = between_integers(integer_at(all, at.from), integer_at(all, at.to), at.share, is_time);
+    i128 from = nth_distance(c, at.from), to = at.to == at.from ? from : nth_distance(c, at.to);
+    if (is_real) {
+        double value = between_doubles(rank_to_double(out->type, (uint64_t)from),
+                                       rank_to_double(out->type, (uint64_t)to), at.share);
+        vec_set_rank(out, slot, sort_bits_of_double(value));
+    } else {
+        store_distance(out, slot, between_integers(from, to, at.share, is_time));
+    }
+}
 
 static void bind_deviation(builder *b, agg_call *call) {
     static const agg_class of_floats = {sizeof(chain), collect_ranks, NULL, chain_merge, emit_deviations};
@@ -324,6 +417,10 @@ static void read_fractions(builder *b, const agg_call *call, quantile_plan *plan
 
 /* Prepares the argument for values between its own, and returns their type. */
 static const type *bind_interpolated(builder *b, agg_call *call) {
+    expr *arg = call->args[0];
+    /* Integers give doubles anyway. */
+    if (arg->type->id == TYPE_DOUBLE && expr_is_widening(arg) && is_narrow(arg->args[0]->type))
+        call->args[0] = arg->args[0];
     const type *given = call->args[0]->type;
     if (given->id == TYPE_DATE) agg_cast_arg(b, call, 0, TYPE_TIMESTAMP);
     if (given->id == TYPE_HUGEINT || !(type_is_number(given) || type_is_temporal(given)))
@@ -338,7 +435,9 @@ static void bind_quantile(builder *b, agg_call *call, bool is_continuous) {
     if (call->arg_count == 2) read_fractions(b, call, plan);
     const type *result = is_continuous ? bind_interpolated(b, call) : call->args[0]->type;
     call->type = plan->is_list ? type_list(b, result) : result;
-    call->class = type_has_ranks(call->args[0]->type) ? &rank_class : &entry_class;
+    call->class = is_narrow(call->args[0]->type)        ? &narrow_class
+                  : type_has_ranks(call->args[0]->type) ? &rank_class
+                                                        : &entry_class;
     call->data = plan;
 }
 

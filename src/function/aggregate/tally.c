@@ -33,7 +33,7 @@ ALWAYS_INLINE bool add(tally_table *table, tally added, bool is_text, arena *hea
     return !heap || str_keep(&found->entry.value, heap);
 }
 
-fletch_status tally_update(const agg_states *s, const vec *args) {
+fletch_status tally_update_counted(const agg_states *s, const vec *args, const uint32_t *counts) {
     bool is_text = order_keys_are_text(args->type);
     keyed_values values;
     agg_selection valid;
@@ -42,11 +42,14 @@ fletch_status tally_update(const agg_states *s, const vec *args) {
     for (uint32_t i = 0; i < valid.count; i++) {
         tally_table *table = AGG_STATE(s, tally_table, valid.rows[i]);
         if (!reserve(table, table->count + 1, is_text, s->heap) ||
-            !add(table, (tally){keyed_value_at(&values, valid.rows[i]), 1}, is_text, s->heap))
+            !add(table, (tally){keyed_value_at(&values, valid.rows[i]), counts ? counts[valid.rows[i]] : 1}, is_text,
+                 s->heap))
             return err_nomem(s->err);
     }
     return FLETCH_OK;
 }
+
+fletch_status tally_update(const agg_states *s, const vec *args) { return tally_update_counted(s, args, NULL); }
 
 fletch_status tally_merge(const agg_states *s, char *const *from) {
     bool is_text = order_keys_are_text(s->call->args[0]->type);

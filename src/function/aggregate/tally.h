@@ -15,4 +15,6 @@ typedef struct {
 
 /* For a class whose state is a tally_table of its first argument. */
 fletch_status tally_update(const agg_states *s, const vec *args);
+/* Row i counts `counts[i]` times. */
+fletch_status tally_update_counted(const agg_states *s, const vec *args, const uint32_t *counts);
 fletch_status tally_merge(const agg_states *s, char *const *from);
