@@ -38,7 +38,9 @@ static bool add_block(arena *mem, size_t size_bytes) {
 void *arena_alloc_block(arena *mem, size_t size_bytes) {
     if (size_bytes > SIZE_MAX / 4) return NULL;
     size_t needed = round_up(size_bytes, 8) + ARENA_GAP_BYTES;
-    size_t usual = MIN(MAX(mem->size_bytes, FIRST_BLOCK_BYTES), MAX_BLOCK_BYTES);
+    /* Under a small limit, a step must be small too, for an operator to see in time that it has to spill. */
+    size_t largest = MIN(mem_limit_bytes(mem->budget) / 64, MAX_BLOCK_BYTES);
+    size_t usual = MAX(MIN(mem->size_bytes, largest), FIRST_BLOCK_BYTES);
     if (!add_block(mem, MAX(needed, usual))) return NULL;
     void *start = mem->next;
     mem->next += needed;

@@ -13,6 +13,7 @@
 typedef struct {
     batch rows;
     arena mem;
+    size_t full_bytes; /* What `mem` has given out when the strings and lists make a block. */
 } stage;
 
 typedef struct part_writer {
@@ -102,11 +103,14 @@ static fletch_status write_stage(spill_parts *parts, part_writer *writer, size_t
     return status;
 }
 
-static fletch_status begin_stage(const spill_parts *parts, uint32_t capacity, stage *s, fletch_error *err) {
+static size_t given_bytes(const arena *mem) { return mem->size_bytes - mem->free_bytes; }
+
+static fletch_status begin_stage(const spill_parts *parts, const part_writer *writer, stage *s, fletch_error *err) {
     s->rows = (batch){0, parts->columns.count, ARENA_NEW(&s->mem, vec, parts->columns.count)};
     if (!s->rows.columns) return err_nomem(err);
     for (size_t i = 0; i < parts->columns.count; i++)
-        TRY(vec_reserve(parts->types[i], capacity, &s->mem, &s->rows.columns[i], err));
+        TRY(vec_reserve(parts->types[i], writer->block_rows, &s->mem, &s->rows.columns[i], err));
+    s->full_bytes = given_bytes(&s->mem) + writer->block_bytes;
     return FLETCH_OK;
 }
 
@@ -114,7 +118,7 @@ static fletch_status add_to_part(spill_parts *parts, part_writer *writer, size_t
                                  const uint32_t *rows, uint32_t row_count, fletch_error *err) {
     stage *s = &writer->stages[part];
     for (uint32_t done = 0, count; done < row_count; done += count) {
-        if (!s->rows.columns) TRY(begin_stage(parts, writer->block_rows, s, err));
+        if (!s->rows.columns) TRY(begin_stage(parts, writer, s, err));
         count = MIN(row_count - done, writer->block_rows - s->rows.row_count);
         for (size_t i = 0; i < s->rows.column_count; i++) {
             vec *column = &s->rows.columns[i];
@@ -123,8 +127,7 @@ static fletch_status add_to_part(spill_parts *parts, part_writer *writer, size_t
             TRY(vec_keep_appended_strings(column, s->rows.row_count, &s->mem, err));
         }
         s->rows.row_count += count;
-        bool is_large = s->mem.size_bytes - s->mem.free_bytes > MAX(4 * writer->block_bytes, USUAL_BLOCK_BYTES);
-        if (s->rows.row_count == writer->block_rows || is_large) TRY(write_stage(parts, writer, part, err));
+        if (s->rows.row_count == writer->block_rows || given_bytes(&s->mem) > s->full_bytes) TRY(write_stage(parts, writer, part, err));
     }
     return FLETCH_OK;
 }
