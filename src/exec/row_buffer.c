@@ -10,7 +10,6 @@ typedef struct buffer_worker {
     arena mem, strings;
     buf batches; /* Of kept_batch. */
     buf room;
-    uint64_t row_count;
     size_t share;
     bool is_spilling;
 } buffer_worker;
@@ -49,7 +48,6 @@ static fletch_status keep_in_memory(buffer_worker *worker, const batch *rows, fl
         }
         kept->row_count += count;
     }
-    worker->row_count += rows->row_count;
     return FLETCH_OK;
 }
 
@@ -93,9 +91,9 @@ static fletch_status consume(void *context, evaluator *ev, const batch *in, bool
     TRY(eval_columns(ev, buffer->values.items, buffer->values.count, &rows, err));
     if (worker->is_spilling) return spill_batch(worker, ev, &rows, err);
     TRY(keep_in_memory(worker, &rows, err));
-    size_t held_bytes = worker->mem.size_bytes + worker->strings.size_bytes +
-                        (size_t)worker->row_count * buffer->overflow.extra_row_bytes;
-    bool is_due = spill_is_due(buffer->store, &worker->share, held_bytes) || buffer->is_spilled;
+    uint64_t extra_bytes = (buffer->held_count += rows.row_count) * buffer->overflow.extra_row_bytes;
+    bool is_due = spill_is_due(buffer->store, &worker->share, worker->mem.size_bytes + worker->strings.size_bytes) ||
+                  extra_bytes > spill_allowance_bytes(buffer->store) || buffer->is_spilled;
     return is_due ? begin_spilling(buffer, (size_t)(worker - buffer->workers), 0, err) : FLETCH_OK;
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     fletch_status (*take)(void *context, unsigned worker, evaluator *ev, const batch *rows, fletch_error *err);
     void *context;
-    size_t extra_row_bytes; /* What its owner needs for each row that stays in memory. */
+    size_t extra_row_bytes; /* What its owner will need for each row, if they stay in memory. */
 } row_overflow;
 
 /* If it is on disk, `rows` has no columns. */
@@ -25,7 +25,8 @@ typedef struct {
     struct buffer_worker *workers;
     spill_store *store;
     const type **types;
-    row_overflow overflow; /* Optional. A buffer that has used it is empty. */
+    row_overflow overflow;       /* Optional. A buffer that has used it is empty. */
+    _Atomic uint64_t held_count; /* Of rows that have been put in memory. */
     /* Once it is filled: */
     bool is_filled;
     atomic_bool is_spilled;

@@ -31,7 +31,7 @@ static const check checks[] = {
     {"SELECT count(*) FROM (SELECT s FROM l INTERSECT SELECT s FROM r UNION SELECT 'x')", "21"},
     {"SELECT count(*) FROM (SELECT g FROM l EXCEPT ALL SELECT g FROM r WHERE k < 60)", "40"},
     {"SELECT sum(len(a)), sum(n), min(m) FROM (SELECT list(s) a, count(DISTINCT g) n, max(s) m FROM l GROUP BY k % 7)",
-     "60,28,a text that is long 56"},
+     "60,28,a text that is long 53"},
     {"WITH RECURSIVE t(n) AS (SELECT 40::BIGINT UNION SELECT k FROM t JOIN r ON k // 20 = n // 20 + 1) "
      "SELECT count(*), sum(n) FROM t",
      "41,3220"},

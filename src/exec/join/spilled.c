@@ -4,8 +4,9 @@
 #include "exec/operators.h"
 #include "plan/walk.h"
 
-/* About what the index takes for a row, beside a copy of its key. */
-#define INDEX_BYTES_PER_ROW 24
+/* About what indexing takes for a row, beside a copy of its key. */
+#define INDEX_ROW_BYTES 24
+#define INEQUALITY_ROW_BYTES 80
 
 static bool has_right_places(const plan_join *join) {
     return join->is_asof || (join->keeps_order && join_gives_right(join->kind));
@@ -59,8 +60,10 @@ spilled_right *spilled_right_new(builder *b, join_table *table) {
     if (has_right_places(join)) spill_add_column(b, &columns, type_of(TYPE_HUGEINT));
     spill_split split = {&table->index.shape, join->key_count ? spill_part_count(b->env) : 1};
     spilled_right *right = BLD_NEW(b, spilled_right, 1);
-    *right = (spilled_right){spill_parts_new(b, table->rows->store, split, columns), join};
-    table->rows->overflow = (row_overflow){take_right, right, INDEX_BYTES_PER_ROW};
+    *right = (spilled_right){spill_parts_new(b, table->rows->store, split, columns), join,
+                             INDEX_ROW_BYTES + split.keys->size_bytes +
+                                 INEQUALITY_ROW_BYTES * (join->terms.count - join->key_count)};
+    table->rows->overflow = (row_overflow){take_right, right, right->index_row_bytes};
     return right;
 }
 

@@ -8,6 +8,7 @@
 typedef struct spilled_right {
     spill_parts *parts;
     const plan_join *join;
+    size_t index_row_bytes; /* An estimate. */
     atomic_bool has_null_key;
 } spilled_right;
 

@@ -88,8 +88,7 @@ static void close_reader(void *r) {
 /* About what a table of such right rows takes: views in place of the sizes of strings, and the index. */
 static uint64_t table_bytes(const spilled_join *j, uint64_t row_count, uint64_t size_bytes) {
     const spill_parts *right = j->right->parts;
-    const plan_join *join = j->right->join;
-    size_t row_bytes = 24 + right->split.keys->size_bytes + 64 * (join->terms.count - join->key_count);
+    size_t row_bytes = j->right->index_row_bytes;
     for (size_t i = 0; i < right->columns.count; i++) row_bytes += right->types[i]->layout == LAYOUT_STR ? 12 : 0;
     return size_bytes + row_count * row_bytes;
 }

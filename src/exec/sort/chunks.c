@@ -154,7 +154,7 @@ fletch_status range_absorb(sort_range *to, sort_range *from, fletch_error *err) 
     }
     to->row_count += from->row_count;
     to->size_bytes += from->size_bytes;
-    buf_append_slice(&to->spilled.blocks, buf_slice(&from->spilled.blocks));
+    if (from->spilled.blocks.size) buf_append_slice(&to->spilled.blocks, buf_slice(&from->spilled.blocks));
     buf_release(&from->spilled.blocks);
     *from = (sort_range){.spilled = {from->spilled.blocks}};
     return buf_status(&to->spilled.blocks, err);
