@@ -8,6 +8,8 @@
 #include "function/user/user_function.h"
 #include "vector/value_text.h"
 
+#define BYTES_PER_WORKER (8 * MIB)
+
 fletch_status database_open(fletch_database **out, fletch_error *err) {
     TRY(cpu_check_setting(err));
     mem_budget *budget = mem_budget_new();
@@ -107,10 +109,19 @@ void connection_on_progress(fletch_connection *conn, fletch_progress_handler han
     process_unlock();
 }
 
+/* Each worker needs memory that it cannot spill, so a small limit is better served by fewer of them. */
+static settings fit_to_budget(settings wanted, const mem_budget *budget) {
+    wanted.thread_count = (unsigned)MIN(wanted.thread_count, MAX(mem_limit_bytes(budget) / BYTES_PER_WORKER, 2));
+    return wanted;
+}
+
 query_env connection_env(fletch_connection *conn) {
-    return (query_env){conn->db->budget,           conn->db->pool,
-                       .settings = conn->settings, .started_us = machine_time_us(),
-                       .host = &conn->host,        .cancel_count = conn->host.cancel_count};
+    return (query_env){conn->db->budget,
+                       conn->db->pool,
+                       .settings = fit_to_budget(conn->settings, conn->db->budget),
+                       .started_us = machine_time_us(),
+                       .host = &conn->host,
+                       .cancel_count = conn->host.cancel_count};
 }
 
 void connection_set(builder *b, fletch_connection *conn, slice name, const ast_expr *value) {

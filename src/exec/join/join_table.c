@@ -100,8 +100,11 @@ static fletch_status index_rows(join_table *table, const plan *node, query_env *
     TRY(key_index_build(&table->index, env, keys, table->row_count, groups, &table->mem, err));
     if (!join_needs_members(node)) return FLETCH_OK;
 
-    bool has_large_groups = table->index.has_repeats && (!table->index.bitmap.words || table->row_count / ROWS_TO_SEARCH > table->index.group_limit);
-bool has_inequality = join->terms.count > join->key_count && (join->is_asof || join->key_count == 0 || has_large_groups);
+    /* An order that something relies on must not depend on the sizes of groups, which differ from part to part. */
+    bool has_large_groups = table->index.has_repeats && (!table->index.bitmap.words ||
+                                                         table->row_count / ROWS_TO_SEARCH > table->index.group_limit);
+    bool has_inequality = join->terms.count > join->key_count &&
+                          (join->is_asof || join->keeps_order || join->key_count == 0 || has_large_groups);
     if (!has_inequality && !table->index.has_repeats)
         return table->index.is_by_row ? FLETCH_OK : list_only_members(table, groups, err);
     if (has_inequality) TRY(join_table_sort(table, groups, scratch, &rows, &count, err));
