@@ -234,8 +234,11 @@ sort_order bind_sort_order(const builder *b, const ast_order *order);
 /* bind_macro.c. NULL unless it calls a macro, nextval, currval or current_setting. */
 expr *bind_created_call(const expr_scope *scope, const ast_expr *call);
 
+/* bind_nested.c. NULL for a call that is bound like any other. */
+expr *bind_nested_call(const expr_scope *scope, const ast_expr *ast);
+
 /* bind_lambda.c */
-/* NULL unless it gives a lambda to a function that takes one. */
+/* For a call whose second argument is a lambda; NULL if the function takes none. */
 expr *bind_lambda_call(const expr_scope *scope, const ast_expr *ast);
 /* The body of an AST_LAMBDA, with one of `values` in place of each parameter. */
 expr *bind_lambda_body(const expr_scope *scope, const ast_expr *lambda, expr *const *values);

@@ -130,10 +130,10 @@ static expr *bind_call(const expr_scope *scope, const ast_expr *ast) {
                       "an UNNEST that makes several columns must stand alone in the select list");
         return element;
     }
-    expr *with_lambda = bind_lambda_call(scope, ast);
-    if (with_lambda) return with_lambda;
     if (words_contain("grouping grouping_id", ast->text)) return bind_grouping_call(scope, ast);
     ast = unpack_arguments(scope, ast);
+    expr *nested = bind_nested_call(scope, ast);
+    if (nested) return nested;
     if (slice_is(ast->text, "between symmetric") && ast->args.count == 3) return bind_symmetric_between(scope, ast);
     if (slice_is(ast->text, "struct_pack")) return bind_struct(scope, ast);
     if (slice_is(ast->text, "coalesce")) return expr_coalesce(bd->b, bind_args(scope, ast), ast->args.count);

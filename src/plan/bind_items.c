@@ -16,7 +16,10 @@ static void add_fields(builder *b, select_items *items, slice parent, expr *reco
     spread.depth--;
     for (size_t i = 0; i < record->type->field_count; i++) {
         slice name = record->type->fields[i].name;
-        if (parent.data && spread.keeps_parent_names) name = join_names(b, (slice[]){parent, name}, 2);
+        if (type_is_tuple(record->type))
+            name = bld_format(b, "element%zu", i + 1);
+        else if (parent.data && spread.keeps_parent_names)
+            name = join_names(b, (slice[]){parent, name}, 2);
         expr *value = expr_struct_field(b, record, i);
         if (spread.depth && value->type->id == TYPE_STRUCT)
             add_fields(b, items, name, value, spread);

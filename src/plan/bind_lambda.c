@@ -118,7 +118,6 @@ static expr *bind_reduction(const expr_scope *scope, const ast_expr *lambda, con
 }
 
 expr *bind_lambda_call(const expr_scope *scope, const ast_expr *ast) {
-    if (ast->args.count < 2 || ast->args.items[1]->kind != AST_LAMBDA) return NULL;
     binder *bd = scope->select->binder;
     builder *b = bd->b;
     lambda_kind kind = lambda_kind_of(ast->text);

@@ -21,7 +21,7 @@ static const type *bind_struct(builder *b, const ast_type *ast) {
         const ast_type *child = ast->children.items[i];
         fields[i] = (field){bld_copy(b, child->field_name), bind_type(b, child)};
         for (size_t k = 0; k < i; k++)
-            if (slice_equal(fields[k].name, fields[i].name))
+            if (slice_equal(fields[k].name, fields[i].name) && fields[0].name.size + fields[i].name.size)
                 bld_fail(b, "the struct has two fields named \"%s\"", EXCERPT(fields[i].name));
     }
     return type_struct(b, fields, ast->children.count);
@@ -52,7 +52,10 @@ const type *bind_type(builder *b, const ast_type *ast) {
     if (ast->known) return ast->known;
     if (ast->labels.count) return type_enum(b, ast->labels.items, ast->labels.count);
     size_t child_count = ast->children.count;
-    if (slice_is(ast->name, "LIST") && child_count == 1) return type_list(b, bind_type(b, ast->children.items[0]));
+    if (slice_is(ast->name, "LIST") && child_count == 1) {
+        const type *element = bind_type(b, ast->children.items[0]);
+        return ast->parameters.count ? type_checked_array(b, element, ast->parameters.items[0]) : type_list(b, element);
+    }
     if (slice_is(ast->name, "MAP") && child_count == 2)
         return type_map(b, bind_type(b, ast->children.items[0]), bind_type(b, ast->children.items[1]));
     if (child_count && (slice_is(ast->name, "STRUCT") || slice_is(ast->name, "ROW"))) return bind_struct(b, ast);

@@ -13,7 +13,7 @@ typedef LIST_OF(slice) ast_name_list;
 struct ast_type {
     int32_t sql_offset;
     slice name;                   /* Words joined by one space ("DOUBLE PRECISION"). T[] is "LIST" with one child. */
-    LIST_OF(int64_t) parameters;  /* DECIMAL(18, 3), VARCHAR(20) */
+    LIST_OF(int64_t) parameters;  /* DECIMAL(18, 3), VARCHAR(20), INT[3] */
     LIST_OF(ast_type *) children; /* LIST, MAP and STRUCT */
     ast_name_list labels;         /* ENUM */
     slice field_name;             /* Of a STRUCT's child. */

@@ -237,6 +237,17 @@ static ast_expr *parse_member(parser *p, ast_expr *owner) {
     return member;
 }
 
+/* The position that a slice leaves out, which depends on the direction of its step. */
+static ast_expr *open_end(parser *p, const token *at, ast_expr *step, const char *forward, const char *backward) {
+    if (!step || step->kind == AST_NUMBER)
+        return syn_literal(p, AST_NUMBER, at, step && step->text.data[0] == '-' ? backward : forward);
+    ast_expr *choice = syn_node(p, AST_CASE, at);
+    syn_add_arg(p, choice, syn_call(p, at, "<", step, syn_literal(p, AST_NUMBER, at, "0")));
+    syn_add_arg(p, choice, syn_literal(p, AST_NUMBER, at, backward));
+    syn_add_arg(p, choice, syn_literal(p, AST_NUMBER, at, forward));
+    return choice;
+}
+
 /* The bracket, `at`, has been taken. */
 static ast_expr *parse_subscript(parser *p, const token *at, ast_expr *owner) {
     ast_expr *begin = syn_at(p, ":|::") ? NULL : syn_expression(p), *end = NULL, *step = NULL;
@@ -252,14 +263,12 @@ static ast_expr *parse_subscript(parser *p, const token *at, ast_expr *owner) {
         if (!syn_at(p, "]")) end = syn_expression(p);
         has_step = syn_take(p, ":");
     }
+    size_t count_before = p->node_count;
     if (has_step && !syn_at(p, "]")) step = syn_expression(p);
-    if (step && step->kind != AST_NUMBER && !(begin && end))
-        syn_fail_unsupported(p, "an open slice with a computed step");
+    count_repeat(p, (p->node_count - count_before) * (!begin + !end));
     syn_expect(p, "]");
-    bool is_backward = step && step->kind == AST_NUMBER && step->text.data[0] == '-';
-    ast_expr *call =
-        syn_call(p, at, "array_slice", owner, begin ? begin : syn_literal(p, AST_NUMBER, at, is_backward ? "-1" : "1"));
-    syn_add_arg(p, call, end ? end : syn_literal(p, AST_NUMBER, at, is_backward ? "1" : "-1"));
+    ast_expr *call = syn_call(p, at, "array_slice", owner, begin ? begin : open_end(p, at, step, "1", "-1"));
+    syn_add_arg(p, call, end ? end : open_end(p, at, step, "-1", "1"));
     if (step) syn_add_arg(p, call, step);
     return call;
 }

@@ -62,6 +62,13 @@ ast_table *syn_table(parser *p) {
     if (!is_path && !is_function) return parse_named(p);
     ast_table *table = new_table(p, is_path ? AST_TABLE_PATH : AST_TABLE_FUNCTION, start->sql_offset);
     table->call = is_path ? syn_operand(p) : syn_table_function_call(p);
+    if (is_function && syn_matches(start, "JSON_EACH|JSON_TREE")) {
+        /* These make a list of rows, whose fields are the columns. */
+        ast_expr *depth = syn_literal(p, AST_NUMBER, start, "2");
+        depth->alias = SLICE("max_depth");
+        table->alias = start->text;
+        table->call = syn_span(p, start, syn_call(p, start, "unnest", table->call, depth));
+    }
     table->has_ordinality = is_function && syn_take(p, "WITH ORDINALITY");
     return table;
 }

@@ -13,12 +13,16 @@ static void take_name_words(parser *p, ast_type *t, const char *pattern) {
         t->name = bld_format(p->b, "%.*s%s%.*s", SLICE_ARG(t->name), t->name.size ? " " : "", SLICE_ARG(word->text));
 }
 
+static void parse_parameter(parser *p, ast_type *t) {
+    int64_t value;
+    if (p->next->kind != TOKEN_NUMBER || !parse_int64(p->next->text, &value)) syn_fail_expected(p, "an integer");
+    p->next++;
+    LIST_PUSH(p->b, &t->parameters, value);
+}
+
 static void parse_parameters(parser *p, ast_type *t) {
     do {
-        int64_t value;
-        if (p->next->kind != TOKEN_NUMBER || !parse_int64(p->next->text, &value)) syn_fail_expected(p, "an integer");
-        p->next++;
-        LIST_PUSH(p->b, &t->parameters, value);
+        parse_parameter(p, t);
     } while (syn_more_items(p));
     syn_end_list(p, ")");
 }
@@ -51,11 +55,11 @@ static ast_type *parse_enum(parser *p) {
 static ast_type *parse_type(parser *p, uint32_t *height);
 
 static ast_type *parse_nested_type(parser *p, uint32_t *height) {
-    bool is_map = syn_at(p, "MAP");
+    bool is_map = syn_at(p, "MAP"), has_names = syn_at(p, "STRUCT|ROW");
     ast_type *t = syn_plain_type(p, p->next, is_map ? "MAP" : "STRUCT");
     p->next += 2;
     do {
-        slice field_name = is_map ? (slice){0} : syn_label(p, "a field name");
+        slice field_name = has_names ? syn_label(p, "a field name") : is_map ? (slice){0} : SLICE("");
         uint32_t child_height;
         ast_type *child = parse_type(p, &child_height);
         child->field_name = field_name;
@@ -73,17 +77,20 @@ static ast_type *parse_type(parser *p, uint32_t *height) {
     syn_enter(p);
     syn_refuse(p, "UNION (", "the UNION type");
     *height = 1;
-    ast_type *t = syn_at(p, "ENUM (")                 ? parse_enum(p)
-                  : syn_at(p, "STRUCT (|ROW (|MAP (") ? parse_nested_type(p, height)
-                                                      : parse_scalar_type(p);
-    for (const token *at = p->next; syn_take(p, "[ ]|ARRAY"); at = p->next) {
+    ast_type *t = syn_at(p, "ENUM (")                         ? parse_enum(p)
+                  : syn_at(p, "STRUCT (|ROW (|TUPLE (|MAP (") ? parse_nested_type(p, height)
+                                                              : parse_scalar_type(p);
+    for (const token *at = p->next; syn_take(p, "[ ]|[|ARRAY [|ARRAY"); at = p->next) {
         ast_type *list = syn_plain_type(p, at, "LIST");
+        if (syn_matches(p->next - 1, "[")) {
+            parse_parameter(p, list);
+            syn_expect(p, "]");
+        }
         LIST_PUSH(p->b, &list->children, t);
         t = list;
         ++*height;
     }
     if (*height > SQL_MAX_DEPTH) syn_fail_too_deep(p);
-    syn_refuse(p, "[", "an array type of fixed size");
     syn_leave(p);
     return t;
 }

@@ -48,7 +48,7 @@ bool syn_more_in_clause(parser *p) {
     return p->next->word != WORD_RESERVED ||
            !syn_at(
                p, "FROM|SELECT|WHERE|GROUP BY|HAVING|WINDOW|QUALIFY|ORDER BY|LIMIT|OFFSET|FETCH|UNION|EXCEPT|INTERSECT|"
-                  "INTO|FOR");
+                  "INTO|FOR|AS");
 }
 
 void syn_end_list(parser *p, const char *bracket) {

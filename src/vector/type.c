@@ -110,8 +110,17 @@ const type *type_opaque(builder *b, const type *members) {
     return intern(b, (type){TYPE_OPAQUE, LAYOUT_STR, 16, .members = members});
 }
 
-const type *type_list(builder *b, const type *element) {
-    return intern(b, (type){TYPE_LIST, LAYOUT_LIST, 8, .element = element});
+const type *type_list(builder *b, const type *element) { return type_array(b, element, 0); }
+
+const type *type_array(builder *b, const type *element, uint32_t length) {
+    return intern(b, (type){TYPE_LIST, LAYOUT_LIST, 8, .element = element, .fixed_length = length});
+}
+
+const type *type_checked_array(builder *b, const type *element, int64_t length) {
+    enum { MAX_LENGTH = 100000 };
+    if (length < 1 || length > MAX_LENGTH)
+        bld_fail(b, "the length of an array must be from 1 to %d, not %lld", MAX_LENGTH, (long long)length);
+    return type_array(b, element, (uint32_t)length);
 }
 
 const type *type_map(builder *b, const type *key, const type *value) {
@@ -164,7 +173,7 @@ bool type_equal(const type *a, const type *b) {
             return false;
     if (a->labels) return enum_labels_equal(a->labels, b->labels);
     if (a->members) return type_equal(a->members, b->members);
-    return !a->element || type_equal(a->element, b->element);
+    return !a->element || (a->fixed_length == b->fixed_length && type_equal(a->element, b->element));
 }
 
 size_t type_vector_count(const type *t) {
@@ -220,6 +229,16 @@ static void spell_identifier(slice name, text_sink emit, void *context) {
         spell_quoted(name, SLICE("\""), emit, context);
 }
 
+static void spell(const type *t, text_sink emit, void *context);
+
+/* A bare NULL would not read back as a type. */
+static void spell_member(const type *t, text_sink emit, void *context) {
+    if (t->id == TYPE_NULL)
+        emit(context, SLICE("\"NULL\""));
+    else
+        spell(t, emit, context);
+}
+
 static void spell(const type *t, text_sink emit, void *context) {
     char text[32];
     switch (t->id) {
@@ -229,25 +248,28 @@ static void spell(const type *t, text_sink emit, void *context) {
         emit(context, slice_of(text));
         break;
     case TYPE_LIST:
-        spell(t->element, emit, context);
-        emit(context, SLICE("[]"));
+        spell_member(t->element, emit, context);
+        snprintf(text, sizeof text, "[%u]", t->fixed_length);
+        emit(context, t->fixed_length ? slice_of(text) : SLICE("[]"));
         break;
     case TYPE_MAP:
         emit(context, SLICE("MAP("));
-        spell(t->element->fields[0].type, emit, context);
+        spell_member(t->element->fields[0].type, emit, context);
         emit(context, SLICE(", "));
-        spell(t->element->fields[1].type, emit, context);
+        spell_member(t->element->fields[1].type, emit, context);
         emit(context, SLICE(")"));
         break;
     case TYPE_OPAQUE:
     case TYPE_STRUCT:
-        emit(context, t->members ? SLICE("UNION(") : SLICE("STRUCT("));
+        emit(context, t->members ? SLICE("UNION(") : type_is_tuple(t) ? SLICE("TUPLE(") : SLICE("STRUCT("));
         if (t->members) t = t->members;
         for (size_t i = 0; i < t->field_count; i++) {
             if (i) emit(context, SLICE(", "));
-            spell_identifier(t->fields[i].name, emit, context);
-            emit(context, SLICE(" "));
-            spell(t->fields[i].type, emit, context);
+            if (!type_is_tuple(t)) {
+                spell_identifier(t->fields[i].name, emit, context);
+                emit(context, SLICE(" "));
+            }
+            spell_member(t->fields[i].type, emit, context);
         }
         emit(context, SLICE(")"));
         break;

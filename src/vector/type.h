@@ -84,7 +84,8 @@ struct type {
     const type *element;      /* LIST and MAP */
     const field *fields;      /* STRUCT. The columns of a table are described as a struct too. */
     size_t field_count;
-    const type *members; /* OPAQUE: a STRUCT of the types that a value may have. */
+    uint32_t fixed_length; /* LIST: if not 0, it is an array, whose every value has this many elements. */
+    const type *members;   /* OPAQUE: a STRUCT of the types that a value may have. */
     /* Optional: what the column was in Arrow (format, zone, dictionary, flags, metadata), which export restores and
      * type_equal ignores. Export takes the children from our own children. See vector/arrow/schema.h. */
     const struct ArrowSchema *origin;
@@ -102,6 +103,10 @@ const type *type_decimal(unsigned precision, unsigned scale);
 const type *type_any_decimal(builder *b, unsigned precision, unsigned scale);
 const type *type_opaque(builder *b, const type *members);
 const type *type_list(builder *b, const type *element);
+/* A list, for a length of 0. */
+const type *type_array(builder *b, const type *element, uint32_t length);
+/* Fails unless an array can have this length. */
+const type *type_checked_array(builder *b, const type *element, int64_t length);
 const type *type_map(builder *b, const type *key, const type *value);
 /* Keeps `fields`, uncopied. */
 const type *type_struct(builder *b, const field *fields, size_t field_count);

@@ -191,7 +191,7 @@ static void write_struct(const vec *v, uint32_t slot, buf *out) {
         }
         append_member(&v->children[i], slot, out);
     }
-    buf_append_char(out, has_names ? '}' : ')');
+    buf_append_text(out, has_names ? "}" : v->type->field_count == 1 ? ",)" : ")");
 }
 
 value_writer value_text_writer(const type *t) {

@@ -160,7 +160,7 @@ fletch_status convert_vector(conversion *c, const vec *in, const type *to, vec *
         out->type = to;
         return FLETCH_OK;
     }
-    if (from->id == TYPE_JSON && to->id != TYPE_BLOB) {
+    if (from->id == TYPE_JSON) {
         vec variants;
         TRY(json_to_variants(c, in, &variants));
         return convert_vector(c, &variants, to, out);

@@ -40,6 +40,8 @@ fletch_status convert_nested(conversion *c, const vec *in, vec *out);
 /* Text or variants to lists, maps or structs. */
 fletch_status convert_members(conversion *c, const vec *in, vec *out);
 
+/* Rejects each list of `out` whose length is not the one that its type fixes, if that fixes one. */
+fletch_status convert_check_lengths(conversion *c, const vec *in, vec *out);
 /* Rejects each map of `out` that has a NULL key, or one key twice. */
 fletch_status convert_check_map_keys(conversion *c, const vec *in, vec *out);
 

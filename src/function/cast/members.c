@@ -27,6 +27,7 @@ static splitter split(conversion *c, const vec *in, uint32_t slot, const type *t
     const char *brackets = is_tuple ? "()" : to->id == TYPE_LIST ? "[]" : "{}";
     if (text.data[0] != brackets[0] || text.data[text.size - 1] != brackets[1]) return s;
     slice inside = slice_trim((slice){text.data + 1, text.size - 2});
+    if (is_tuple && to->field_count == 1 && inside.size && inside.data[inside.size - 1] == ',') inside.size--;
     s.is_malformed = false;
     s.has_keys = brackets[0] == '{';
     s.variant = variant_members_of(text);
@@ -145,6 +146,7 @@ static fletch_status convert_to_lists(conversion *c, const vec *in, vec *out) {
         if (s.is_malformed) TRY(convert_reject(c, in, slot, out));
     }
     vec *elements = out->children;
+    TRY(convert_check_lengths(c, in, out));
     if (out->type->id == TYPE_LIST) return convert_vector(c, &values, elements->type, elements);
     TRY(vec_extend(elements, values.count, c->mem, c->err));
     TRY(convert_vector(c, &keys, elements->children[0].type, &elements->children[0]));

@@ -50,6 +50,11 @@ static fletch_status convert_structs(conversion *c, const vec *in, vec *out) {
 }
 
 static fletch_status convert_lists(conversion *c, const vec *in, vec *out) {
+    if (type_equal(in->type->element, out->type->element)) {
+        out->data = in->data;
+        out->children = in->children;
+        return FLETCH_OK;
+    }
     /* The child may hold elements of rows that were filtered out. They must not fail, or be counted. */
     vec used;
     TRY(vec_alloc(in->type, in->count, c->mem, &used, c->err));
@@ -81,6 +86,16 @@ static fletch_status structs_to_maps(conversion *c, const vec *in, vec *out) {
     return convert_vector(c, &names, keys->type, keys);
 }
 
+fletch_status convert_check_lengths(conversion *c, const vec *in, vec *out) {
+    if (!out->type->fixed_length) return FLETCH_OK;
+    FOR_EACH_VALID (out, slot) {
+        uint32_t length = VEC_DATA(out, list_range)[slot].count;
+        if (length != out->type->fixed_length && convert_reject(c, in, slot, out) != FLETCH_OK)
+            return err_append(c->err, ": its length is %u", length);
+    }
+    return FLETCH_OK;
+}
+
 fletch_status convert_check_map_keys(conversion *c, const vec *in, vec *out) {
     const vec *keys = &out->children->children[0];
     str *key_bytes = arena_alloc(c->mem, keys->count * sizeof *key_bytes);
@@ -103,7 +118,7 @@ fletch_status convert_nested(conversion *c, const vec *in, vec *out) {
     const type *from = in->type, *to = out->type;
     if (to->id == TYPE_STRUCT) return convert_structs(c, in, out);
     TRY(from->id == TYPE_STRUCT ? structs_to_maps(c, in, out) : convert_lists(c, in, out));
-    if (to->id == TYPE_LIST) return FLETCH_OK;
+    if (to->id == TYPE_LIST) return convert_check_lengths(c, in, out);
     bool keeps_keys = from->id == TYPE_MAP && type_equal(from->element->fields[0].type, to->element->fields[0].type);
     return keeps_keys ? FLETCH_OK : convert_check_map_keys(c, in, out);
 }

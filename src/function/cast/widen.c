@@ -84,7 +84,9 @@ const type *type_widen(builder *b, const type *first, const type *second, bool i
     if (low->id != high->id || low->id == TYPE_OPAQUE || !structs_can_match(low, high)) return type_of(TYPE_VARIANT);
     if (low->id == TYPE_STRUCT) return widen_structs(b, first, second, is_lossless);
     const type *element = type_widen(b, first->element, second->element, is_lossless);
-    return low->id == TYPE_LIST ? type_list(b, element) : type_map(b, element->fields[0].type, element->fields[1].type);
+    if (low->id == TYPE_LIST)
+        return type_array(b, element, low->fixed_length == high->fixed_length ? low->fixed_length : 0);
+    return type_map(b, element->fields[0].type, element->fields[1].type);
 }
 
 static bool is_string_literal(const expr *e) { return e->is_literal && e->type->id == TYPE_VARCHAR; }

@@ -25,6 +25,8 @@ fletch_status json_search(const fn_call *call, vec *out);
 
 /* query.c: functions of what a path leads to. */
 
+/* What json_type gives. */
+const char *json_type_name(slice value);
 expr *json_bind_extract(builder *b, expr *call);
 expr *json_bind_extract_string(builder *b, expr *call);
 expr *json_bind_value(builder *b, expr *call);

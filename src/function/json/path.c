@@ -111,6 +111,13 @@ fletch_status json_path_parse(slice text, arena *mem, json_path *out, fletch_err
     return FLETCH_OK;
 }
 
+fletch_status json_single_path(slice text, arena *mem, json_path *out, fletch_error *err) {
+    TRY(json_path_parse(text, mem, out, err));
+    if (!out->has_wildcard) return FLETCH_OK;
+    return err_set(err, FLETCH_VALUE, "the JSON path \"%s\" must lead to one value, so it cannot have a wildcard",
+                   EXCERPT(text));
+}
+
 static bool follow_key(slice key, slice *object) {
     for (variant_members each = variant_members_of(*object); variant_next_member(&each);) {
         if (!json_string_equals(variant_escaped_text(each.key), key, false)) continue;

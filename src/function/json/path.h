@@ -28,6 +28,8 @@ typedef struct {
 
 /* The result lives in `mem` and may point into `text`. */
 fletch_status json_path_parse(slice text, arena *mem, json_path *out, fletch_error *err);
+/* The same, for a path that must have no wildcard. */
+fletch_status json_single_path(slice text, arena *mem, json_path *out, fletch_error *err);
 
 /* These replace `*value`, which has no outer spaces, with what they lead to, or return false. No wildcards. */
 bool json_step_follow(const json_step *step, slice *value);

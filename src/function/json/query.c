@@ -43,7 +43,7 @@ static fletch_status answer_exists(UNUSED const fn_call *call, UNUSED slice valu
     return FLETCH_OK;
 }
 
-static const char *type_name_of(slice value) {
+const char *json_type_name(slice value) {
     i128 integer;
     switch (variant_kind_of(value)) {
     case VARIANT_NULL: return "NULL";
@@ -60,7 +60,7 @@ static const char *type_name_of(slice value) {
 }
 
 static fletch_status answer_type(UNUSED const fn_call *call, slice value, vec *out, uint32_t slot) {
-    VEC_DATA(out, str)[slot] = str_of(slice_of(type_name_of(value)));
+    VEC_DATA(out, str)[slot] = str_of(slice_of(json_type_name(value)));
     return FLETCH_OK;
 }
 

@@ -54,7 +54,9 @@ static fletch_status gather_columns(lambda_run *run) {
     uint32_t count = run->elements.row_count;
     arena *mem = &run->eval->scratch;
     arena_reset(&run->memory->eval.scratch);
-    TRY(vec_take(call->args->children, run->slots, count, mem, &columns[LAMBDA_ELEMENT], call->err));
+    /* A copy, because a kernel may look at the whole child of a list, and that would be all of it for each vector. */
+    TRY(vec_alloc(call->args->children->type, count, mem, &columns[LAMBDA_ELEMENT], call->err));
+    TRY(vec_copy(call->args->children, run->slots, count, &columns[LAMBDA_ELEMENT], NULL, 0, mem, call->err));
     for (size_t i = LAMBDA_FIRST_CAPTURE; i < run->elements.column_count; i++)
         TRY(vec_take(&call->args[1 + i - LAMBDA_FIRST_CAPTURE], run->rows, count, mem, &columns[i], call->err));
     if (call->expr->option & LAMBDA_READS_POSITION) {

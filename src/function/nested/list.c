@@ -47,9 +47,9 @@ fletch_status list_fill(const fn_call *call, const vec *source, const uint32_t *
 }
 
 fletch_status list_pick(const fn_call *call, const vec *source, uint32_t *slots, vec *out) {
-    uint32_t *rows = arena_alloc(call->mem, call->row_count * sizeof *rows), count = 0;
+    uint32_t *rows = arena_alloc(call->mem, (size_t)out->count * sizeof *rows), count = 0;
     if (!rows) return err_nomem(call->err);
-    for (uint32_t row = 0; row < call->row_count; row++) {
+    for (uint32_t row = 0; row < out->count; row++) {
         if (slots[row] == LIST_NO_SLOT) {
             vec_set_null(out, row);
             continue;

@@ -25,7 +25,7 @@ fletch_status list_extend(const fn_call *call, vec *out, uint64_t count);
 fletch_status list_fill(const fn_call *call, const vec *source, const uint32_t *slots, uint32_t count, vec *out);
 
 #define LIST_NO_SLOT UINT32_MAX
-/* Copies slot `slots[i]` of `source` to row i of `out`, or a NULL for LIST_NO_SLOT. Overwrites `slots`. */
+/* Copies slot `slots[i]` of `source` to each slot i of `out`, or a NULL for LIST_NO_SLOT. Overwrites `slots`. */
 fletch_status list_pick(const fn_call *call, const vec *source, uint32_t *slots, vec *out);
 
 /* list_search.c */
@@ -35,12 +35,16 @@ fletch_status list_pick(const fn_call *call, const vec *source, uint32_t *slots,
 fletch_status list_find(const fn_call *call, uint32_t **out);
 /* The slot of the first element (or key) that repeats an earlier one of its row, or LIST_NO_SLOT. */
 fletch_status list_find_repeat(const fn_call *call, const vec *lists, uint32_t *out);
+/* Fills `out` with the entries of `maps`, whose keys may repeat. A key keeps its first place and its last value. */
+fletch_status list_merge_entries(const fn_call *call, const vec *maps, vec *out);
 
 fletch_status list_contains(const fn_call *call, vec *out);
 fletch_status list_position(const fn_call *call, vec *out);
 fletch_status list_has_any(const fn_call *call, vec *out);
 fletch_status list_has_all(const fn_call *call, vec *out);
 fletch_status list_distinct(const fn_call *call, vec *out);
+fletch_status list_intersect(const fn_call *call, vec *out);
+fletch_status list_grade_up(const fn_call *call, vec *out);
 fletch_status list_sort(const fn_call *call, vec *out);
 expr *list_bind_sort(builder *b, expr *call);
 expr *list_bind_reverse_sort(builder *b, expr *call);
@@ -52,12 +56,15 @@ fletch_status list_extract(const fn_call *call, vec *out);
 fletch_status list_slice(const fn_call *call, vec *out);
 fletch_status list_slice_by_steps(const fn_call *call, vec *out);
 fletch_status list_concat(const fn_call *call, vec *out);
+fletch_status list_repeat(const fn_call *call, vec *out);
 fletch_status list_flatten(const fn_call *call, vec *out);
 fletch_status list_length(const fn_call *call, vec *out);
 fletch_status list_variant_length(const fn_call *call, vec *out);
 fletch_status list_join_text(const fn_call *call, vec *out);
 fletch_status list_range_of(const fn_call *call, vec *out);
 fletch_status list_series_of(const fn_call *call, vec *out);
+fletch_status list_time_range_of(const fn_call *call, vec *out);
+fletch_status list_time_series_of(const fn_call *call, vec *out);
 
 /* list_aggregate.c */
 

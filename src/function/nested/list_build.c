@@ -2,6 +2,7 @@
 #include "base/notices.h"
 #include "base/utf8.h"
 #include "function/nested/list.h"
+#include "function/time/common.h"
 #include "vector/variant.h"
 
 fletch_status list_value(const fn_call *call, vec *out) {
@@ -94,6 +95,24 @@ fletch_status list_concat(const fn_call *call, vec *out) {
     return FLETCH_OK;
 }
 
+fletch_status list_repeat(const fn_call *call, vec *out) {
+    uint64_t total = 0;
+    FOR_EACH_VALID (out, row) {
+        int64_t times = MIN(MAX(VEC_AT(&call->args[1], int64_t, row), 0), UINT32_MAX);
+        uint64_t length = MIN((uint64_t)times * list_at(call->args, row).count, UINT32_MAX);
+        VEC_DATA(out, list_range)[row] = (list_range){(uint32_t)total, (uint32_t)length};
+        total += length;
+    }
+    TRY(list_extend(call, out, total));
+    uint32_t *slots = arena_alloc(call->mem, (size_t)total * sizeof *slots);
+    if (!slots) return err_nomem(call->err);
+    FOR_EACH_VALID (out, row) {
+        list_range from = list_at(call->args, row), to = VEC_DATA(out, list_range)[row];
+        for (uint32_t i = 0; i < to.count; i++) slots[to.offset + i] = from.offset + i % from.count;
+    }
+    return vec_copy(call->args->children, slots, (uint32_t)total, out->children, NULL, 0, call->mem, call->err);
+}
+
 fletch_status list_flatten(const fn_call *call, vec *out) {
     const vec *inner = call->args->children;
     uint64_t total = 0;
@@ -182,3 +201,30 @@ static fletch_status count_by_steps(const fn_call *call, vec *out, bool includes
 
 fletch_status list_range_of(const fn_call *call, vec *out) { return count_by_steps(call, out, false); }
 fletch_status list_series_of(const fn_call *call, vec *out) { return count_by_steps(call, out, true); }
+
+static fletch_status step_through_time(const fn_call *call, vec *out, bool includes_stop) {
+    vec *times = out->children;
+    const time_zone *zone = type_is_zoned(times->type) ? call->eval->env->settings.zone : NULL;
+    FOR_EACH_VALID (out, row) {
+        int64_t start = VEC_AT(&call->args[0], int64_t, row), stop = VEC_AT(&call->args[1], int64_t, row);
+        interval step = VEC_AT(&call->args[2], interval, row);
+        bool rises = step.months > 0 || step.days > 0 || step.micros > 0;
+        bool falls = step.months < 0 || step.days < 0 || step.micros < 0;
+        if (rises && falls) return FN_FAIL(call, "the parts of a series' step must have one sign");
+        if (!timestamp_is_finite(start) || !timestamp_is_finite(stop))
+            return FN_FAIL(call, "the ends of a series must be finite");
+        uint32_t first = times->count;
+        for (i128 at = start; rises != falls && (at == stop ? includes_stop : (at < stop) == rises);) {
+            TRY(list_extend(call, out, 1));
+            VEC_DATA(times, int64_t)[times->count - 1] = (int64_t)at;
+            i128 next = timestamp_after(zone, (int64_t)at, step);
+            if (next == at) return FN_FAIL(call, "a series cannot step to a day that its time zone skipped");
+            at = next;
+        }
+        VEC_DATA(out, list_range)[row] = (list_range){first, times->count - first};
+    }
+    return FLETCH_OK;
+}
+
+fletch_status list_time_range_of(const fn_call *call, vec *out) { return step_through_time(call, out, false); }
+fletch_status list_time_series_of(const fn_call *call, vec *out) { return step_through_time(call, out, true); }

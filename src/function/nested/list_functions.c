@@ -63,11 +63,13 @@ static expr *bind_flatten(builder *b, expr *call) {
         call->args[0] = expr_cast(b, call->args[0], type_list(b, type_list(b, inner)), CAST_LENIENT);
     else if (inner->id != TYPE_LIST)
         bld_fail(b, "flatten takes a list of lists, not %s", TYPE_NAME(call->args[0]->type));
-    call->type = call->args[0]->type->element;
+    call->type = type_list(b, call->args[0]->type->element->element);
     return call;
 }
 
 static expr *bind_join_text(builder *b, expr *call) {
+    if (call->arg_count == 1 || expr_is_null(call->args[1]))
+        return EXPR_CALL_OF(b, "array_to_string", call->args[0], expr_text(b, SLICE(",")));
     list_bind_arg(b, call, 0);
     call->args[0] = expr_cast(b, call->args[0], type_list(b, type_of(TYPE_VARCHAR)), CAST_EXPLICIT);
     return call;
@@ -76,6 +78,30 @@ static expr *bind_join_text(builder *b, expr *call) {
 static expr *bind_integers(builder *b, expr *call) {
     call->type = type_list(b, type_of(TYPE_BIGINT));
     return call;
+}
+
+static expr *bind_times(builder *b, expr *call) {
+    call->type = type_list(b, call->args[0]->type);
+    return call;
+}
+
+static expr *bind_dimension(builder *b, expr *call) {
+    list_bind_arg(b, call, 0);
+    if (expr_is_null(call->args[1])) return call;
+    int64_t dimension = VEC_AT(expr_require_constant(b, call->args[1], "a dimension"), int64_t, 0);
+    if (dimension == 1) return EXPR_CALL_OF(b, "array_length", call->args[0]);
+    const type *inner = call->args[0]->type;
+    for (int64_t level = 1; level < dimension && inner->fixed_length; level++) inner = inner->element;
+    if (dimension < 1 || !inner->fixed_length)
+        bld_fail(b, "%s has no fixed length in dimension %lld", TYPE_NAME(call->args[0]->type), (long long)dimension);
+    expr *length = expr_integer(b, call->type, inner->fixed_length);
+    return expr_case(b, (expr *[]){EXPR_CALL_OF(b, "is_null", call->args[0]), expr_null(b, call->type), length}, 3);
+}
+
+/* The binder unnests this list. */
+static expr *bind_subscripts(builder *b, expr *call) {
+    expr *length = expr_call(b, SLICE("array_length"), call->args, call->arg_count);
+    return EXPR_CALL_OF(b, "generate_series", expr_integer(b, length->type, 1), length);
 }
 
 static fletch_status test_text(const fn_call *call, vec *out) {
@@ -97,7 +123,7 @@ static expr *bind_contains_variant(builder *b, expr *call) {
 }
 
 static const fn_def functions[] = {
-    {"list_value list_pack",
+    {"list_value list_pack unpivot_list",
      {TYPE_ANY},
      TYPE_LIST,
      list_value,
@@ -107,7 +133,7 @@ static const fn_def functions[] = {
      .about = "A list of the values, in their common type; also written [a, b].",
      .example = "list_value(1, 2)",
      .example_result = "[1, 2]"},
-    {"list_value list_pack", {TYPE_NULL}, TYPE_LIST, list_value, bind_value},
+    {"list_value list_pack unpivot_list", {TYPE_NULL}, TYPE_LIST, list_value, bind_value},
     {"list_extract array_extract list_element",
      {TYPE_LIST, TYPE_BIGINT},
      TYPE_ANY,
@@ -138,11 +164,20 @@ static const fn_def functions[] = {
      TYPE_BIGINT,
      list_length,
      bind_list,
-     .usage = "array_length(list)",
+     .usage = "array_length(list[, dimension])",
      .about = "The number of elements; for a VARIANT, of its elements, keys or characters.",
      .example = "array_length([4, 5])",
      .example_result = "2"},
     {"array_length len length", {TYPE_VARIANT}, TYPE_BIGINT, list_variant_length},
+    {"array_length", {TYPE_ANY, TYPE_BIGINT}, TYPE_BIGINT, list_length, bind_dimension},
+    {"generate_subscripts",
+     {TYPE_ANY, TYPE_BIGINT},
+     TYPE_LIST,
+     .bind = bind_subscripts,
+     .usage = "generate_subscripts(list, dimension)",
+     .about = "A row for each position of the list, as unnest gives one for each element.",
+     .example = "generate_subscripts(['a'], 1)",
+     .example_result = "1"},
     {"list_contains array_contains list_has array_has",
      {TYPE_ANY, TYPE_ANY},
      TYPE_BOOLEAN,
@@ -194,6 +229,7 @@ static const fn_def functions[] = {
      .example_result = "[1, 2, 3]"},
     {"||", {TYPE_LIST, TYPE_ANY}, TYPE_LIST, list_concat, bind_concat},
     {"||", {TYPE_ANY, TYPE_LIST}, TYPE_LIST, list_concat, bind_concat},
+    {"repeat", {TYPE_LIST, TYPE_BIGINT}, TYPE_LIST, list_repeat, bind_to_list},
     {"list_append array_append array_push_back",
      {TYPE_ANY, TYPE_ANY},
      TYPE_LIST,
@@ -257,31 +293,32 @@ static const fn_def functions[] = {
      .about = "A list of lists as one list.",
      .example = "flatten([[1], [2, 3]])",
      .example_result = "[1, 2, 3]"},
-    {"array_to_string",
+    {"array_to_string array_to_string_comma_default",
      {TYPE_ANY, TYPE_VARCHAR},
      TYPE_VARCHAR,
      list_join_text,
      bind_join_text,
-     .usage = "array_to_string(list, separator)",
-     .about = "The elements as text, joined by the separator, without NULLs.",
+     .usage = "array_to_string(list[, separator])",
+     .about = "The elements as text, joined by the separator or by commas, without NULLs.",
      .example = "array_to_string([1, 2], '-')",
      .example_result = "1-2"},
-    {"list_aggregate list_aggr array_aggregate array_aggr",
+    {"array_to_string array_to_string_comma_default", {TYPE_ANY}, TYPE_VARCHAR, .bind = bind_join_text},
+    {"list_aggregate list_aggr array_aggregate array_aggr aggregate",
      {TYPE_ANY, TYPE_VARCHAR},
      TYPE_ANY,
      list_aggregate,
      list_bind_aggregate,
      FN_HANDLES_NULLS,
-     .usage = "list_aggregate(list, name[, constant])",
-     .about = "The aggregate function with that name, over the elements.",
+     .usage = "list_aggregate(list, name[, constant, ...])",
+     .about = "The aggregate function with that name, over the elements; also written list_NAME(list).",
      .example = "list_aggregate([1, 2, 9], 'median')",
      .example_result = "2.0"},
-    {"list_aggregate list_aggr array_aggregate array_aggr",
+    {"list_aggregate list_aggr array_aggregate array_aggr aggregate",
      {TYPE_ANY, TYPE_VARCHAR, TYPE_ANY},
      TYPE_ANY,
      list_aggregate,
      list_bind_aggregate,
-     FN_HANDLES_NULLS},
+     FN_HANDLES_NULLS | FN_VARIADIC},
     {"list_min",
      {TYPE_ANY},
      TYPE_ANY,
@@ -338,7 +375,8 @@ static const fn_def functions[] = {
      list_range_of,
      bind_integers,
      .usage = "range([start, ]stop[, step])",
-     .about = "The integers from the start (or 0) up to but not including the stop.",
+     .about =
+         "The integers from the start (or 0), or the timestamps an interval apart, up to but not including the stop.",
      .example = "range(1, 3)",
      .example_result = "[1, 2]"},
     {"range", {TYPE_BIGINT, TYPE_BIGINT}, TYPE_LIST, list_range_of, bind_integers},
@@ -349,11 +387,19 @@ static const fn_def functions[] = {
      list_series_of,
      bind_integers,
      .usage = "generate_series([start, ]stop[, step])",
-     .about = "The integers from the start (or 0) up to and including the stop.",
+     .about = "The integers from the start (or 0), or the timestamps an interval apart, up to and including the stop.",
      .example = "generate_series(1, 3)",
      .example_result = "[1, 2, 3]"},
     {"generate_series", {TYPE_BIGINT, TYPE_BIGINT}, TYPE_LIST, list_series_of, bind_integers},
     {"generate_series", {TYPE_BIGINT, TYPE_BIGINT, TYPE_BIGINT}, TYPE_LIST, list_series_of, bind_integers},
+    {"range", {TYPE_TIMESTAMP, TYPE_TIMESTAMP, TYPE_INTERVAL}, TYPE_LIST, list_time_range_of, bind_times},
+    {"range", {TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ, TYPE_INTERVAL}, TYPE_LIST, list_time_range_of, bind_times},
+    {"generate_series", {TYPE_TIMESTAMP, TYPE_TIMESTAMP, TYPE_INTERVAL}, TYPE_LIST, list_time_series_of, bind_times},
+    {"generate_series",
+     {TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ, TYPE_INTERVAL},
+     TYPE_LIST,
+     list_time_series_of,
+     bind_times},
 };
 
 const fn_family list_functions = {"Lists", functions, COUNT_OF(functions)};

@@ -175,38 +175,94 @@ fletch_status list_distinct(const fn_call *call, vec *out) {
     return list_fill(call, call->args->children, slots, count, out);
 }
 
+fletch_status list_intersect(const fn_call *call, vec *out) {
+    element_set own, other;
+    uint32_t *slots, count = 0;
+    bool is_loaded = false;
+    TRY(set_start(call, &call->args[0], &own));
+    TRY(set_start(call, &call->args[1], &other));
+    TRY(list_alloc_slots(call, call->args, &slots));
+    vec_inherit_nulls(out, call->args);
+    FOR_EACH_VALID (out, row) {
+        if (!is_loaded) set_load(&other, list_at(&call->args[1], row), NULL);
+        is_loaded = call->args[1].form == VEC_CONSTANT;
+        uint32_t first = count, end = first + set_load(&own, list_at(call->args, row), slots + first);
+        for (uint32_t i = first; i < end; i++)
+            if (*set_place(&other, &own.elements.keys[slots[i]]) != LIST_NO_SLOT) slots[count++] = slots[i];
+        VEC_DATA(out, list_range)[row] = (list_range){first, count - first};
+    }
+    return list_fill(call, call->args->children, slots, count, out);
+}
+
+fletch_status list_merge_entries(const fn_call *call, const vec *maps, vec *out) {
+    element_set set;
+    uint32_t *slots, count = 0;
+    TRY(set_start(call, maps, &set));
+    TRY(list_alloc_slots(call, maps, &slots));
+    FOR_EACH_VALID (out, row) {
+        list_range range = list_at(maps, row), result = {count, set_load(&set, range, slots + count)};
+        VEC_DATA(out, list_range)[row] = result;
+        count += result.count;
+        if (result.count == range.count) continue;
+        for (uint32_t slot = range.offset; slot < range.offset + range.count; slot++)
+            if (!vec_slot_is_null(set.elements.values, slot)) *set_place(&set, &set.elements.keys[slot]) = slot;
+        for (uint32_t i = result.offset; i < count; i++) slots[i] = *set_place(&set, &set.elements.keys[slots[i]]);
+    }
+    return list_fill(call, maps->children, slots, count, out);
+}
+
 /* Writes the slots of a list in order. `entries` has room for twice its length. */
 static void sort_slots(const keyed *elements, list_range range, int64_t order, order_entry *entries, uint32_t *slots) {
     bool is_descending = order & SORT_DESCENDING, has_nulls_first = order & SORT_NULLS_FIRST;
-    uint32_t count = 0, null_count = 0;
+    uint32_t count = 0;
     for (uint32_t i = 0; i < range.count; i++) {
         /* A descending list is sorted backwards and then reversed, which keeps equal elements in their order. */
         uint32_t slot = range.offset + (is_descending ? range.count - 1 - i : i);
-        if (vec_slot_is_null(elements->values, slot))
-            slots[has_nulls_first ? null_count++ : range.count - ++null_count] = slot;
-        else
+        if (!vec_slot_is_null(elements->values, slot))
             entries[count++] = (order_entry){elements->keys[slot], .slot = slot};
     }
+    uint32_t *nulls = has_nulls_first ? slots : slots + count;
+    for (uint32_t slot = range.offset; count < range.count && slot < range.offset + range.count; slot++)
+        if (vec_slot_is_null(elements->values, slot)) *nulls++ = slot;
     const order_entry *sorted = order_entries_sort(entries, entries + count, count, elements->is_text);
-    if (has_nulls_first) slots += null_count;
+    if (has_nulls_first) slots = nulls;
     for (uint32_t i = 0; i < count; i++) slots[i] = sorted[is_descending ? count - 1 - i : i].slot;
 }
 
-fletch_status list_sort(const fn_call *call, vec *out) {
+/* Sets the ranges of `out`, as places in `*slots`. */
+static fletch_status sort_rows(const fn_call *call, uint32_t **slots, uint32_t *count, vec *out) {
     const vec *values = call->args->children;
     keyed elements;
-    uint32_t *slots, count = 0;
+    *count = 0;
     TRY(keyed_of(call, values, values->count, &elements));
-    TRY(list_alloc_slots(call, call->args, &slots));
+    TRY(list_alloc_slots(call, call->args, slots));
     order_entry *entries = ARENA_NEW(call->mem, order_entry, 2 * (size_t)longest_list(call, call->args));
     if (!entries) return err_nomem(call->err);
     FOR_EACH_VALID (out, row) {
         list_range range = list_at(call->args, row);
-        sort_slots(&elements, range, call->expr->option, entries, slots + count);
-        VEC_DATA(out, list_range)[row] = (list_range){count, range.count};
-        count += range.count;
+        sort_slots(&elements, range, call->expr->option, entries, *slots + *count);
+        VEC_DATA(out, list_range)[row] = (list_range){*count, range.count};
+        *count += range.count;
     }
-    return list_fill(call, values, slots, count, out);
+    return FLETCH_OK;
+}
+
+fletch_status list_sort(const fn_call *call, vec *out) {
+    uint32_t *slots, count;
+    TRY(sort_rows(call, &slots, &count, out));
+    return list_fill(call, call->args->children, slots, count, out);
+}
+
+fletch_status list_grade_up(const fn_call *call, vec *out) {
+    uint32_t *slots, count;
+    TRY(sort_rows(call, &slots, &count, out));
+    TRY(list_extend(call, out, count));
+    FOR_EACH_VALID (out, row) {
+        list_range range = VEC_DATA(out, list_range)[row];
+        for (uint32_t i = range.offset; i < range.offset + range.count; i++)
+            VEC_DATA(out->children, int64_t)[i] = slots[i] - list_at(call->args, row).offset + 1;
+    }
+    return FLETCH_OK;
 }
 
 /* Whether the argument, if there is one, is the second of two words. */

@@ -44,6 +44,23 @@ static fletch_status make_maps(const fn_call *call, vec *out) {
     return check_keys(call, out);
 }
 
+static fletch_status make_from_entries(const fn_call *call, vec *out) {
+    TRY(vec_copy(call->args, NULL, call->row_count, out, NULL, 0, call->mem, call->err));
+    return check_keys(call, out);
+}
+
+static fletch_status concat_maps(const fn_call *call, vec *out) {
+    vec joined;
+    TRY(vec_alloc(out->type, call->row_count, call->mem, &joined, call->err));
+    TRY(list_concat(call, &joined));
+    for (uint32_t row = 0; row < call->row_count; row++) {
+        size_t null_count = 0;
+        for (size_t i = 0; i < call->arg_count; i++) null_count += vec_is_null(&call->args[i], row);
+        if (null_count == call->arg_count) vec_set_null(out, row);
+    }
+    return list_merge_entries(call, &joined, out);
+}
+
 /* The same ranges, over the entries or over one of their fields. */
 static fletch_status share_ranges(const fn_call *call, const vec *elements, vec *out) {
     *out = *call->args;
@@ -123,6 +140,34 @@ static expr *bind_search(builder *b, expr *call) {
     return call;
 }
 
+static expr *bind_from_entries(builder *b, expr *call) {
+    const type *entry = list_bind_arg(b, call, 0);
+    if (entry->id == TYPE_NULL) {
+        call->type = type_map(b, entry, entry);
+        call->args[0] = expr_cast(b, call->args[0], type_list(b, call->type->element), CAST_EXACT);
+        return call;
+    }
+    if (entry->field_count != 2)
+        bld_fail(b, "map_from_entries takes a list of pairs, not %s", TYPE_NAME(call->args[0]->type));
+    call->type = type_map(b, entry->fields[MAP_KEY].type, entry->fields[MAP_VALUE].type);
+    return call;
+}
+
+static expr *bind_concat(builder *b, expr *call) {
+    bind_entries_of(b, call);
+    call->type = expr_unify(b, call->args, call->arg_count);
+    return call;
+}
+
+static expr *bind_contains_value(builder *b, expr *call) {
+    return EXPR_CALL_OF(b, "list_contains", EXPR_CALL_OF(b, "map_values", call->args[0]), call->args[1]);
+}
+
+static expr *bind_contains_entry(builder *b, expr *call) {
+    expr *values = EXPR_CALL_OF(b, "map_extract", call->args[0], call->args[1]);
+    return EXPR_CALL_OF(b, "list_contains", values, call->args[2]);
+}
+
 static const fn_def functions[] = {
     {"map",
      {TYPE_ANY, TYPE_ANY},
@@ -134,6 +179,25 @@ static const fn_def functions[] = {
      .example = "map(['a', 'b'], [1, 2])",
      .example_result = "{a=1, b=2}"},
     {"map", {TYPE_NULL}, TYPE_MAP, .bind = bind_empty},
+    {"map_from_entries",
+     {TYPE_ANY},
+     TYPE_MAP,
+     make_from_entries,
+     bind_from_entries,
+     .usage = "map_from_entries(pairs)",
+     .about = "A map from a list of structs, each with a key and a value.",
+     .example = "map_from_entries([('a', 1), ('b', 2)])",
+     .example_result = "{a=1, b=2}"},
+    {"map_concat",
+     {TYPE_MAP},
+     TYPE_MAP,
+     concat_maps,
+     bind_concat,
+     FN_HANDLES_NULLS | FN_VARIADIC,
+     .usage = "map_concat(map, ...)",
+     .about = "The entries of all the maps; of a key that several have, the last value counts.",
+     .example = "map_concat(MAP {'a': 1, 'b': 2}, MAP {'a': 3})",
+     .example_result = "{a=3, b=2}"},
     {"map_keys",
      {TYPE_MAP},
      TYPE_LIST,
@@ -173,6 +237,23 @@ static const fn_def functions[] = {
      .about = "Whether the map has the key.",
      .example = "map_contains(map(['a', 'b'], [1, 2]), 'b')",
      .example_result = "true"},
+    {"contains", {TYPE_MAP, TYPE_ANY}, TYPE_BOOLEAN, list_contains, bind_search},
+    {"map_contains_value",
+     {TYPE_MAP, TYPE_ANY},
+     TYPE_BOOLEAN,
+     .bind = bind_contains_value,
+     .usage = "map_contains_value(map, value)",
+     .about = "Whether some key has the value.",
+     .example = "map_contains_value(MAP {'a': 1}, 1)",
+     .example_result = "true"},
+    {"map_contains_entry",
+     {TYPE_MAP, TYPE_ANY, TYPE_ANY},
+     TYPE_BOOLEAN,
+     .bind = bind_contains_entry,
+     .usage = "map_contains_entry(map, key, value)",
+     .about = "Whether the map has the key, with that value.",
+     .example = "map_contains_entry(MAP {'a': 1}, 'a', 2)",
+     .example_result = "false"},
     {"map_extract_value",
      {TYPE_MAP, TYPE_ANY},
      TYPE_ANY,

@@ -40,6 +40,18 @@ static int64_t days_in_next_months(int64_t day, int64_t month_count) {
     return days_from_civil(to) - day;
 }
 
+/* Months and days move the date that the zone's clocks show; the rest is elapsed time. */
+ALWAYS_INLINE i128 shifted(const time_zone *zone, int64_t timestamp, interval by, int64_t sign) {
+    if (!by.months && !by.days) zone = NULL;
+    int64_t local = zone_to_local(zone, timestamp);
+    int64_t days = sign * by.days + (by.months ? days_in_next_months(day_of_timestamp(local), sign * by.months) : 0);
+    i128 moved = (i128)days * US_PER_DAY + local;
+    if (zone && moved == (int64_t)moved) moved = zone_to_utc(zone, (int64_t)moved);
+    return moved + (i128)sign * by.micros;
+}
+
+i128 timestamp_after(const time_zone *zone, int64_t timestamp, interval by) { return shifted(zone, timestamp, by, 1); }
+
 ALWAYS_INLINE time_problem shift_timestamp(const time_row *r, int64_t sign) {
     int64_t timestamp = ROW_ARG(r, 0, int64_t);
     interval by = ROW_ARG(r, 1, interval);
@@ -47,13 +59,7 @@ ALWAYS_INLINE time_problem shift_timestamp(const time_row *r, int64_t sign) {
         *ROW_RESULT(r, int64_t) = timestamp;
         return NULL;
     }
-    /* Months and days move the date that the zone's clocks show; the rest is elapsed time. */
-    const time_zone *zone = by.months || by.days ? r->zone : NULL;
-    int64_t local = zone_to_local(zone, timestamp);
-    int64_t days = sign * by.days + (by.months ? days_in_next_months(day_of_timestamp(local), sign * by.months) : 0);
-    i128 moved = (i128)days * US_PER_DAY + local;
-    if (zone && moved == (int64_t)moved) moved = zone_to_utc(zone, (int64_t)moved);
-    return store_timestamp(moved + (i128)sign * by.micros, ROW_RESULT(r, int64_t));
+    return store_timestamp(shifted(r->zone, timestamp, by, sign), ROW_RESULT(r, int64_t));
 }
 ALWAYS_INLINE time_problem timestamp_plus_interval_row(const time_row *r) { return shift_timestamp(r, 1); }
 ALWAYS_INLINE time_problem timestamp_minus_interval_row(const time_row *r) { return shift_timestamp(r, -1); }

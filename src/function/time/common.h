@@ -38,6 +38,9 @@ time_unit time_unit_named(builder *b, slice name);
 
 #define NANOS_PER_MICRO 1000
 #define NANOS_PER_SECOND (NANOS_PER_MICRO * US_PER_SECOND)
+/* A finite timestamp plus an interval, which may be out of range. `zone` may be NULL. */
+i128 timestamp_after(const time_zone *zone, int64_t timestamp, interval by);
+
 /* Where an interval's months must become days. */
 #define DAYS_PER_MONTH 30
 

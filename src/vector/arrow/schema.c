@@ -87,6 +87,7 @@ static const char *default_format(builder *b, const type *t) {
         return bld_format(b, "d:%u,%u%s", t->precision, t->scale, t->id == TYPE_DECIMAL ? "" : ",256").data;
     if (t->zone) return bld_format(b, "%.4s%s", formats[t->id], t->zone->name).data;
     if (type_leaves_as_text(t)) bld_fail_hint(b, "cast it to VARCHAR", "Arrow has no type for %s", TYPE_NAME(t));
+    if (t->fixed_length) return bld_format(b, "+w:%u", t->fixed_length).data;
     if (t->id != TYPE_OPAQUE) return formats[t->id];
     slice format = SLICE("+ud:");
     for (size_t i = 0; i < t->members->field_count; i++)
