@@ -34,6 +34,7 @@ require(libdragonbox-dev dragonbox/dragonbox.h)
 # These are loaded on first use (base/library.h), so the build needs only their headers.
 require(liblz4-dev lz4frame.h)
 require(libbrotli-dev brotli/decode.h)
+require(libedit-dev histedit.h)
 list(APPEND linked_libraries m pthread ${CMAKE_DL_LIBS})
 
 if(missing_packages)

@@ -95,6 +95,13 @@ typedef struct {
 } fletch_statement_span;
 FLETCH_API fletch_statement_span fletch_split(const char *script, size_t size_bytes);
 
+/* Finds what could be meant at a byte of unfinished SQL: keywords, functions, tables, paths inside single quotes, and
+ * the fields of the tables and files that the statement names, of which it reads only a sample. Sets `*start`, and then
+ * gives the handler, in order, each text that could replace the bytes from there to the cursor. */
+typedef void (*fletch_completion_handler)(void *context, const char *text);
+FLETCH_API fletch_status fletch_complete(fletch_connection *conn, const char *sql, size_t cursor, size_t *start,
+                                         fletch_completion_handler handler, void *context, fletch_error *err);
+
 /* Runs one statement and gives its rows as Arrow batches, which live on until they are released themselves. With NULL
  * for `out`, it runs to its end and the rows are dropped. A statement that writes rows gives their number, in a column
  * named Count; one such as CREATE VIEW gives no column. */

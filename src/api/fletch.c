@@ -52,3 +52,10 @@ void fletch_on_progress(fletch_connection *conn, fletch_progress_handler handler
 fletch_statement_span fletch_split(const char *script, size_t size_bytes) {
     return sql_split((slice){script, size_bytes});
 }
+
+fletch_status fletch_complete(fletch_connection *conn, const char *sql, size_t cursor, size_t *start,
+                              fletch_completion_handler handler, void *context, fletch_error *err) {
+    TRY(connection_check(conn, err));
+    if (cursor > strlen(sql)) return err_set(err, FLETCH_MISUSE, "the cursor %zu lies past the end of the SQL", cursor);
+    return connection_complete(conn, slice_of(sql), cursor, start, handler, context, err);
+}

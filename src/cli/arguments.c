@@ -59,14 +59,14 @@ static const struct {
 };
 #define FILE_KIND_COUNT (sizeof file_kinds / sizeof *file_kinds)
 
-static bool set_format(arguments *args, char *name) {
-    for (size_t i = 0; i < FILE_KIND_COUNT; i++) {
-        if (!file_kinds[i].format || strcasecmp(name, file_kinds[i].format) != 0) continue;
-        args->format = file_kinds[i].format;
-        return true;
-    }
-    return report_failure("use " FORMAT_NAMES, "unknown format \"%s\"", name);
+const char *arguments_find_format(const char *name) {
+    for (size_t i = 0; i < FILE_KIND_COUNT; i++)
+        if (file_kinds[i].format && strcasecmp(name, file_kinds[i].format) == 0) return file_kinds[i].format;
+    report_failure("use " FORMAT_NAMES, "unknown format \"%s\"", name);
+    return NULL;
 }
+
+static bool set_format(arguments *args, char *name) { return (args->format = arguments_find_format(name)) != NULL; }
 
 static bool infer_format(arguments *args) {
     const char *dot = args->output_path && !args->format ? strrchr(args->output_path, '.') : NULL;

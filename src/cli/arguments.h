@@ -24,3 +24,5 @@ extern const char help_text[];
 
 /* Reports what is wrong before it returns false. */
 bool arguments_parse(int argc, char **argv, arguments *out);
+/* The format with this name in any case. Reports what is wrong before it returns NULL. */
+const char *arguments_find_format(const char *name);

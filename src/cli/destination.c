@@ -6,12 +6,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/report.h"
 #include "cli/signals.h"
 
+#define DEFAULT_TERMINAL_COLUMNS 80
 #define MAX_LINKS 40
 #define MAX_NAME_ATTEMPTS 100
 #define SMALL_PIPE_BYTES (64 << 10)
@@ -129,4 +131,9 @@ bool destination_close(destination *d, bool is_complete) {
     if (!is_in_place) unlink(d->temporary_path);
     signals_set_unfinished_file(NULL);
     return is_in_place || !is_complete;
+}
+
+unsigned terminal_columns(int fd) {
+    struct winsize window;
+    return ioctl(fd, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : DEFAULT_TERMINAL_COLUMNS;
 }

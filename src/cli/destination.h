@@ -22,3 +22,6 @@ bool destination_open(const char *path, destination *out);
 int destination_write(destination *d, const void *data, size_t size_bytes);
 /* Puts the new file in place if `is_complete`, and otherwise leaves the target as it was. */
 bool destination_close(destination *d, bool is_complete);
+
+/* The width of a terminal, or a usual one if it does not tell. */
+unsigned terminal_columns(int fd);

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/arguments.h"
@@ -23,13 +22,8 @@ static fletch_status open_engine(const arguments *args, fletch_database **db, fl
 }
 
 static int run_input(const arguments *args, fletch_connection *conn, destination *out) {
-    session s = {.conn = conn, .destination = out, .format = args->format};
-    if (!s.format) s.format = out->is_terminal ? "table" : "csv";
-    if (out->is_terminal &&
-        (strcmp(s.format, "arrow") == 0 || strcmp(s.format, "feather") == 0 || strcmp(s.format, "parquet") == 0)) {
-        report_failure("use -o FILE or a pipe", "the %s format is binary and is not written to a terminal", s.format);
-        return EXIT_USAGE;
-    }
+    session s = {.conn = conn, .destination = out, .max_rows = TERMINAL_MAX_ROWS};
+    if (!session_set_format(&s, args->format ? args->format : out->is_terminal ? "table" : "csv")) return EXIT_USAGE;
     if (args->sql) return session_run_script(&s, args->sql);
     if (args->script_path) return session_run_file(&s, args->script_path);
     if (!isatty(STDIN_FILENO)) return session_run_file(&s, "-");

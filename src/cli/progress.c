@@ -13,7 +13,7 @@
 #define BAR_COLUMNS 24
 #define ERASE_TO_LINE_END "\033[K"
 
-static double now_seconds(void) {
+double progress_clock_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
@@ -39,12 +39,12 @@ static bool is_in_background(void) {
 
 static void *draw_until_stopped(void *context) {
     const progress_bar *bar = context;
-    double started = now_seconds();
+    double started = progress_clock_seconds();
     bool is_drawn = false;
     struct pollfd stop = {.fd = bar->wake_pipe[0], .events = POLLIN};
     for (int wait_ms = DELAY_MS; poll(&stop, 1, wait_ms) == 0; wait_ms = REDRAW_MS) {
         is_drawn = !is_in_background();
-        if (is_drawn) draw(fletch_progress(bar->conn), now_seconds() - started);
+        if (is_drawn) draw(fletch_progress(bar->conn), progress_clock_seconds() - started);
     }
     if (is_drawn) {
         fputs("\r" ERASE_TO_LINE_END, stderr);

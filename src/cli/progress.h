@@ -16,3 +16,5 @@ typedef struct {
 void progress_start(progress_bar *bar, const fletch_connection *conn);
 /* The bar has been erased when this returns. Stopping a stopped bar does nothing. */
 void progress_stop(progress_bar *bar);
+
+double progress_clock_seconds(void);

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <utf8proc.h>
+
+#include "cli/harmless.h"
 
 /* How much of a long line is shown on each side of the caret. */
 #define CONTEXT_BYTES 60
@@ -29,17 +30,13 @@ static void print_coloured(const char *colour, const char *text) {
 /* Prints control characters as spaces and bad bytes as question marks. Returns the columns that it took. */
 static int print_harmless(const char *at, const char *end) {
     int columns = 0;
-    while (at < end) {
-        utf8proc_int32_t code;
-        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)at, end - at, &code);
-        if (size < 0 || utf8proc_category(code) == UTF8PROC_CATEGORY_CC) {
-            fputc(size < 0 ? '?' : ' ', stderr);
-            columns++;
-        } else {
-            fwrite(at, 1, (size_t)size, stderr);
-            columns += utf8proc_charwidth(code);
-        }
-        at += size < 0 ? 1 : size;
+    for (character c; at < end; at += c.size) {
+        c = character_at(at, end);
+        if (c.is_harmless)
+            fwrite(at, 1, c.size, stderr);
+        else
+            fputc(c.code < 0 ? '?' : ' ', stderr);
+        columns += c.is_harmless ? c.columns : 1;
     }
     return columns;
 }

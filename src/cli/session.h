@@ -4,16 +4,25 @@
 #include "cli/destination.h"
 #include "cli/progress.h"
 
+#define TERMINAL_MAX_ROWS 40
+
 typedef struct {
     fletch_connection *conn;
     destination *destination;
     const char *format;
     progress_bar progress;
+    uint32_t max_rows; /* Of a table on a terminal; 0 for all. */
+    unsigned read_depth;
+    bool has_timer, has_quit;
+    bool is_in_quotes; /* Of the CSV that a terminal is being shown. */
 } session;
+
+/* Reports what is wrong before it returns false. */
+bool session_set_format(session *s, const char *format);
 
 /* These return the exit status. */
 
-/* Stops at the first failure. `script` is changed meanwhile, and restored. */
+/* Statements and commands. Stops at the first failure. `script` is changed meanwhile, and restored. */
 int session_run_script(session *s, char *script);
 /* "-" is standard input. */
 int session_run_file(session *s, const char *path);

@@ -8,7 +8,7 @@
 
 static fletch_connection *_Atomic cancellable;
 static const char *_Atomic unfinished_file;
-static atomic_bool was_interrupted;
+static atomic_bool was_interrupted, survives_interrupts;
 
 static void remove_unfinished_file(void) {
     const char *path = unfinished_file;
@@ -28,7 +28,7 @@ void signals_die(int number) {
 
 static void on_interrupt(int number) {
     fletch_connection *conn = cancellable;
-    if (!conn || atomic_exchange(&was_interrupted, true)) signals_die(number);
+    if (!conn || (atomic_exchange(&was_interrupted, true) && !survives_interrupts)) signals_die(number);
     fletch_cancel(conn);
 }
 
@@ -62,6 +62,7 @@ void signals_cancel_on_interrupt(fletch_connection *conn) {
     if (conn) install_unless_ignored(SIGINT, on_interrupt);
 }
 
+void signals_survive_interrupts(void) { survives_interrupts = true; }
 bool signals_was_interrupted(void) { return was_interrupted; }
 void signals_forget_interrupt(void) { was_interrupted = false; }
 

@@ -8,6 +8,8 @@ void signals_guard_mapped_files(void);
 /* Makes the first Ctrl-C cancel the statement on `conn` and interrupt system calls, and the second one kill. With
  * NULL, the first one kills again. */
 void signals_cancel_on_interrupt(fletch_connection *conn);
+/* From now on a second Ctrl-C does not kill either. */
+void signals_survive_interrupts(void);
 bool signals_was_interrupted(void);
 void signals_forget_interrupt(void);
 

@@ -53,3 +53,6 @@ void connection_on_progress(fletch_connection *conn, fletch_progress_handler han
 query_env connection_env(fletch_connection *conn);
 /* SET; or RESET, if there is no value. */
 void connection_set(builder *b, fletch_connection *conn, slice name, const ast_expr *value);
+/* See fletch_complete. */
+fletch_status connection_complete(fletch_connection *conn, slice sql, size_t cursor, size_t *start,
+                                  fletch_completion_handler handler, void *context, fletch_error *err);

@@ -41,6 +41,8 @@ static const sink_class *const sinks[] = {
 #define HEAD_BYTES (4 * KIB)
 #define STORED_HEAD_BYTES 64
 
+const table_format *format_at(size_t index) { return index < COUNT_OF(formats) ? &formats[index] : NULL; }
+
 const char *format_names(const table_format *format) {
     return format->file ? format->file->names : format->source->names;
 }

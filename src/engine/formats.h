@@ -7,6 +7,8 @@
 /* A table function: a SOURCE or a FILE_FORMAT of formats.def. */
 typedef struct table_format table_format;
 
+/* NULL past the last. */
+const table_format *format_at(size_t index);
 const char *format_names(const table_format *format);
 /* Whether its first argument names files. */
 bool format_reads_files(const table_format *format);

@@ -71,6 +71,7 @@ static void list_files(builder *b, opening *o) {
     entry->options = options_text(b, o->function, &o->args);
     entry->is_reusable = true;
     for (size_t i = 0; i < entry->files.count; i++) entry->is_reusable &= !entry->files.entries[i].is_pipe;
+    if (!entry->is_reusable && o->sources->refuses_pipes) bld_fail(b, "a pipe cannot be looked into");
 }
 
 static bool is_twin(const cached_source *entry, const cached_source *wanted) {
@@ -81,8 +82,7 @@ static cached_source *take_twin(statement_sources *sources, const cached_source 
     if (!wanted->is_reusable) return NULL;
     pthread_mutex_lock(&sources->cache->lock);
     cached_source **link = &sources->cache->newest;
-    while (*link && !is_twin(*link, wanted))
-        link = &(*link)->older;
+    while (*link && !is_twin(*link, wanted)) link = &(*link)->older;
     cached_source *twin = *link;
     if (twin) {
         *link = twin->older;
@@ -103,13 +103,13 @@ static void open_entry(builder *b, void *context) {
     } else {
         list_files(b, o);
         /* A statement that names the same files twice samples them once, and finds the same rows in a pipe. */
-for (const cached_source *named = entry->older; named; named = named->older) {
-    if (!is_twin(named, entry)) continue;
-    entry->source = named->source;
-    entry->is_reusable = false;
-    return;
-}
-cached_source *twin = take_twin(o->sources, entry);
+        for (const cached_source *named = entry->older; named; named = named->older) {
+            if (!is_twin(named, entry)) continue;
+            entry->source = named->source;
+            entry->is_reusable = false;
+            return;
+        }
+        cached_source *twin = take_twin(o->sources, entry);
         if (twin) {
             o->entry = twin;
             return;

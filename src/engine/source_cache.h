@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     source_cache *cache;
     struct cached_source *newest;
+    bool refuses_pipes; /* Opening one would wait for it, and use it up. */
 } statement_sources;
 
 void source_cache_init(source_cache *cache);

@@ -322,3 +322,39 @@ const token *sql_tokenize(builder *b, slice sql, bool is_embedded) {
                .text = nothing});
     return tokens.items;
 }
+
+static token decode_draft(builder *b, lexeme found, slice source) {
+    token t = {TOKEN_STRING, .source = source, .text = source, .is_unclosed = found.is_unclosed};
+    if (found.kind == LEXEME_STRING || found.kind == LEXEME_QUOTED_NAME)
+        t.text =
+            unquote(b, found.is_unclosed ? bld_format(b, "%.*s%c", SLICE_ARG(source), source.data[0]) : source, false);
+    if (found.kind == LEXEME_QUOTED_NAME) t.kind = TOKEN_QUOTED_NAME;
+    if (found.kind == LEXEME_NUMBER) t.kind = TOKEN_NUMBER;
+    return found.kind == LEXEME_WORD || found.kind == LEXEME_SYMBOL ? decode(b, found.kind, source) : t;
+}
+
+const token *sql_tokenize_draft(builder *b, slice sql) {
+    LIST_OF(token) tokens = {0};
+    for (lexeme next; sql.size; sql = slice_after(sql, next.size)) {
+        next = scan(sql);
+        if (next.kind != LEXEME_SPACE && next.kind != LEXEME_COMMENT)
+            LIST_PUSH(b, &tokens, decode_draft(b, next, (slice){sql.data, next.size}));
+    }
+    LIST_PUSH(b, &tokens, {.kind = TOKEN_END, .source = sql, .text = sql});
+    return tokens.items;
+}
+
+const char *sql_keyword(size_t index) {
+    if (index < COUNT_OF(reserved_words)) return reserved_words[index];
+    index -= COUNT_OF(reserved_words);
+    return index < COUNT_OF(function_only_words) ? function_only_words[index] : NULL;
+}
+
+slice sql_quote(builder *b, slice text, char quote) {
+    char *start = BLD_NEW(b, char, 2 * text.size + sizeof "''"), *at = start;
+    *at++ = quote;
+    for (size_t i = 0; i < text.size; i++)
+        if ((*at++ = text.data[i]) == quote) *at++ = quote;
+    *at++ = quote;
+    return slice_between(start, at);
+}

@@ -20,10 +20,18 @@ typedef struct {
     token_kind kind;
     word_class word;
     int32_t sql_offset;
-    slice source; /* As written. */
-    slice text;   /* Unquoted and unescaped; a number is in decimal, without underscores. */
+    slice source;     /* As written. */
+    slice text;       /* Unquoted and unescaped; a number is in decimal, without underscores. */
+    bool is_unclosed; /* Only in a draft. */
 } token;
 
 /* The tokens of `sql`, the last of which is TOKEN_END. They point into the arena. If `is_embedded`, the text is not the
  * statement itself, so every offset is `b->sql_offset`. */
 const token *sql_tokenize(builder *b, slice sql, bool is_embedded);
+/* The same for unfinished SQL, which is not copied and in which nothing is an error. Only quotes are decoded. */
+const token *sql_tokenize_draft(builder *b, slice sql);
+
+/* The words that are not WORD_FREE, in lower case; NULL past the last. */
+const char *sql_keyword(size_t index);
+/* Within `quote`s, which are doubled inside. NUL-terminated. */
+slice sql_quote(builder *b, slice text, char quote);

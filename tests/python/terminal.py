@@ -21,21 +21,23 @@ def take_terminal():
 
 
 class Terminal:
-    """All three standard streams are the terminal, which does not echo. Colour is off unless asked for."""
+    """All three standard streams are the terminal, which echoes only for the editor. Colour is off unless asked for."""
 
-    def __init__(self, *arguments, columns=80, colour=False):
+    def __init__(self, *arguments, columns=80, colour=False, edits=False, cwd=None, history=""):
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         modes = termios.tcgetattr(slave)
         modes[1] &= ~termios.ONLCR
-        modes[3] &= ~termios.ECHO
+        if not edits:
+            modes[3] &= ~termios.ECHO
         termios.tcsetattr(slave, termios.TCSANOW, modes)
         self.process = subprocess.Popen(
             [FLETCH, *arguments],
             stdin=slave,
             stdout=slave,
             stderr=slave,
-            env=os.environ | {"TERM": "xterm", "NO_COLOR": "" if colour else "1"},
+            env=os.environ | {"TERM": "xterm", "NO_COLOR": "" if colour else "1", "FLETCH_HISTORY": str(history)},
+            cwd=cwd,
             start_new_session=True,
             preexec_fn=take_terminal,  # noqa: PLW1509 (the tests start no threads)
         )

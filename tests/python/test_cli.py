@@ -294,4 +294,4 @@ def test_the_shell_survives_errors_and_ctrl_c():
         assert shell.expect("fletch> ").endswith("\r\x1b[K\rerror: cancelled\nfletch> ")
 
         shell.type("SELECT 3 AS z\n\x04")
-        assert shell.finish() == (0, '   ...> \n{"z":3}\n')
+        assert shell.finish() == (0, '   ...> \n{"z":3}\n\n')

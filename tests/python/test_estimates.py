@@ -8,6 +8,7 @@ import re
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from fletch_cli import output_of
 
 COUNT = 60_000

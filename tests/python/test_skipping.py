@@ -8,8 +8,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from fletch_cli import output_of, rows
 from pytest import approx
+
+from fletch_cli import output_of, rows
 
 COUNT = 100_000
 UNITS = {"B": 1, "kB": 1e3, "MB": 1e6}

@@ -2,18 +2,9 @@
 
 #include "api/adbc/result.h"
 
-slice adbc_quote(builder *b, slice text, char quote) {
-    char *start = BLD_NEW(b, char, 2 * text.size + sizeof "''"), *at = start;
-    *at++ = quote;
-    for (size_t i = 0; i < text.size; i++)
-        if ((*at++ = text.data[i]) == quote) *at++ = quote;
-    *at++ = quote;
-    return slice_between(start, at);
-}
-
 const char *adbc_table_sql(builder *b, slice catalog, slice schema, slice table) {
-    const char *parts[] = {adbc_quote(b, catalog, '"').data, adbc_quote(b, schema, '"').data,
-                           adbc_quote(b, table, '"').data};
+    const char *parts[] = {sql_quote(b, catalog, '"').data, sql_quote(b, schema, '"').data,
+                           sql_quote(b, table, '"').data};
     return bld_format(b, "%s.%s.%s", parts[0], parts[1], parts[2]).data;
 }
 

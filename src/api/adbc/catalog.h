@@ -2,13 +2,12 @@
 #pragma once
 
 #include "api/adbc/driver.h"
+#include "sql/lexer.h"
 
 #define DATABASE_CATALOG "memory"
 #define TEMPORARY_CATALOG "temp"
 #define DEFAULT_SCHEMA_NAME "main"
 
-/* Within `quote`s, which are doubled inside. NUL-terminated. */
-slice adbc_quote(builder *b, slice text, char quote);
 const char *adbc_table_sql(builder *b, slice catalog, slice schema, slice table);
 /* A statement that the arena will finalize. */
 fletch_statement *adbc_prepare_sql(builder *b, adbc_connection *conn, const char *sql);

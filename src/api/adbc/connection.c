@@ -130,8 +130,8 @@ typedef struct {
 
 static void change_setting(builder *b, void *context) {
     const setting_change *change = context;
-    const char *name = adbc_quote(b, slice_of(change->name), '"').data;
-    slice sql = change->value ? bld_format(b, "SET %s = %s", name, adbc_quote(b, slice_of(change->value), '\'').data)
+    const char *name = sql_quote(b, slice_of(change->name), '"').data;
+    slice sql = change->value ? bld_format(b, "SET %s = %s", name, sql_quote(b, slice_of(change->value), '\'').data)
                               : bld_format(b, "RESET %s", name);
     bld_check(b, fletch_query(change->conn->engine, sql.data, NULL, b->err));
 }

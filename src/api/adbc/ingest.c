@@ -61,7 +61,7 @@ static const char *register_source(builder *b, ingest *job) {
     bld_own(b, unregister_source, job);
     struct ArrowArrayStream stream = adbc_rows_to_stream(job->rows);
     bld_check(b, fletch_register(job->conn->engine, job->source, &stream, FLETCH_READ_ONCE, b->err));
-    return adbc_quote(b, slice_of(job->source), '"').data;
+    return sql_quote(b, slice_of(job->source), '"').data;
 }
 
 /* An empty one counts as none. */
