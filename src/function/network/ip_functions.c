@@ -213,8 +213,14 @@ static expr *bind_ipv6_to_number(builder *b, expr *call) {
     return bind_address(b, call);
 }
 
+/* A fraction is no address, and only a cast from a VARIANT would not round it. */
+static expr *as_whole_number(builder *b, expr *e, const type *to) {
+    if (type_is_float(e->type) || e->type->scale) e = expr_cast(b, e, type_of(TYPE_VARIANT), CAST_EXACT);
+    return expr_cast(b, e, to, CAST_LENIENT);
+}
+
 static expr *bind_ipv4_from_number(builder *b, expr *call) {
-    call->args[0] = expr_cast(b, call->args[0], type_of(TYPE_BIGINT), CAST_LENIENT);
+    call->args[0] = as_whole_number(b, call->args[0], type_of(TYPE_BIGINT));
     return call;
 }
 
@@ -222,7 +228,7 @@ static expr *bind_ipv6_from_number(builder *b, expr *call) {
     if (type_is_float(call->args[0]->type))
         bld_fail_hint(b, "write a number of 39 digits as text", "a %s cannot hold an IPv6 address",
                       TYPE_NAME(call->args[0]->type));
-    call->args[0] = expr_cast(b, call->args[0], type_any_decimal(b, IPV6_NUMBER_DIGITS, 0), CAST_LENIENT);
+    call->args[0] = as_whole_number(b, call->args[0], type_any_decimal(b, IPV6_NUMBER_DIGITS, 0));
     return call;
 }
 
