@@ -65,7 +65,8 @@ typedef struct {
     bool is_ordered;       /* Its rows come in the same order on every run. */
     bool can_be_ordered;   /* They would, if its joins kept their order. */
     bool has_implied_name; /* Its table is named after a file, not by the user. */
-    /* Of a set operation: what else its operands call its columns, for its own ORDER BY. */
+    /* Of a set operation: what else its operands call its columns, for its own ORDER BY. Those that come from
+     * an operand's own operands are hidden, and count only if there is no other. */
     LIST_OF(relation_column) other_names;
 } relation;
 

@@ -136,15 +136,30 @@ static void start_set_row(builder *b, plan *table, size_t set) {
     LIST_PUSH(b, &table->exprs, expr_integer(b, type_of(TYPE_INTEGER), set));
 }
 
+/* A CASE would gather and scatter the values, where it is enough to change which are NULL. */
+static fletch_status keep_if_in_set(const fn_call *call, vec *out) {
+    TRY(vec_flatten(&call->args[0], call->row_count, call->mem, out, call->err));
+    uint64_t *validity = ARENA_NEW(call->mem, uint64_t, call->row_count / 64 + 1);
+    if (!validity) return err_nomem(call->err);
+    for (uint32_t row = 0; row < call->row_count; row++)
+        validity[row / 64] |= (uint64_t)(VEC_AT(&call->args[1], uint8_t, row) & !vec_slot_is_null(out, row))
+                              << row % 64;
+    out->validity = validity;
+    out->has_nulls = true;
+    out->capacity = 0;
+    return FLETCH_OK;
+}
+
 /* Returns the column with the number of each group's set. */
 static expr *pair_with_sets(const sets_planner *p, plan *aggregate, const grouping *written) {
+    static const fn_def key_def = {"key_in_set", .kernel = keep_if_in_set, .flags = FN_BUILDS_RESULT};
     builder *b = p->binder->b;
     grouping *g = p->grouping;
     plan *table = new_set_table(p);
     for (size_t key = 0; key < p->key_count; key++) {
         expr *is_in_set = new_column(p->binder, type_of(TYPE_BOOLEAN), SLICE("in_set")), **value = &g->keys.items[key];
         LIST_PUSH(b, &table->outputs, is_in_set);
-        *value = expr_case(b, (expr *[]){is_in_set, *value, expr_null(b, (*value)->type)}, 3);
+        *value = expr_call_def(b, &key_def, (*value)->type, (expr *[]){*value, is_in_set}, 2);
         /* A nested key is shown by a measure, which has kept its place. */
         for (size_t i = 0; i < written->measures.count; i++)
             if (written->measures.items[i].output == p->select->group_outputs.items[key])

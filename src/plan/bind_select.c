@@ -70,16 +70,16 @@ static expr *operand_column(const select_state *select, const ast_expr *ast) {
     for (size_t i = 0; ast->kind == AST_NAME && i < from->columns.count; i++)
         if (slice_equal_nocase(from->columns.items[i].name, ast->names.items[0])) return NULL;
     slice name = ast_default_name(select->binder->b, ast);
-    expr *found = NULL;
+    const relation_column *found = NULL;
     for (size_t i = 0; ast->kind != AST_FIELD && i < from->other_names.count; i++) {
         const relation_column *column = &from->other_names.items[i];
-        if (!slice_equal_nocase(column->name, name)) continue;
-        if (found && found != column->value)
+        if (!slice_equal_nocase(column->name, name) || (found && column->is_hidden)) continue;
+        if (found && !found->is_hidden && found->value != column->value)
             bind_fail(select->binder, ast->sql_offset, "give the column's position",
                       "%s could be either of two columns", EXCERPT(ast->source));
-        found = column->value;
+        found = column;
     }
-    return found;
+    return found ? found->value : NULL;
 }
 
 /* For an item of ORDER BY or of DISTINCT ON. */

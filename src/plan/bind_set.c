@@ -67,7 +67,8 @@ static void add_other_names(builder *b, const ast_query *query, const ast_query 
             LIST_PUSH(b, &r->other_names, {.name = ast_default_name(b, written->select.items[i]), .value = value});
         for (size_t k = 0; k < operand->other_names.count; k++)
             if (operand->other_names.items[k].value == column->value)
-                LIST_PUSH(b, &r->other_names, {.name = operand->other_names.items[k].name, .value = value});
+                LIST_PUSH(b, &r->other_names,
+                          {.name = operand->other_names.items[k].name, .value = value, .is_hidden = true});
     }
 }
 
