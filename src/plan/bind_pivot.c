@@ -46,8 +46,8 @@ static void bind_aggregates(pivoting *p) {
     const ast_pivot *ast = p->table->pivot;
     const grouping *g = p->select->grouping;
     p->aggregates = bind_items(&(expr_scope){p->select, "PIVOT", .allows_aggregates = true}, ast->aggregates);
-    for (const select_item *item = p->aggregates.items; item && item < p->aggregates.items + p->aggregates.count;
-         item++) {
+    for (size_t i = 0; i < p->aggregates.count; i++) {
+        const select_item *item = &p->aggregates.items[i];
         bd->b->sql_offset = item->sql_offset;
         if (!has_measure(p->select, item->value))
             bind_fail(bd, item->sql_offset, "use first(...) for a value as it is", "PIVOT needs an aggregate here");
