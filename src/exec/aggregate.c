@@ -166,11 +166,11 @@ pipeline *aggregate_pipeline(builder *b, const plan *node, const pipeline *input
                      .distinct = BLD_NEW(b, grouped *, g->measures.count),
                      .distinct_spills = BLD_NEW(b, group_spill *, g->measures.count),
                      .has_plain_work = g->measures.count == 0};
-    a->spill = group_spill_new(b, a->groups, NULL, node);
+    a->spill = group_spill_new(b, a->groups, node);
     for (size_t i = 0; i < g->measures.count; i++) {
         const measure *m = &g->measures.items[i];
         if (m->distinct) a->distinct[i] = grouped_new(b, m->distinct, g);
-        if (m->distinct) a->distinct_spills[i] = group_spill_new(b, a->distinct[i], g, node);
+        if (m->distinct) a->distinct_spills[i] = group_spill_new(b, a->distinct[i], node);
         /* An unfiltered DISTINCT measure meets every group later, so the input need not make them. */
         a->has_plain_work |= !m->distinct || m->call.filter;
     }

@@ -148,6 +148,7 @@ static void pass_order(builder *b, plan *whole, expr *left_place, expr_list righ
     const plan_join *join = whole->join;
     pass_on(b, whole, left_place);
     if (!join_gives_right(join->kind)) return;
+    assert(right.items); /* The last is the place. */
     if (join->terms.count > join->key_count) pass_on(b, whole, right.items[join->terms.items[join->key_count].stored]);
     pass_on(b, whole, right.items[right.count - 1]);
 }

@@ -32,6 +32,7 @@ struct group_spill {
 };
 
 static size_t stream_of(const grouping *g, size_t measure_index) {
+    assert(g->measures.items);
     return g->measures.items[measure_index].distinct ? STREAM_FIRST_FED + measure_index : STREAM_INPUT;
 }
 
@@ -45,20 +46,14 @@ static measure replay_measure(builder *b, measure m, expr_list *columns) {
     return m;
 }
 
-static void plan_streams(builder *b, group_spill *s, const grouping *outer) {
+static void plan_streams(builder *b, group_spill *s) {
     const grouped *g = s->groups;
     const grouping *own = g->grouping;
-    size_t outer_count = g->key_count - own->keys.count;
     s->replay = *own;
     s->replay.keys = (expr_list){0};
     s->replay.measures.items = BLD_NEW(b, measure, own->measures.count);
-    const type **key_types = BLD_NEW(b, const type *, g->key_count);
-    for (size_t i = 0; i < g->key_count; i++) {
-        key_types[i] = (i < outer_count ? outer->keys.items[i] : own->keys.items[i - outer_count])->type;
-        spill_add_column(b, &s->replay.keys, key_types[i]);
-    }
-    row_layout *keys = BLD_NEW(b, row_layout, 1);
-    *keys = row_layout_of(b, key_types, g->key_count);
+    const row_layout *keys = &g->shape.key;
+    for (size_t i = 0; i < g->key_count; i++) spill_add_column(b, &s->replay.keys, keys->columns[i].type);
     s->stream_count = STREAM_FIRST_FED + own->measures.count;
     s->streams = BLD_NEW(b, spill_parts *, s->stream_count);
     for (size_t stream = 0; stream < s->stream_count; stream++) {
@@ -74,18 +69,17 @@ static void plan_streams(builder *b, group_spill *s, const grouping *outer) {
     }
 }
 
-static group_spill *spill_at_depth(builder *b, grouped *g, const grouping *outer, spill_store *store, unsigned depth) {
+static group_spill *spill_at_depth(builder *b, grouped *g, spill_store *store, unsigned depth) {
     group_spill *s = BLD_NEW(b, group_spill, 1);
     size_t size_bytes = g->worker_count * sizeof *s->workers;
     *s = (group_spill){g, b->env, store, depth, .workers = bld_need(b, arena_alloc_padded(b->mem, size_bytes))};
     memset(s->workers, 0, size_bytes);
-    if (g->key_count && depth < (b->env->settings.forces_spill ? MAX_FORCED_DEPTH : MAX_DEPTH))
-        plan_streams(b, s, outer);
+    if (g->key_count && depth < (b->env->settings.forces_spill ? MAX_FORCED_DEPTH : MAX_DEPTH)) plan_streams(b, s);
     return s;
 }
 
-group_spill *group_spill_new(builder *b, grouped *g, const grouping *outer, const plan *node) {
-    return spill_at_depth(b, g, outer, spill_store_new(b, node), 0);
+group_spill *group_spill_new(builder *b, grouped *g, const plan *node) {
+    return spill_at_depth(b, g, spill_store_new(b, node), 0);
 }
 
 /* A worker has the buffers of one stream at a time. */
@@ -185,8 +179,7 @@ static fletch_status write_last_table(void *s, size_t worker, unsigned thread UN
 }
 
 fletch_status group_spill_seal(group_spill *s, size_t *morsel_count, fletch_error *err) {
-    if (s->streams && s->depth == 0 && s->env->settings.forces_spill) s->is_spilled = true;
-    if (s->is_spilled) {
+    if (s->streams && (s->is_spilled || (s->depth == 0 && s->env->settings.forces_spill))) {
         *morsel_count = s->streams[STREAM_STATES]->split.part_count;
         return pool_for_each(s->env, s->depth ? 1 : s->groups->worker_count, write_last_table, s, err);
     }
@@ -227,7 +220,7 @@ fletch_status group_spill_reader_open(group_spill *s, evaluator *ev, group_spill
 static void open_part(builder *b, void *context) {
     group_spill_reader *reader = context;
     const group_spill *s = reader->spill;
-    reader->part = spill_at_depth(b, grouped_new(b, &s->replay, NULL), NULL, s->store, s->depth + 1);
+    reader->part = spill_at_depth(b, grouped_new(b, &s->replay, NULL), s->store, s->depth + 1);
 }
 
 static fletch_status replay_states(group_spill *s, evaluator *ev, const batch *in, fletch_error *err) {

@@ -22,8 +22,8 @@ typedef struct {
     const measure *fed;
 } group_input;
 
-/* `outer` is as for grouped_new, which made `g`. `b->mem` releases it. */
-group_spill *group_spill_new(builder *b, grouped *g, const grouping *outer, const plan *node);
+/* `b->mem` releases it. */
+group_spill *group_spill_new(builder *b, grouped *g, const plan *node);
 /* Call it before adding rows to the worker's table, and add them only if it leaves `*is_taken` false. */
 fletch_status group_spill_offer(group_spill *s, unsigned worker, evaluator *ev, const group_input *input,
                                 bool *is_taken, fletch_error *err);

@@ -70,6 +70,7 @@ spill_parts *spill_parts_new(builder *b, spill_store *store, spill_split split, 
 static fletch_status open_writer(spill_parts *parts, unsigned worker, fletch_error *err) {
     const query_env *env = parts->env;
     size_t part_count = parts->split.part_count, row_bytes = 1;
+    assert(part_count > 0 && part_count <= MAX_PART_COUNT);
     part_writer *writer = mem_alloc_zeroed(env->budget, sizeof *writer + part_count * sizeof(stage));
     if (!(parts->writers[worker] = writer)) return err_nomem(err);
     writer->scratch.budget = writer->room.budget = env->budget;
@@ -127,7 +128,8 @@ static fletch_status add_to_part(spill_parts *parts, part_writer *writer, size_t
             TRY(vec_keep_appended_strings(column, s->rows.row_count, &s->mem, err));
         }
         s->rows.row_count += count;
-        if (s->rows.row_count == writer->block_rows || given_bytes(&s->mem) > s->full_bytes) TRY(write_stage(parts, writer, part, err));
+        if (s->rows.row_count == writer->block_rows || given_bytes(&s->mem) > s->full_bytes)
+            TRY(write_stage(parts, writer, part, err));
     }
     return FLETCH_OK;
 }
