@@ -42,7 +42,7 @@ def test_memory_follows_the_count_of_groups_and_not_of_rows():
 
 
 def test_a_query_past_the_memory_limit_names_the_limit():
-    assert "the limit is 10.0 MB" in error_of("SELECT count(DISTINCT i) FROM range(5000000) t(i)", memory_limit="10MB")
+    assert "the limit is 10.0 MB" in error_of("SELECT len(list(i)) FROM range(5000000) t(i)", memory_limit="10MB")
 
 
 def test_filters_and_limits_are_pushed_down(tmp_path):
