@@ -172,6 +172,11 @@ static fletch_status evaluate_call(evaluator *ev, const expr *e, selection rows,
     return run_kernel(ev, e, args, rows.count, out, err);
 }
 
+static fletch_status evaluate_or_fall_back(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    fletch_status status = evaluate(ev, e->args[0], rows, out, err);
+    return status == FLETCH_VALUE ? evaluate(ev, e->args[1], rows, out, err) : status;
+}
+
 static bool is_cheap(const expr *e) {
     if (e->kind == EXPR_CALL ? !(e->function->flags & FN_CHEAP) : e->kind > EXPR_OR) return false;
     for (size_t i = 0; i < e->arg_count; i++)
@@ -362,7 +367,8 @@ static fletch_status evaluate(evaluator *ev, const expr *e, selection rows, vec 
         *out = rows.input->columns[e->column];
         return rows.rows ? vec_take(out, rows.rows, rows.count, &ev->scratch, out, err) : FLETCH_OK;
     case EXPR_ROW_ORDER: return evaluate_row_order(ev, e, rows, out, err);
-    case EXPR_CALL: return evaluate_call(ev, e, rows, out, err);
+    case EXPR_CALL:
+        return (e->function->flags & FN_FALLS_BACK ? evaluate_or_fall_back : evaluate_call)(ev, e, rows, out, err);
     case EXPR_AND:
     case EXPR_OR: return evaluate_logic(ev, e, rows, out, err);
     case EXPR_TRY:

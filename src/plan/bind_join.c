@@ -1,5 +1,6 @@
 /* Joins in FROM. */
 #include "function/cast.h"
+#include "function/keys.h"
 #include "plan/bind.h"
 #include "plan/walk.h"
 
@@ -89,6 +90,7 @@ typedef struct {
     plan *join;
     column_set left, right;
     bool reads_left, reads_right;
+    expr_list right_reads;
 } side_search;
 
 static void note_side(const expr *column, void *context) {
@@ -96,7 +98,10 @@ static void note_side(const expr *column, void *context) {
     const struct subquery *inner = bind_origin(search->select->binder, column)->subquery;
     if (inner) subquery_visit_columns(search->select->binder->b, inner, note_side, context);
     search->reads_left |= column_set_has(search->left, column->column);
-    search->reads_right |= column_set_has(search->right, column->column);
+    if (!column_set_has(search->right, column->column)) return;
+    search->reads_right = true;
+    if (find_column_id(search->right_reads, column->column) < 0)
+        LIST_PUSH(search->select->binder->b, &search->right_reads, (expr *)column);
 }
 
 /* A subquery that reads both sides is joined to the right one, which thereby comes to depend on the left. */
@@ -105,7 +110,6 @@ static void attach_to_side(const expr *column, void *context) {
     if (!bind_origin(search->select->binder, column)->subquery) return;
     search->reads_left = search->reads_right = false;
     note_side(column, search);
-    search->join->join->is_dependent |= search->reads_left && search->reads_right;
     attach_subqueries_of(search->select, column, search->reads_right ? &search->join->right : &search->join->input);
 }
 
@@ -140,6 +144,49 @@ static bool has_no_condition(const ast_table *table) {
     const ast_expr *on = table->on;
     return !table->is_natural && !table->using.count &&
            (!on || (on->kind == AST_BOOLEAN && slice_is(on->text, "true")));
+}
+
+static relation read_again(binder *bd, shared_plan *shared, const relation *r) {
+    expr_list values = {0};
+    for (size_t i = 0; i < r->columns.count; i++) LIST_PUSH(bd->b, &values, r->columns.items[i].value);
+    relation copy = {plan_read_shared(bd->b, bd->query, shared, values)};
+    for (size_t i = 0; i < r->columns.count; i++) {
+        LIST_PUSH(bd->b, &copy.columns, r->columns.items[i]);
+        copy.columns.items[i].value = copy.root->outputs.items[i];
+    }
+    return copy;
+}
+
+/* A RIGHT or FULL join's right side cannot depend on the left. So where a subquery in the condition reads both, each
+ * left row first finds the distinct right values that it matches, and is then joined with the rows that have those. */
+static relation join_through_values(binder *bd, const ast_table *table, const relation *left, relation *right) {
+    builder *b = bd->b;
+    relation_close(bd, right);
+    shared_plan *shared = BLD_NEW(b, shared_plan, 1);
+    *shared = (shared_plan){right->root, SLICE("right side")};
+    relation tried = read_again(bd, shared, right), kept = read_again(bd, shared, right);
+    side_search search = {select_over(bd, both_sides(bd, left, &tried)), .right = plan_column_set(b, tried.root)};
+    expr *condition = bind_condition(&(expr_scope){search.select, "ON"}, table->on);
+    expr_visit_columns(condition, note_side, &search);
+    plan *values = plan_new(b, PLAN_AGGREGATE, plan_new_filter(b, tried.root, condition));
+    attach_subqueries(search.select, values->input, tried.root);
+    values->grouping = BLD_NEW(b, grouping, 1);
+    values->grouping->keys = search.right_reads;
+
+    bool is_full = table->join == AST_JOIN_FULL;
+    plan *found = plan_new(b, PLAN_COMPUTE, values);
+    plan *matches = plan_new_join(b, is_full ? JOIN_LEFT : JOIN_INNER, left->root, found);
+    matches->join->is_dependent = true;
+    relation both = both_sides(bd, left, &kept);
+    both.root = plan_new_join(b, is_full ? JOIN_FULL : JOIN_RIGHT, matches, kept.root);
+    LIST_PUSH(b, &both.root->exprs, plan_compute(b, bd->query, found, expr_boolean(b, true), SLICE("found")));
+    for (size_t i = 0; i < search.right_reads.count; i++) {
+        expr *own = expr_substitute(b, search.right_reads.items[i], tried.root->outputs, kept.root->outputs);
+        expr *key = plan_new_column(b, bd->query, own->type, own->name);
+        LIST_PUSH(b, &values->grouping->key_outputs, key);
+        LIST_PUSH(b, &both.root->exprs, expr_identical(b, key, own));
+    }
+    return both;
 }
 
 static relation bind_right_side(binder *bd, const ast_table *table, const relation *left) {
@@ -181,10 +228,13 @@ relation bind_join(binder *bd, const ast_table *table) {
     bind_using(bd, table, names, &left, &right, &both);
     if (table->on) bind_on(bd, table, &both);
     join->join->is_dependent = depends_on_left(b, join);
-    if (join->join->is_dependent && join_keeps_right(kind))
-        bind_fail(bd, table->sql_offset, NULL,
-                  "a subquery that reads both sides of a RIGHT or FULL join is not supported");
     bd->query->has_outer_join |= kind != JOIN_INNER && join_gives_right(kind);
+    if (join->join->is_dependent && join_keeps_right(kind)) {
+        if (table->is_asof)
+            bind_fail(bd, table->sql_offset, NULL,
+                      "a subquery that reads both sides of an ASOF RIGHT or FULL join is not supported");
+        return join_through_values(bd, table, &left, &right);
+    }
 
     if (!join_gives_right(kind)) {
         left.root = both.root;

@@ -145,19 +145,31 @@ static relation bind_definition(binder *bd, with_scope *scope) {
     return r;
 }
 
+static relation bind_use(binder *bd, with_scope *scope) {
+    if (scope->shared) return read_shared(bd, scope);
+    const ast_with *with = scope->with;
+    relation r = bind_definition(bd, scope);
+    if (with->use_count < 2 || with->is_inlined || (!with->is_materialized && is_cheap_to_repeat(bd->b, r.root)))
+        return r;
+    relation_close(bd, &r);
+    share(bd, scope, r);
+    return read_shared(bd, scope);
+}
+
+/* What it reads of the queries around its WITH is foreign to those between there and here too. */
+static void note_outer_columns(binder *bd, const with_scope *scope, plan *root) {
+    if (!scope->names || scope->names == bd->outer) return;
+    expr_list columns = plan_outer_columns(bd->b, root);
+    for (const expr_scope *between = bd->outer; between && between != scope->names; between = between->select->outer)
+        for (size_t i = 0; i < columns.count; i++) note_outer_value(between->select, columns.items[i]);
+}
+
 bool bind_with_query(binder *bd, slice name, relation *out, suggestion *nearest) {
     with_scope *scope = bd->withs;
     for (; scope && (scope->is_in_anchor || !slice_equal_nocase(scope->with->name, name)); scope = scope->outer)
         if (!scope->is_in_anchor) suggestion_offer(nearest, scope->with->name);
     if (!scope) return false;
-    if (!scope->shared) {
-        const ast_with *with = scope->with;
-        *out = bind_definition(bd, scope);
-        if (with->use_count < 2 || with->is_inlined || (!with->is_materialized && is_cheap_to_repeat(bd->b, out->root)))
-            return true;
-        relation_close(bd, out);
-        share(bd, scope, *out);
-    }
-    *out = read_shared(bd, scope);
+    *out = bind_use(bd, scope);
+    note_outer_columns(bd, scope, out->root);
     return true;
 }

@@ -1,5 +1,8 @@
 #include "plan/conditions.h"
 
+#include "base/words.h"
+#include "function/cast.h"
+
 /* Comparing each with all the others must stay cheap for generated SQL. */
 #define MAX_COMPARED 256
 
@@ -57,6 +60,29 @@ bool condition_rejects_nulls(const expr *condition, column_set columns) {
     size_t count = 0;
     for (size_t i = 0; i < condition->arg_count; i++) count += condition_rejects_nulls(condition->args[i], columns);
     return condition->kind == EXPR_AND ? count > 0 : count == condition->arg_count;
+}
+
+static bool refuses_some_values(const expr *call) {
+    slice name = words_first(call->function->names);
+    if (!words_contain("cast as_number", name))
+        return words_contain("error strptime make_date make_timestamp sqrt ln log log2 log10 asin acos", name) ||
+               slice_starts_with(name, SLICE("json_"));
+    const type *from = call->args[0]->type;
+    if (call->option == CAST_TRY || call->option == CAST_LENIENT || call->type->id == TYPE_VARCHAR) return false;
+    return from->layout == LAYOUT_STR ||
+           (call->option == CAST_EXPLICIT && type_is_number(from) && !expr_is_widening(call));
+}
+
+bool condition_may_fail(const expr *condition) {
+    if (condition->kind == EXPR_CALL && condition->function->flags & FN_FALLS_BACK) return false;
+    for (size_t i = 0; i < condition->arg_count; i++)
+        if (condition_may_fail(condition->args[i])) return true;
+    return condition->kind == EXPR_CALL && refuses_some_values(condition);
+}
+
+expr *condition_tentative(builder *b, expr *condition) {
+    static const fn_def def = {"tentative", .flags = FN_FALLS_BACK | FN_HANDLES_NULLS};
+    return expr_call_def(b, &def, condition->type, (expr *[]){condition, expr_boolean(b, true)}, 2);
 }
 
 expr *condition_implied(builder *b, expr *condition, column_set columns) {

@@ -73,6 +73,7 @@ static double share_of(const estimator *est, const expr *test) {
     for (size_t i = 0; test->kind == EXPR_OR && i < test->arg_count; i++)
         share += (1 - share) * share_of(est, test->args[i]);
     if (share >= 0) return share;
+    if (expr_is_call_of(test, "tentative")) return share_of(est, test->args[0]);
     if (expr_is_call_of(test, "not")) return 1 - share_of(est, test->args[0]);
     if (expr_is_call_of(test, "is_not_null")) return 1 - EQUAL_SHARE;
     if (expr_is_call_of(test, "in") && expr_is_constant(test->args[1]) && test->args[1]->type->id == TYPE_LIST)

@@ -1,7 +1,8 @@
 /* Moves each condition as far down as its columns exist, into a scan or a join if it gets to one.
  *
  * Conditions on one table keep their order, inner queries' first, since an earlier one may be what keeps a later one
- * from failing. */
+ * from failing. So may a join. A condition that dirty data can make fail therefore stays above it, and what goes down
+ * is a tentative copy, which drops the rows that it can. */
 #include "plan/conditions.h"
 #include "plan/rules.h"
 #include "plan/window.h"
@@ -103,6 +104,13 @@ static void narrow_kind(plan_join *join, const expr *condition, const side sides
         join->kind = join->kind == JOIN_RIGHT ? JOIN_INNER : JOIN_LEFT;
 }
 
+/* One that compares two tables must get to their join, which would else be a product. */
+static bool waits_for_join(const expr *condition) {
+    join_term term;
+    if (join_term_of(condition, &term) && !expr_is_constant(term.left) && !expr_is_constant(term.right)) return false;
+    return condition_may_fail(condition) && !expr_has_effects(condition);
+}
+
 /* Returns those that stay. */
 static expr_list deal_out(builder *b, expr_list conditions, side sides[2]) {
     expr_list staying = {0};
@@ -111,7 +119,9 @@ static expr_list deal_out(builder *b, expr_list conditions, side sides[2]) {
         side *own = NULL;
         for (side *s = sides; !own && s < sides + 2; s++)
             if (s->is_open && !expr_is_volatile(condition) && expr_reads_only(condition, s->columns)) own = s;
-        conditions_add(b, own ? &own->conditions : &staying, condition);
+        bool waits = own && waits_for_join(condition);
+        if (waits) conditions_add(b, &own->conditions, condition_tentative(b, condition));
+        conditions_add(b, own && !waits ? &own->conditions : &staying, condition);
         for (side *s = sides; !own && condition->kind == EXPR_OR && s < sides + 2; s++) {
             expr *implied = s->is_open ? condition_implied(b, condition, s->columns) : NULL;
             if (implied) conditions_add(b, &s->conditions, implied);
@@ -135,8 +145,16 @@ static plan *push_join(builder *b, plan *node, expr_list conditions) {
     sides[0].is_open = !join_keeps_right(join->kind) && !(join->is_asof && join->kind == JOIN_RIGHT);
     sides[1].is_open = is_inner || (join->kind == JOIN_RIGHT && !join->is_asof);
     expr_list rest = deal_out(b, conditions, sides), staying = {0};
-    for (size_t i = 0; i < rest.count; i++)
-        conditions_add(b, is_inner && !expr_is_volatile(rest.items[i]) ? &node->exprs : &staying, rest.items[i]);
+    if (is_inner) {
+        for (size_t i = 0; i < rest.count; i++) conditions_add(b, &node->exprs, rest.items[i]);
+        rest = node->exprs;
+        node->exprs = (expr_list){0};
+    }
+    for (size_t i = 0; i < rest.count; i++) {
+        expr *condition = rest.items[i];
+        bool joins = is_inner && !expr_is_volatile(condition) && !waits_for_join(condition);
+        LIST_PUSH(b, joins ? &node->exprs : &staying, condition);
+    }
     /* A key that rejects NULLs narrows an outer join below it too. */
     for (size_t i = 0; is_inner && i < node->exprs.count; i++) {
         for (size_t k = 0; k < 2; k++) {

@@ -39,8 +39,8 @@ static void take_keys(builder *b, plan *node, column_set right) {
     node->join->key_count = node->join->terms.count;
 }
 
-/* The rows are sorted for the first inequality, so searching settles that one. For the others it only narrows. Beside keys, which
- * may leave too few rows to sort, all are checked on the pairs. */
+/* The rows are sorted for the first inequality, so searching settles that one. For the others it only narrows. Beside
+ * keys, which may leave too few rows to sort, all are checked on the pairs. */
 static void take_others(builder *b, plan *node, column_set right) {
     plan_join *join = node->join;
     expr_list conditions = node->exprs;
@@ -50,7 +50,7 @@ static void take_others(builder *b, plan *node, column_set right) {
         join_term term;
         bool is_first = join->terms.count == join->key_count;
         bool is_term =
-            term_between(condition, right, &term) &&
+            term_between(condition, right, &term) && !expr_reads_only(term.left, right) &&
             (join->is_asof || join->key_count == 0 || (expr_is_harmless(term.left) && expr_is_harmless(term.right)));
         if (is_term) LIST_PUSH(b, &join->terms, term);
         if (is_term && is_first && (join->is_asof || join->key_count == 0)) continue;
@@ -68,8 +68,8 @@ static plan *split(builder *b, plan *node, void *context UNUSED) {
     column_set right = plan_column_set(b, node->right);
     take_keys(b, node, right);
     take_others(b, node, right);
-    if (node->join->is_asof && (node->join->terms.count != node->join->key_count + 1 || node->exprs.count))
-        bld_fail(b, "an ASOF join must compare its sides by exactly one inequality, and any number of equalities");
+    if (node->join->is_asof && node->join->terms.count != node->join->key_count + 1)
+        bld_fail(b, "an ASOF join must compare its sides by exactly one inequality");
     return node;
 }
 

@@ -12,11 +12,14 @@ typedef struct {
      * there are no `ends`. */
     uint32_t rows[MAX_ROWS], starts[MAX_ROWS], ends[MAX_ROWS];
     uint32_t count, at;
-    uint32_t quota;       /* Where one match is enough, each row tries only so many in a round. */
-    uint32_t settled_row; /* The left rows before this one have been given, with a match or without. */
-    bool has_given_missing; /* The row of NULLs slows down those who read a column, so it shows only once it is needed. */
-uint8_t is_matched[MAX_ROWS];
+    uint32_t quota;         /* Where one match is enough, each row tries only so many in a round. */
+    uint32_t settled_row;   /* The left rows before this one have been given, with a match or without. */
+    bool has_given_missing; /* The row of NULLs slows down those who read a column, so it shows only once it is needed.
+                             */
+    uint8_t is_matched[MAX_ROWS];
     uint8_t is_unknown[MAX_ROWS];
+    bool is_searching; /* For each left row's `nearest` right row. */
+    uint32_t nearest[MAX_ROWS];
 } probe_state;
 
 typedef struct {
@@ -64,6 +67,14 @@ static fletch_status find_groups(const probing *p) {
     return FLETCH_OK;
 }
 
+static bool only_tests(const plan_join *join) { return !join_gives_right(join->kind); }
+static bool looks_back(const plan_join *asof) { return asof->terms.items[asof->key_count].op & COMPARE_GREATER; }
+
+/* In an ASOF join with further conditions, the nearest candidate may not be the one. */
+static bool must_search(const probing *p) {
+    return p->join->is_asof && p->probe->node->exprs.count && !only_tests(p->join);
+}
+
 static fletch_status find_members(const probing *p) {
     probe_state *s = p->state;
     const uint32_t *starts = p->table->starts;
@@ -71,20 +82,20 @@ static fletch_status find_members(const probing *p) {
         s->ends[i] = starts[s->starts[i] + 1];
         s->starts[i] = starts[s->starts[i]];
     }
-    for (size_t i = p->join->key_count; p->table->envelopes && i < p->join->terms.count; i++) { vec *values;
+    for (size_t i = p->join->key_count; p->table->envelopes && i < p->join->terms.count; i++) {
+        vec *values;
         TRY(eval_flat(p->ev, &p->join->terms.items[i].left, 1, p->in, s->rows, s->count, &values, p->err));
         TRY(join_table_narrow(p->table, i - p->join->key_count, values, s->count, s->starts, s->ends, &p->ev->scratch,
                               p->err));
     }
-    for (uint32_t i = 0; p->join->is_asof && i < s->count; i++) {
+    for (uint32_t i = 0; p->join->is_asof && p->probe->node->exprs.count == 0 && i < s->count; i++) {
         if (s->starts[i] == s->ends[i]) continue;
-        if (p->join->terms.items[p->join->key_count].op & COMPARE_GREATER) s->starts[i] = s->ends[i] - 1;
+        if (looks_back(p->join)) s->starts[i] = s->ends[i] - 1;
         s->ends[i] = s->starts[i] + 1;
     }
     return FLETCH_OK;
 }
 
-static bool only_tests(const plan_join *join) { return !join_gives_right(join->kind); }
 static bool fills_with_nulls(const plan_join *join) {
     return join_keeps_left(join->kind) && join_gives_right(join->kind);
 }
@@ -92,7 +103,8 @@ static bool fills_with_nulls(const plan_join *join) {
 static fletch_status begin_batch(const probing *p) {
     probe_state *s = p->state;
     s->at = s->settled_row = 0;
-    s->quota = only_tests(p->join) ? 1 : UINT32_MAX;
+    s->is_searching = must_search(p);
+    s->quota = only_tests(p->join) || s->is_searching ? 1 : UINT32_MAX;
     memset(s->is_matched, false, p->in->row_count);
     TRY(find_groups(p));
     return p->table->starts ? find_members(p) : FLETCH_OK;
@@ -100,7 +112,7 @@ static fletch_status begin_batch(const probing *p) {
 
 static void pair_only_members(const probing *p, pairs *out) {
     probe_state *s = p->state;
-    const uint32_t *members = p->table->members;
+    const uint32_t *members = must_search(p) ? NULL : p->table->members;
     *out = (pairs){s->rows, s->starts, s->count};
     for (uint32_t i = 0; members && i < out->count; i++) s->starts[i] = members[s->starts[i]];
     s->at = s->count;
@@ -108,7 +120,8 @@ static void pair_only_members(const probing *p, pairs *out) {
 
 /* With no condition to tell them apart, a group's rows are matched all at once. */
 static bool settles_whole_groups(const probing *p) {
-return !join_gives_left(p->join->kind) && p->probe->node->exprs.count == 0 && p->join->terms.count == p->join->key_count;
+    return !join_gives_left(p->join->kind) && p->probe->node->exprs.count == 0 &&
+           p->join->terms.count == p->join->key_count;
 }
 
 /* In an outer join, each left row that it passes may yet add a row of its own, so it leaves room for those. */
@@ -124,7 +137,9 @@ static fletch_status pair_members(const probing *p, pairs *out) {
         if (is_outer) reserved += row - passed_row + (size == 0);
         passed_row = row + 1;
         if (count + reserved >= DEFAULT_BATCH_ROWS) break;
-        if (skips_settled && size && !s->is_matched[row] && atomic_load_explicit(&p->probe->is_matched[members[start]], memory_order_relaxed)) continue;
+        if (skips_settled && size && !s->is_matched[row] &&
+            atomic_load_explicit(&p->probe->is_matched[members[start]], memory_order_relaxed))
+            continue;
         uint32_t wanted = MIN(size, s->quota), taken = MIN(wanted, DEFAULT_BATCH_ROWS - count - reserved);
         for (uint32_t k = 0; k < taken; k++) {
             out->left[count + k] = row;
@@ -144,7 +159,7 @@ vec probe_right_column(const join_table *table, size_t index, const uint32_t *ro
     column.form = table->row_count == 1 && !has_missing ? VEC_CONSTANT : VEC_DICTIONARY;
     column.codes = rows;
     column.count += has_missing;
-column.dictionary_id |= (uint64_t)has_missing << 63;
+    column.dictionary_id |= (uint64_t)has_missing << 63;
     column.has_nulls |= has_missing;
     return column;
 }
@@ -200,13 +215,13 @@ static fletch_status add_unmatched(const probing *p, pairs *found) {
         return FLETCH_OK;
     }
     s->has_given_missing = true;
-pairs all = {0};
-TRY(new_rows(p, &all.right));
-if (!p->table->starts) {
-    *found = give_each_left_row(p, found, all.right);
-    return FLETCH_OK;
-}
-TRY(new_rows(p, &all.left));
+    pairs all = {0};
+    TRY(new_rows(p, &all.right));
+    if (!p->table->starts) {
+        *found = give_each_left_row(p, found, all.right);
+        return FLETCH_OK;
+    }
+    TRY(new_rows(p, &all.left));
     while (all.count < DEFAULT_BATCH_ROWS && (next < found->count || s->settled_row < end)) {
         bool is_pair = next < found->count && found->left[next] <= s->settled_row;
         all.left[all.count] = is_pair ? found->left[next] : s->settled_row;
@@ -276,6 +291,35 @@ static void begin_round(probe_state *s) {
     s->quota = MIN(2 * s->quota, DEFAULT_BATCH_ROWS);
 }
 
+/* Tries some more candidates, from the nearest outwards. At the end each left row has at most one, by its row number.
+ */
+static fletch_status search_nearest(const probing *p) {
+    probe_state *s = p->state;
+    pairs tried = {0};
+    TRY(new_rows(p, &tried.left));
+    TRY(new_rows(p, &tried.right));
+    bool goes_back = looks_back(p->join);
+    for (; s->at < s->count && tried.count + s->quota <= DEFAULT_BATCH_ROWS; s->at++) {
+        for (uint32_t k = MIN(s->ends[s->at] - s->starts[s->at], s->quota); k > 0; k--) {
+            tried.left[tried.count] = s->rows[s->at];
+            tried.right[tried.count++] = p->table->members[goes_back ? --s->ends[s->at] : s->starts[s->at]++];
+        }
+    }
+    TRY(check_pairs(p, &tried));
+    for (uint32_t i = tried.count; i-- > 0;) {
+        s->is_matched[tried.left[i]] = true;
+        s->nearest[tried.left[i]] = tried.right[i];
+    }
+    if (s->at == s->count) begin_round(s);
+    s->is_searching = s->count > 0;
+    for (uint32_t row = 0; !s->is_searching && row < p->in->row_count; row++) {
+        if (!s->is_matched[row]) continue;
+        s->rows[s->count] = row;
+        s->starts[s->count++] = s->nearest[row];
+    }
+    return FLETCH_OK;
+}
+
 fletch_status probe_process(const stream_op *op, evaluator *ev, const batch *in, batch *out, bool *has_more,
                             fletch_error *err) {
     const join_probe *probe = op->shared;
@@ -283,12 +327,14 @@ fletch_status probe_process(const stream_op *op, evaluator *ev, const batch *in,
     if (!s) return err_nomem(err);
     const probing *p = &(probing){probe, op->node->join, probe->table, s, ev, in, err};
     if (!*has_more) TRY(begin_batch(p));
+    if (s->is_searching) TRY(search_nearest(p));
+    if ((*has_more = s->is_searching)) return FLETCH_OK;
     pairs found;
-    if (p->table->starts)
+    if (p->table->starts && !must_search(p))
         TRY(pair_members(p, &found));
     else
         pair_only_members(p, &found);
-    TRY(check_pairs(p, &found));
+    if (!must_search(p)) TRY(check_pairs(p, &found));
     TRY(note_matches(p, &found));
     if (only_tests(p->join) && p->table->starts && s->at == s->count) begin_round(s);
     if (fills_with_nulls(p->join)) TRY(add_unmatched(p, &found));
