@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/binder.h"
+#include "plan/list_index.h"
 
 typedef struct select_state select_state;
 typedef struct expr_scope expr_scope;
@@ -17,12 +18,19 @@ typedef struct {
 
 typedef struct with_scope with_scope;
 
+/* The condition of a join around the table at hand, which drops the rows of that side that fail it. */
+typedef struct on_scope {
+    const struct on_scope *outer;
+    const ast_expr *condition;
+} on_scope;
+
 /* A SELECT whose FROM clause is being bound, and the table in it that is at hand. */
 typedef struct from_scope {
     struct from_scope *outer;
     const ast_query *query;
     const ast_table *table;
     unsigned unnamed_count; /* Of its subqueries so far. */
+    const on_scope *ons;
 } from_scope;
 
 typedef struct {
@@ -88,6 +96,12 @@ typedef struct {
     expr *list, *output;
 } unnesting;
 
+typedef struct {
+    list_index column_names, table_names, aliases, group_values, measures;
+} select_indexes;
+
+#define SELECT_INDEX(select, name) ((select)->indexes ? &(select)->indexes->name : NULL)
+
 /* One SELECT while it is bound. */
 struct select_state {
     binder *binder;
@@ -95,6 +109,7 @@ struct select_state {
     const expr_scope *outer;
     unsigned depth;          /* From 1; 0 where there is no table to see. */
     expr_list outer_columns; /* Those that it has named. */
+    select_indexes *indexes; /* Optional. */
     select_items items;
     grouping *grouping;
     /* What the user groups by, and the column that shows each. */
@@ -182,6 +197,7 @@ void make_names_unique(builder *b, relation *r);
 
 /* bind_foresight.c */
 relation bind_from(binder *bd, const ast_query *query);
+relation bind_join_side(binder *bd, const ast_table *join, const ast_table *side);
 /* The filters that are likely to reach the table at hand, over its partitions by their positions. */
 expr_list bind_foreseen_filters(const binder *outer, const type *partitions);
 
@@ -215,6 +231,8 @@ void subquery_visit_columns(builder *b, const struct subquery *s, void (*visit)(
 
 /* bind_name.c. `*found_name` is the last name as the data spells it. */
 expr *bind_name(const expr_scope *scope, const slice *names, size_t count, slice *found_name);
+/* An item_hash of a relation_column. */
+uint64_t hash_column_name(const void *column);
 /* Records that the columns of `value` belong to a query around this one, and returns it. */
 expr *note_outer_value(select_state *select, expr *value);
 bool is_outer_column(const select_state *select, const expr *column);

@@ -51,8 +51,8 @@ expr *grouping_add_call(binder *bd, grouping *g, const char *name, expr *argumen
 
 size_t add_group_key(select_state *select, expr *value) {
     select->is_aggregated = true;
-    for (size_t i = 0; i < select->group_values.count; i++)
-        if (expr_equal(select->group_values.items[i], value)) return i;
+    ptrdiff_t at = find_expr(select->binder->b, SELECT_INDEX(select, group_values), select->group_values, value);
+    if (at >= 0) return (size_t)at;
     LIST_PUSH(select->binder->b, &select->group_values, value);
     LIST_PUSH(select->binder->b, &select->group_outputs, grouping_add_key(select->binder, select->grouping, value));
     return select->group_values.count - 1;
@@ -69,6 +69,12 @@ static grouping *group_distinct_args(binder *bd, expr_list *args, expr **order) 
                              SLICE("order"), NULL);
     return distinct;
 }
+
+static uint64_t hash_call(const agg_call *call) {
+    return hash_word(call->arg_count ? expr_hash(call->args[0]) : 0, call->filter ? expr_hash(call->filter) : 0);
+}
+
+static uint64_t hash_measure(const void *m) { return hash_call(&((const measure *)m)->call); }
 
 static bool same_call(const agg_call *a, const agg_call *b) {
     if (a->function != b->function || a->class != b->class || a->option != b->option || a->arg_count != b->arg_count ||
@@ -115,8 +121,9 @@ expr *bind_aggregate_call(const expr_scope *scope, const ast_expr *ast) {
     call->filter = filter;
     select->is_aggregated = true;
     grouping *g = select->grouping;
-    for (size_t i = 0; !distinct && i < g->measures.count; i++)
-        if (same_call(&g->measures.items[i].call, call)) return g->measures.items[i].output;
+    FOR_EACH_CANDIDATE (search, b, SELECT_INDEX(select, measures), g->measures, hash_measure, hash_call(call))
+        if (!distinct && same_call(&g->measures.items[search.at].call, call))
+            return g->measures.items[search.at].output;
     expr *output = add_measure(bd, g, call, ast->source, select);
     g->measures.items[g->measures.count - 1].distinct = distinct;
     return output;
@@ -166,10 +173,9 @@ static expr *regroup(builder *b, expr *e, void *context) {
     select_state *select = context;
     /* A constant is itself, unless it is the very item that GROUP BY names, which a set may lack. */
     bool has_sets = select->query && select->query->grouping_sets.count;
-    for (size_t i = 0; i < select->group_values.count; i++) {
-        const expr *key = select->group_values.items[i];
-        if (expr_is_constant(e) ? has_sets && key == e : expr_equal(key, e)) return select->group_outputs.items[i];
-    }
+    ptrdiff_t at = find_expr(b, SELECT_INDEX(select, group_values), select->group_values, e);
+    if (at >= 0 && (!expr_is_constant(e) || (has_sets && select->group_values.items[at] == e)))
+        return select->group_outputs.items[at];
     if (e->body) e = lambda_capturing_keys(select, e);
     if (e->kind != EXPR_COLUMN) return expr_map_args(b, e, regroup, select);
     const column_origin *origin = bind_origin(select->binder, e);

@@ -1,7 +1,7 @@
 /* Foresees the filters on a table's partitions before the table has columns, since getting those opens files.
  *
- * The WHERE clauses around the table are bound against the partitions alone, and whatever fails to bind is left out.
- * The outcome is only a guess: a scan checks it against the filters that really reach it. */
+ * The WHERE and ON clauses around the table are bound against the partitions alone, and whatever fails to bind is left
+ * out. The outcome is only a guess: a scan checks it against the filters that really reach it. */
 #include "plan/bind.h"
 
 relation bind_from(binder *bd, const ast_query *query) {
@@ -10,6 +10,18 @@ relation bind_from(binder *bd, const ast_query *query) {
     relation r = bind_table(bd, query->from);
     bd->froms = scope.outer;
     if (query->sample) apply_sample(bd, &r, query->sample);
+    return r;
+}
+
+relation bind_join_side(binder *bd, const ast_table *join, const ast_table *side) {
+    bool is_kept =
+        join->join == AST_JOIN_FULL || (side == join->left ? join->join == AST_JOIN_LEFT || join->join == AST_JOIN_ANTI
+                                                           : join->join == AST_JOIN_RIGHT);
+    if (!bd->froms || !join->on || is_kept) return bind_table(bd, side);
+    on_scope scope = {bd->froms->ons, join->on};
+    bd->froms->ons = &scope;
+    relation r = bind_table(bd, side);
+    bd->froms->ons = scope.outer;
     return r;
 }
 
@@ -105,10 +117,11 @@ expr_list bind_foreseen_filters(const binder *outer, const type *partitions) {
         for (size_t i = 0; i < from.columns.count; i++) from.columns.items[i].table = table_name(scope->table);
         select_state select = {&bd, from};
         from = foresee_items(&select, scope->query);
-        expr *filter = scope->query->where ? foresee_condition(&select, scope->query->where) : NULL;
-        if (filter && filter->kind != EXPR_AND) LIST_PUSH(b, &filters, filter);
-        for (size_t i = 0; filter && filter->kind == EXPR_AND && i < filter->arg_count; i++)
-            LIST_PUSH(b, &filters, filter->args[i]);
+        on_scope where = {scope->ons, scope->query->where};
+        for (const on_scope *clause = &where; clause; clause = clause->outer) {
+            expr *filter = clause->condition ? foresee_condition(&select, clause->condition) : NULL;
+            if (filter) plan_add_condition(b, &filters, filter);
+        }
         if (!lets_filters_in(scope->query)) break;
     }
     return filters;

@@ -196,7 +196,7 @@ static relation bind_right_side(binder *bd, const ast_table *table, const relati
         *lateral = (expr_scope){select_over(bd, *left), "FROM"};
         bd->outer = lateral;
     }
-    relation right = bind_table(bd, table->right);
+    relation right = bind_join_side(bd, table, table->right);
     bd->outer = outer;
     return right;
 }
@@ -206,7 +206,7 @@ relation bind_join(binder *bd, const ast_table *table) {
         [AST_JOIN_INNER] = JOIN_INNER, [AST_JOIN_LEFT] = JOIN_LEFT, [AST_JOIN_RIGHT] = JOIN_RIGHT,
         [AST_JOIN_FULL] = JOIN_FULL,   [AST_JOIN_SEMI] = JOIN_SEMI, [AST_JOIN_ANTI] = JOIN_ANTI};
     builder *b = bd->b;
-    relation left = bind_table(bd, table->left);
+    relation left = bind_join_side(bd, table, table->left);
     if (table->join == AST_JOIN_INNER && has_no_condition(table) && !table->is_positional && !table->right->sample &&
         is_unnest_table(bd, table->right))
         return bind_lateral_unnest(bd, left, table->right);

@@ -15,6 +15,7 @@ typedef struct {
     const slice *names;
     size_t count;
     slice *found_name;
+    list_index *column_names; /* Optional. */
 } name_search;
 
 static bool is_in_table(const name_search *search, slice table) {
@@ -80,12 +81,17 @@ static expr *ask_own_scan(const name_search *search, const relation_column *colu
     return NULL;
 }
 
+uint64_t hash_column_name(const void *column) { return name_hash(((const relation_column *)column)->name); }
+static uint64_t hash_table_name(const void *column) { return name_hash(((const relation_column *)column)->table); }
+static uint64_t hash_item_name(const void *item) { return name_hash(((const select_item *)item)->name); }
+
 /* The column spelled exactly so, or else the one that differs only in case. */
 static const relation_column *find_column(const name_search *search, slice name) {
     const relation_column *exact = NULL, *by_case = NULL;
     bool has_rivals = false;
-    for (size_t i = 0; i < search->from->columns.count; i++) {
-        const relation_column *column = &search->from->columns.items[i];
+    FOR_EACH_CANDIDATE (named, search->binder->b, search->column_names, search->from->columns, hash_column_name,
+                        name_hash(name)) {
+        const relation_column *column = &search->from->columns.items[named.at];
         if (!slice_equal_nocase(column->name, name) || !is_in_table(search, column->table)) continue;
         if (column->is_shadowed && !search->table.data) continue;
         const relation_column *earlier = exact ? exact : by_case;
@@ -125,14 +131,14 @@ static expr *find_known(const name_search *search) {
 }
 
 const select_item *find_alias(const select_state *select, slice name) {
-    const select_item *by_case = NULL;
-    for (size_t i = select->items.count; i-- > 0;) {
-        const select_item *item = &select->items.items[i];
+    const select_item *exact = NULL, *by_case = NULL;
+    FOR_EACH_CANDIDATE (search, select->binder->b, SELECT_INDEX(select, aliases), select->items, hash_item_name,
+                        name_hash(name)) {
+        const select_item *item = &select->items.items[search.at];
         if (!item->is_aliased || !slice_equal_nocase(item->name, name)) continue;
-        if (slice_equal(item->name, name)) return item;
-        by_case = by_case ? by_case : item;
+        *(slice_equal(item->name, name) ? &exact : &by_case) = item;
     }
-    return by_case;
+    return exact ? exact : by_case;
 }
 
 static expr *bind_alias(const expr_scope *scope, const select_item *item, const name_search *search) {
@@ -145,9 +151,10 @@ static expr *bind_alias(const expr_scope *scope, const select_item *item, const 
     return bind_path(search->binder, item->value, search->names + 1, search->count - 1, search->found_name);
 }
 
-static bool has_table(const relation *from, slice name) {
-    for (size_t i = 0; i < from->columns.count; i++)
-        if (slice_equal_nocase(from->columns.items[i].table, name)) return true;
+static bool has_table(const select_state *select, slice name) {
+    FOR_EACH_CANDIDATE (search, select->binder->b, SELECT_INDEX(select, table_names), select->from.columns,
+                        hash_table_name, name_hash(name))
+        if (slice_equal_nocase(select->from.columns.items[search.at].table, name)) return true;
     return false;
 }
 
@@ -202,9 +209,10 @@ typedef struct {
 } name_readings;
 
 static name_readings readings_in(select_state *select, const slice *names, size_t count, slice *found_name) {
-    name_readings r = {{select->binder, &select->from, {0}, names, count, found_name},
-                       {select->binder, &select->from, names[0], names + 1, count - 1, found_name},
-                       has_table(&select->from, names[0])};
+    list_index *index = SELECT_INDEX(select, column_names);
+    name_readings r = {{select->binder, &select->from, {0}, names, count, found_name, index},
+                       {select->binder, &select->from, names[0], names + 1, count - 1, found_name, index},
+                       has_table(select, names[0])};
     r.is_qualified = r.names_table && count > 1;
     r.prefers_table = r.is_qualified && !select->from.has_implied_name;
     return r;

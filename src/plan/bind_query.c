@@ -131,7 +131,11 @@ static relation bind_describe(binder *bd, const ast_query *query) {
 
 select_state *select_over(binder *bd, relation from) {
     select_state *select = BLD_NEW(bd->b, select_state, 1);
-    *select = (select_state){bd, from, bd->outer, bd->outer ? bd->outer->select->depth + 1 : 1,
+    *select = (select_state){bd,
+                             from,
+                             bd->outer,
+                             bd->outer ? bd->outer->select->depth + 1 : 1,
+                             .indexes = BLD_NEW(bd->b, select_indexes, 1),
                              .grouping = BLD_NEW(bd->b, grouping, 1)};
     return select;
 }

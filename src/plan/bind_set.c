@@ -26,21 +26,22 @@ relation unite_branches(binder *bd, plan *node, const slice *names) {
     return r;
 }
 
-static ptrdiff_t find_name(const relation *r, slice name, size_t first) {
-    for (size_t i = first; i < r->columns.count; i++)
-        if (slice_equal_nocase(r->columns.items[i].name, name)) return (ptrdiff_t)i;
+static ptrdiff_t find_name(builder *b, list_index *index, const relation *r, slice name) {
+    FOR_EACH_CANDIDATE (search, b, index, r->columns, hash_column_name, name_hash(name))
+        if (slice_equal_nocase(r->columns.items[search.at].name, name)) return (ptrdiff_t)search.at;
     return -1;
 }
 
 static relation names_of(binder *bd, const ast_query *query, const relation *operands) {
     if (!query->is_by_name) return operands[0];
     relation all = {0};
+    list_index own_index = {0}, all_index = {0};
     for (const relation *r = operands; r < operands + query->operands.count; r++) {
         for (size_t i = 0; i < r->columns.count; i++) {
             slice name = r->columns.items[i].name;
-            if (find_name(r, name, i + 1) >= 0)
+            if (find_name(bd->b, &own_index, r, name) != (ptrdiff_t)i)
                 bld_fail(bd->b, "UNION BY NAME cannot tell two columns named \"%s\" apart", EXCERPT(name));
-            if (find_name(&all, name, 0) < 0) LIST_PUSH(bd->b, &all.columns, r->columns.items[i]);
+            if (find_name(bd->b, &all_index, &all, name) < 0) LIST_PUSH(bd->b, &all.columns, r->columns.items[i]);
         }
     }
     return all;
@@ -59,9 +60,10 @@ static expr *value_of(const relation *r, size_t column) {
 static void add_other_names(builder *b, const ast_query *query, const ast_query *written, const relation *operand,
                             relation *r) {
     bool has_plain_items = written->select.count == operand->columns.count;
+    list_index index = {0};
     for (size_t i = 0; i < operand->columns.count; i++) {
         const relation_column *column = &operand->columns.items[i];
-        expr *value = r->columns.items[query->is_by_name ? (size_t)find_name(r, column->name, 0) : i].value;
+        expr *value = r->columns.items[query->is_by_name ? (size_t)find_name(b, &index, r, column->name) : i].value;
         LIST_PUSH(b, &r->other_names, {.name = column->name, .value = value});
         if (has_plain_items && written->select.items[i]->alias.data)
             LIST_PUSH(b, &r->other_names, {.name = ast_default_name(b, written->select.items[i]), .value = value});
@@ -86,9 +88,10 @@ static relation bind_union_all(binder *bd, const ast_query *query) {
             bld_fail(b, "the queries of a set operation must have as many columns: one has %zu, and another %zu",
                      named.columns.count, r->columns.count);
         union_branch branch = {r->root};
+        list_index index = {0};
         for (size_t i = 0; i < named.columns.count; i++) {
             names[i] = named.columns.items[i].name;
-            ptrdiff_t at = query->is_by_name ? find_name(r, names[i], 0) : (ptrdiff_t)i;
+            ptrdiff_t at = query->is_by_name ? find_name(bd->b, &index, r, names[i]) : (ptrdiff_t)i;
             LIST_PUSH(b, &branch.values, at < 0 ? expr_null(b, type_of(TYPE_NULL)) : value_of(r, (size_t)at));
         }
         LIST_PUSH(b, &node->branches, branch);

@@ -1,6 +1,7 @@
 #include "plan/walk.h"
 
 #include "function/cast.h"
+#include "plan/list_index.h"
 #include "plan/window.h"
 
 size_t plan_child_count(const plan *node) {
@@ -56,11 +57,14 @@ typedef struct {
     plan_change change;
     void *context;
     LIST_OF(shared_plan *) visited;
+    list_index index;
 } rewriting;
 
+static uint64_t hash_address(const void *item) { return hash_word(HASH_SEED, (uintptr_t) * (const void *const *)item); }
+
 static bool is_first_visit(builder *b, rewriting *pass, shared_plan *shared) {
-    for (size_t i = 0; i < pass->visited.count; i++)
-        if (pass->visited.items[i] == shared) return false;
+    FOR_EACH_CANDIDATE (search, b, &pass->index, pass->visited, hash_address, hash_address(&shared))
+        if (pass->visited.items[search.at] == shared) return false;
     LIST_PUSH(b, &pass->visited, shared);
     return true;
 }

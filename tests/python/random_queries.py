@@ -359,7 +359,7 @@ class Generator:
         above = keys + [(str(self.aggregate(scope, kind)), kind) for kind in ("int", "int", "text", "other")]
         names = [name for name, _ in keys]
         clause = ", ".join(names) or "()"
-        if keys and self.chance(0.25) and SETS:
+        if keys and self.chance(0.25):
             clause = self.one_of(f"ROLLUP ({clause})", f"CUBE ({clause})", f"GROUPING SETS (({clause}), {names[0]})")
             above.append((f"grouping({names[-1]})", "int"))
         # Inside a subquery, only the keys are sure to mean this query's.
@@ -432,12 +432,9 @@ class Generator:
             places = self.rng.sample(list(COLUMNS)[: len(kinds)], len(kinds))
             order = ", ".join(place + self.direction() for place in places)
             limit = f"LIMIT {self.one_of(0, 1, 1, 2, 3, 10, 50)}{self.one_of('', '', ' OFFSET 1', ' OFFSET 3')}"
-            head = f"SELECT DISTINCT ON ({places[0]}) * " if self.chance(0.3) and SETS else ""
+            head = f"SELECT DISTINCT ON ({places[0]}) * " if self.chance(0.3) else ""
             query = piece(None, f"{head}FROM (@) ORDER BY {order} {'' if head else limit}", piece(kind, "@", query))
         return piece(kind, "@", query), rows
-
-
-SETS = False
 
 
 def random_query(seed):

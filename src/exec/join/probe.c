@@ -75,6 +75,8 @@ static bool must_search(const probing *p) {
     return p->join->is_asof && p->probe->node->exprs.count && !only_tests(p->join);
 }
 
+static bool has_only_members(const probing *p) { return !p->table->starts || must_search(p); }
+
 static fletch_status find_members(const probing *p) {
     probe_state *s = p->state;
     const uint32_t *starts = p->table->starts;
@@ -217,7 +219,7 @@ static fletch_status add_unmatched(const probing *p, pairs *found) {
     s->has_given_missing = true;
     pairs all = {0};
     TRY(new_rows(p, &all.right));
-    if (!p->table->starts) {
+    if (has_only_members(p)) {
         *found = give_each_left_row(p, found, all.right);
         return FLETCH_OK;
     }
@@ -330,10 +332,10 @@ fletch_status probe_process(const stream_op *op, evaluator *ev, const batch *in,
     if (s->is_searching) TRY(search_nearest(p));
     if ((*has_more = s->is_searching)) return FLETCH_OK;
     pairs found;
-    if (p->table->starts && !must_search(p))
-        TRY(pair_members(p, &found));
-    else
+    if (has_only_members(p))
         pair_only_members(p, &found);
+    else
+        TRY(pair_members(p, &found));
     if (!must_search(p)) TRY(check_pairs(p, &found));
     TRY(note_matches(p, &found));
     if (only_tests(p->join) && p->table->starts && s->at == s->count) begin_round(s);
