@@ -142,7 +142,15 @@ static fletch_status call_on_dictionary(evaluator *ev, const expr *e, vec *args,
     return FLETCH_OK;
 }
 
+/* Its other arguments are then not computed, and cannot fail. */
+static bool is_always_null(const expr *call) {
+    for (size_t i = 0; !(call->function->flags & (FN_BUILDS_RESULT | FN_HANDLES_NULLS)) && i < call->arg_count; i++)
+        if (expr_is_null(call->args[i])) return true;
+    return false;
+}
+
 static fletch_status evaluate_call(evaluator *ev, const expr *e, selection rows, vec *out, fletch_error *err) {
+    if (is_always_null(e)) return vec_alloc_null(e->type, &ev->scratch, out, err);
     vec *args = arena_alloc(&ev->scratch, e->arg_count * sizeof *args), *varying = NULL;
     if (!args) return err_nomem(err);
     size_t varying_count = 0;

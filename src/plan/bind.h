@@ -42,6 +42,8 @@ typedef struct {
     const expr_scope *outer; /* Where the query at hand looks for the names that it lacks, or NULL. */
     from_scope *froms;
     unsigned query_depth, describe_depth;
+    /* The joins that are being bound; those that the query at hand has so far; and the most in a query inside it. */
+    unsigned open_join_count, join_count, inner_join_count;
     size_t expanded_depth, expansion_count; /* Of macros. */
     size_t rebinding_count;                 /* Of lambdas. */
     bool is_row_expression;
@@ -144,6 +146,8 @@ const column_origin *bind_origin(const binder *bd, const expr *column);
 /* For expressions over this relation, inside whatever is being bound. */
 select_state *select_over(binder *bd, relation from);
 relation bind_query(binder *bd, const ast_query *query);
+/* Before each join or subquery. Fails if the plan would be too deep to walk. */
+void count_join(binder *bd, int32_t sql_offset);
 /* Has the scans from this one on discover the types of what the statement uses, before it runs. */
 void require_certain_types(binder *bd, size_t first_scan);
 /* Says that the relation's columns are all there are, so that its scans must find every field. */

@@ -4,6 +4,8 @@
 
 /* WITH queries are expanded where they are used, so they can nest deeper than the parser sees. */
 #define MAX_QUERY_DEPTH 1000
+/* And views put their joins on top of each other. */
+#define MAX_JOIN_DEPTH 1000
 
 void bind_fail(binder *bd, int32_t sql_offset, const char *hint, const char *format, ...) {
     va_list args;
@@ -152,12 +154,28 @@ static relation bind_query_body(binder *bd, const ast_query *query) {
     }
 }
 
+static void check_join_depth(binder *bd, int32_t sql_offset) {
+    if (MAX(bd->open_join_count, bd->join_count + bd->inner_join_count) > MAX_JOIN_DEPTH)
+        bind_fail(bd, sql_offset, "store a part of the query in a table",
+                  "joins and subqueries are nested more than %d deep", MAX_JOIN_DEPTH);
+}
+
+void count_join(binder *bd, int32_t sql_offset) {
+    bd->join_count++;
+    check_join_depth(bd, sql_offset);
+}
+
 relation bind_query(binder *bd, const ast_query *query) {
     if (++bd->query_depth > MAX_QUERY_DEPTH)
         bind_fail(bd, query->sql_offset, NULL, "queries are nested more than %d deep", MAX_QUERY_DEPTH);
     with_scope *outer = bd->withs;
     enter_withs(bd, query);
+    unsigned join_count = bd->join_count, inner_join_count = bd->inner_join_count;
+    bd->join_count = bd->inner_join_count = 0;
     relation r = bind_query_body(bd, query);
+    bd->inner_join_count = MAX(inner_join_count, bd->join_count + bd->inner_join_count);
+    bd->join_count = join_count;
+    check_join_depth(bd, query->sql_offset);
     bd->withs = outer;
     bd->query_depth--;
     return r;

@@ -89,6 +89,7 @@ expr *bind_subquery(const expr_scope *scope, const ast_expr *ast) {
     builder *b = bd->b;
     if (scope->select->depth == 0)
         bind_fail(bd, ast->sql_offset, NULL, "a subquery is not allowed in %s", scope->clause);
+    count_join(bd, ast->sql_offset);
     subquery *s = BLD_NEW(b, subquery, 1);
     *s = (subquery){ast, *scope};
     relation r = bind_inner_query(&s->scope, ast->query);

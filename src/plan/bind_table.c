@@ -199,7 +199,10 @@ static relation bind_whole_table(binder *bd, const ast_table *table) {
     relation r;
     switch (table->kind) {
     case AST_TABLE_JOIN:
+        bd->open_join_count++;
+        count_join(bd, table->sql_offset);
         r = bind_join(bd, table);
+        bd->open_join_count--;
         if (!table->alias.data) return r;
         break;
     case AST_TABLE_NAME: r = bind_named_table(bd, table, &name); break;

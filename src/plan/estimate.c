@@ -15,6 +15,7 @@ static void note_read(const expr *column, void *context) {
 }
 
 static plan *note_reads(builder *b, plan *node, void *context) {
+    ((estimator *)context)->has_recursion |= node->kind == PLAN_RECURSE;
     plan_visit_reads(b, node, note_read, context);
     for (size_t i = 0; i < node->originals.count; i++) note_read(node->originals.items[i], context);
     return node;

@@ -12,6 +12,7 @@ typedef struct {
     builder *b;
     column_estimate *columns; /* By id. */
     column_set read;          /* Those that a filter, a join or a grouping may ask about. */
+    bool has_recursion;
 } estimator;
 
 estimator estimator_new(builder *b, const query_plan *query);

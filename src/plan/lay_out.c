@@ -1,4 +1,5 @@
 /* From column ids to batches: needs go down the plan, and positions come back up. */
+#include "plan/list_index.h"
 #include "plan/window.h"
 #include "scan/pruning.h"
 
@@ -191,9 +192,9 @@ static void lay_out_passing(layout_pass *pass, plan *node, expr_list needed) {
     position_list(pass, &node->exprs);
 }
 
-static size_t find_or_store(builder *b, expr_list *stored, expr *value) {
-    for (size_t i = 0; i < stored->count; i++)
-        if (expr_equal(stored->items[i], value)) return i;
+static size_t find_or_store(builder *b, list_index *index, expr_list *stored, expr *value) {
+    ptrdiff_t at = find_expr(b, index, *stored, value);
+    if (at >= 0) return (size_t)at;
     LIST_PUSH(b, stored, value);
     return stored->count - 1;
 }
@@ -215,7 +216,7 @@ static void lay_out_join(layout_pass *pass, plan *node, expr_list needed) {
     }
     expr_list from_right = join->stored;
     for (size_t i = 0; i < join->terms.count; i++)
-        join->terms.items[i].stored = find_or_store(b, &join->stored, join->terms.items[i].right);
+        join->terms.items[i].stored = find_or_store(b, NULL, &join->stored, join->terms.items[i].right);
 
     lay_out(pass, node->input, from_left);
     lay_out(pass, node->right, set_of(pass, join->stored).columns);
@@ -247,11 +248,12 @@ static void lay_out_branches(layout_pass *pass, plan *node, expr_list needed) {
 }
 
 static void lay_out_shared(layout_pass *pass, plan *node, expr_list needed) {
+    list_index index = {0};
     set_of(pass, needed);
     for (size_t i = 0; i < node->outputs.count; i++) {
         expr *output = node->outputs.items[i];
         if (!set_has(pass, output)) continue;
-        size_t at = find_or_store(pass->b, &node->shared->stored, node->originals.items[i]);
+        size_t at = find_or_store(pass->b, &index, &node->shared->stored, node->originals.items[i]);
         LIST_PUSH(pass->b, &node->passed, expr_column(pass->b, (uint32_t)at, output->type, output->name));
         LIST_PUSH(pass->b, &node->produced, output);
     }

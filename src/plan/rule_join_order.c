@@ -21,10 +21,14 @@ typedef struct {
     size_t join_count;
 } region;
 
+static bool is_changing(const estimator *est, plan *node) {
+    return est->has_recursion && plan_is_changing(est->b, node);
+}
+
 static void collect(estimator *est, plan *node, region *r) {
     if (!is_free_inner(node) || r->join_count + 1 == JOIN_GRAPH_MAX_TABLES) {
         node = order(est, node);
-        LIST_PUSH(est->b, &r->tables, (graph_table){node, plan_is_changing(est->b, node)});
+        LIST_PUSH(est->b, &r->tables, (graph_table){node, is_changing(est, node)});
         return;
     }
     r->join_count++;
@@ -60,7 +64,7 @@ static plan *sink_semi_join(estimator *est, plan *node) {
     return top;
 }
 
-static void choose_sides(builder *b, plan *node) {
+static void choose_sides(const estimator *est, plan *node) {
     static const join_kind swapped[] = {
         [JOIN_LEFT] = JOIN_RIGHT,      [JOIN_RIGHT] = JOIN_LEFT,      [JOIN_FULL] = JOIN_FULL,
         [JOIN_SEMI] = JOIN_RIGHT_SEMI, [JOIN_ANTI] = JOIN_RIGHT_ANTI, [JOIN_RIGHT_ANTI] = 0};
@@ -68,7 +72,7 @@ static void choose_sides(builder *b, plan *node) {
     if (!swapped[join->kind] || join->keeps_order || join->is_asof) return;
     plan *left = node->input;
     double ratio = join_gives_right(join->kind) ? 1 : SEMI_SWAP_RATIO;
-    if (node->right->estimated_rows <= ratio * left->estimated_rows || plan_is_changing(b, left)) return;
+    if (node->right->estimated_rows <= ratio * left->estimated_rows || is_changing(est, left)) return;
     join->kind = swapped[join->kind];
     node->input = node->right;
     node->right = left;
@@ -88,7 +92,7 @@ static plan *order(estimator *est, plan *node) {
     }
     if (node->shared && node->shared->root) node->shared->root = order(est, node->shared->root);
     for (size_t i = 0; i < plan_child_count(node); i++) *plan_child(node, i) = order(est, *plan_child(node, i));
-    if (node->join) choose_sides(est->b, node);
+    if (node->join) choose_sides(est, node);
     estimate_node(est, node);
     return node;
 }

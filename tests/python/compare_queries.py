@@ -1,6 +1,6 @@
 """Runs random queries here, under several settings, and in DuckDB, and shrinks those on which they differ.
 
-    PYTHONPATH=build/python python tests/python/compare_queries.py FIRST_SEED COUNT
+PYTHONPATH=build/python python tests/python/compare_queries.py FIRST_SEED COUNT
 """
 
 import faulthandler
@@ -120,7 +120,8 @@ class Engines:
         theirs = self.their_answer(sql) if configuration == "defaults" else self.our_answer(sql, "defaults")
         if not isinstance(ours, str) and not isinstance(theirs, str):
             ours, theirs = ours - theirs, theirs - ours
-        return f"{sql}\n  only here ({configuration}): {str(ours)[:200]}\n  only {'in DuckDB' if configuration == 'defaults' else 'by default'}: {str(theirs)[:200]}"
+        other = "in DuckDB" if configuration == "defaults" else "by default"
+        return f"{sql}\n  only with {configuration}: {str(ours)[:200]}\n  only {other}: {str(theirs)[:200]}"
 
 
 def compare(seeds, folder):
