@@ -53,7 +53,7 @@ static expr *bind_struct(const expr_scope *scope, const ast_expr *ast) {
     slice *names = BLD_NEW(bd->b, slice, ast->args.count);
     for (size_t i = 0; i < ast->args.count; i++) {
         const ast_expr *arg = ast->args.items[i];
-        if (!arg->alias.data && arg->kind != AST_NAME)
+        if (arg->alias.data ? !arg->alias.size : arg->kind != AST_NAME)
             bind_fail(bd, arg->sql_offset, "write name := value", "a field of a struct needs a name");
         names[i] = arg->alias.data ? arg->alias : arg->names.items[arg->names.count - 1];
     }

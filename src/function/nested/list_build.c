@@ -108,7 +108,8 @@ fletch_status list_repeat(const fn_call *call, vec *out) {
     if (!slots) return err_nomem(call->err);
     FOR_EACH_VALID (out, row) {
         list_range from = list_at(call->args, row), to = VEC_DATA(out, list_range)[row];
-        for (uint32_t i = 0; i < to.count; i++) slots[to.offset + i] = from.offset + i % from.count;
+        for (uint32_t done = 0; done < to.count; done += from.count)
+            for (uint32_t i = 0; i < from.count; i++) slots[to.offset + done + i] = from.offset + i;
     }
     return vec_copy(call->args->children, slots, (uint32_t)total, out->children, NULL, 0, call->mem, call->err);
 }
