@@ -48,8 +48,9 @@ static void offer_keywords(completion *c) {
 }
 
 static void offer_types(completion *c) {
-    for (type_id id = TYPE_BOOLEAN; id <= TYPE_VARIANT; id++)
-        offer_keyword(c, id == TYPE_DECIMAL ? SLICE("decimal") : bld_copy(c->b, slice_of(TYPE_NAME(type_of(id)))));
+    for (size_t id = TYPE_BOOLEAN; id <= TYPE_VARIANT; id++)
+        if (type_plain_name((type_id)id)) offer_keyword(c, slice_of(type_plain_name((type_id)id)));
+    offer_keyword(c, SLICE("decimal"));
 }
 
 static void offer_calls(completion *c, const char *names) {

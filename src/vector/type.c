@@ -200,6 +200,8 @@ ptrdiff_t type_find_field(const type *record, slice name) {
     return match_count == 1 ? by_case : -1;
 }
 
+const char *type_plain_name(type_id id) { return plain_types[id].name; }
+
 const type *type_named(slice name) {
     for (size_t id = 0; id < TYPE_ANY; id++)
         if (plain_types[id].name && slice_is(name, plain_types[id].name)) return &plain_types[id].type;

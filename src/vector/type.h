@@ -155,6 +155,8 @@ ptrdiff_t type_find_field(const type *record, slice name);
 
 /* The type with this name or alias (INT, TEXT, DATETIME), in any case, if it has no parameters; else NULL. */
 const type *type_named(slice name);
+/* NULL for a type that has parameters. */
+const char *type_plain_name(type_id id);
 /* As SQL spells it. */
 void type_append_name(buf *out, const type *t);
 typedef struct {

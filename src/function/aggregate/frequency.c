@@ -5,6 +5,8 @@
 #include "function/aggregate/mode.h"
 #include "function/aggregate/tally.h"
 
+#define MAX_BIT_COUNT 1000000000
+
 static fletch_status emit_modes(const agg_states *s, vec *out) {
     bool is_text = order_keys_are_text(out->type);
     int sign = s->call->option ? -1 : 1;
@@ -77,6 +79,42 @@ static fletch_status emit_values(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
+typedef struct {
+    i128 lowest, highest;
+} bit_range;
+
+static bit_range range_of(const tally_table *table) {
+    bit_range range = {I128_MAX, I128_MIN};
+    for (const tally *each = table->tallies; each < table->tallies + table->capacity; each++)
+        if (each->count)
+            range = (bit_range){MIN(range.lowest, each->entry.key.number), MAX(range.highest, each->entry.key.number)};
+    return range;
+}
+
+static fletch_status emit_bits(const agg_states *s, vec *out) {
+    for (uint32_t i = 0; i < s->count; i++) {
+        const tally_table *table = AGG_STATE(s, tally_table, i);
+        if (!table->count) {
+            vec_set_null(out, i);
+            continue;
+        }
+        bit_range seen = range_of(table), range = s->call->data ? *(const bit_range *)s->call->data : seen;
+        if (seen.lowest < range.lowest || seen.highest > range.highest)
+            return err_set(s->err, FLETCH_VALUE, "the value %.17g lies outside the range of bitstring_agg",
+                           (double)(seen.lowest < range.lowest ? seen.lowest : seen.highest));
+        u128 last = (u128)range.highest - (u128)range.lowest;
+        if (last >= MAX_BIT_COUNT) return agg_fail_overflow(s, out->type);
+        char *bits = arena_alloc(&s->eval->scratch, (size_t)last + 1);
+        if (!bits) return err_nomem(s->err);
+        memset(bits, '0', (size_t)last + 1);
+        for (const tally *each = table->tallies; each < table->tallies + table->capacity; each++)
+            if (each->count) bits[each->entry.key.number - range.lowest] = '1';
+        VEC_DATA(out, str)[i] = str_of((slice){bits, (size_t)last + 1});
+    }
+    return FLETCH_OK;
+}
+
+static const agg_class bits_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_bits};
 const agg_class mode_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_modes};
 static const agg_class entropy_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_entropies};
 static const agg_class values_class = {sizeof(tally_table), tally_update, NULL, tally_merge, emit_values};
@@ -93,6 +131,14 @@ static void bind_histogram(builder *b, agg_call *call) {
 static void bind_top(builder *b, agg_call *call) {
     call->type = type_list(b, call->args[0]->type);
     call->option = agg_take_count(b, call, 1);
+}
+
+static void bind_bit_range(builder *b, agg_call *call) {
+    bit_range *range = BLD_NEW(b, bit_range, 1);
+    range->lowest = vec_integer(expr_require_constant(b, call->args[1], "the range of bitstring_agg"), 0);
+    range->highest = vec_integer(expr_require_constant(b, call->args[2], "the range of bitstring_agg"), 0);
+    call->data = range;
+    call->arg_count = 1;
 }
 
 static const agg_def functions[] = {
@@ -133,6 +179,15 @@ static const agg_def functions[] = {
      .about = "The Shannon entropy of the values, in bits.",
      .example = "SELECT entropy(x) FROM range(8) t(x)",
      .example_result = "3.0"},
+    {"bitstring_agg",
+     {TYPE_HUGEINT},
+     TYPE_BIT,
+     &bits_class,
+     .usage = "bitstring_agg(integer[, lowest, highest])",
+     .about = "A bit for each integer from the lowest to the highest (by default the group's own), set if it occurs.",
+     .example = "SELECT bitstring_agg(x, 0, 5) FROM range(2, 4) t(x)",
+     .example_result = "001100"},
+    {"bitstring_agg", {TYPE_HUGEINT, TYPE_HUGEINT, TYPE_HUGEINT}, TYPE_BIT, &bits_class, bind_bit_range},
     {"mode_descending", {TYPE_ANY}, TYPE_ANY, &mode_class, bind_highest_mode, AGG_INTERNAL},
 };
 
