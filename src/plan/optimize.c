@@ -19,6 +19,7 @@ static const struct {
     {rule_common_plans, IF_OPTIMIZING, true},
     {rule_window_limit, IF_OPTIMIZING},
     {rule_top_n, IF_OPTIMIZING},
+    {rule_top_groups, IF_OPTIMIZING},
     {rule_common_values, IF_OPTIMIZING},
     {plan_split_joins, ALWAYS, true},
     {rule_join_filters, IF_OPTIMIZING, true},

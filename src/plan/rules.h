@@ -17,6 +17,7 @@ void rule_join_order(builder *b, query_plan *query);
 void rule_common_plans(builder *b, query_plan *query);
 void rule_window_limit(builder *b, query_plan *query);
 void rule_top_n(builder *b, query_plan *query);
+void rule_top_groups(builder *b, query_plan *query);
 void rule_common_values(builder *b, query_plan *query);
 void rule_join_filters(builder *b, query_plan *query);
 

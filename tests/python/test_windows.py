@@ -17,7 +17,8 @@ SETTINGS = [
     {"threads": 3, "batch_rows": 2},  # Partitions span ranges, and share a slab.
     {"threads": 2, "batch_rows": 3, "force_spill": "true"},  # They are cut into slices, where they can be.
 ]
-AGGREGATES = """count(*);count(v);sum(v);sum(big);sum(d);avg(v);min(v);max(s);stddev_samp(v);arg_max(id, id * 7919 % 10007);
+AGGREGATES = """count(*);count(v);sum(v);sum(big);sum(d);avg(v);min(v);max(s);stddev_samp(v);
+    arg_max(id, id * 7919 % 10007);
     bool_or(v > 40);median(v);quantile_disc(s, 0.25);quantile_cont(d, [0.25, 0.75]);count(DISTINCT v);count(DISTINCT s);
     sum(DISTINCT v);median(DISTINCT v);mad(d);entropy(v);histogram(few);max(id, 2)""".split(";")
 IN_ORDER = """first_value(v);last_value(s);nth_value(v, 3);nth_value(s, 1 + n);first_value(v IGNORE NULLS);
@@ -113,7 +114,8 @@ def test_random_windows_agree_with_duckdb(path, seed):
 def test_limits_on_ranks_agree_with_duckdb(path, settings):
     for function, order in ("row_number", "k DESC, id"), ("row_number", "s, id"), ("rank", "few"), ("rank", "d"):
         for partition in "", "PARTITION BY p", "PARTITION BY s, few":
-            sql = f"SELECT id, {function}() OVER ({partition} ORDER BY {order}) AS r FROM '{path}' QUALIFY r <= 3 ORDER BY id"
+            sql = f"SELECT id, {function}() OVER ({partition} ORDER BY {order}) AS r FROM '{path}'"
+            sql += " QUALIFY r <= 3 ORDER BY id"
             assert table(sql, **settings).to_pydict() == duckdb.sql(sql).to_arrow_table().to_pydict(), sql
 
 
@@ -121,6 +123,7 @@ def test_limits_on_ranks_agree_with_duckdb(path, settings):
 def test_sorts_keep_the_order_of_ties(path, settings):
     for keys in "few", "s DESC NULLS FIRST", "big", "d DESC, s", "big::HUGEINT * v NULLS FIRST", "[few, p] DESC", "id":
         for limit in "", "LIMIT 20", "LIMIT 700":
-            theirs = f"SELECT id FROM read_parquet('{path}', file_row_number = true) ORDER BY {keys}, file_row_number {limit}"
+            numbered = f"read_parquet('{path}', file_row_number = true)"
+            theirs = f"SELECT id FROM {numbered} ORDER BY {keys}, file_row_number {limit}"
             ours = table(f"SELECT id FROM '{path}' ORDER BY {keys} {limit}", **settings)
             assert ours["id"].to_pylist() == [id for (id,) in duckdb.sql(theirs).fetchall()], (keys, limit)

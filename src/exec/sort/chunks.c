@@ -222,8 +222,6 @@ fletch_status worker_spill(sort_worker *w, fletch_error *err) {
 }
 
 fletch_status sorter_settle(const sorter *s, sort_range *range, const sorted_rows *rows, fletch_error *err) {
-    for (size_t i = 0; i < spill_run_length(&range->spilled); i++)
-        spill_discard(s->store, spill_run_block(&range->spilled, i));
     range->spilled.blocks.size = 0;
     range->chunks = NULL;
     block_writer out = {s, &range->spilled, {s->env->budget}, {s->env->budget}};

@@ -63,7 +63,6 @@ typedef struct {
 static fletch_status split_block(sort_worker *w, spill_block block, arena *mem, fletch_error *err) {
     char *rows;
     TRY(sorter_load_block(w->shared, block, mem, &rows, err));
-    spill_discard(w->shared->store, block);
     TRY(worker_add_run(w, rows, block.row_count, err));
     bool is_due = spill_is_due(w->shared->store, &w->share, w->mem.size_bytes);
     return is_due ? worker_spill(w, err) : FLETCH_OK;
