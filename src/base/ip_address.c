@@ -118,7 +118,7 @@ char *format_ip_address(char *out, ip_address address) {
 
 char *ip_pack(char out[IP_PACKED_BYTES], ip_address address) {
     *out++ = (char)address.width_bits;
-    for (int shift = address.width_bits - 32; shift >= 0; shift -= 32, out += 4)
+    for (int shift = address.width_bits == IPV4_BITS ? 0 : 96; shift >= 0; shift -= 32, out += 4)
         store_u32(out, __builtin_bswap32((uint32_t)(address.bits >> shift)));
     *out++ = (char)address.prefix_bits;
     return out;

@@ -39,7 +39,7 @@ static ast_query *elements_of(parser *p, const token *at, ast_expr *list) {
 }
 
 ast_expr *syn_quantified(parser *p, const token *at, const char *op, bool is_all, ast_expr *left) {
-    ast_expr *list;
+    ast_expr *list = NULL;
     ast_query *query = syn_query_or_expression(p, &list);
     ast_expr *any = syn_subquery(p, at, AST_ANY, query ? query : elements_of(p, at, list), left);
     any->text = slice_of(is_all ? opposite(op) : op);
@@ -61,7 +61,7 @@ static ast_expr *any_of_patterns(parser *p, const token *at, ast_expr *left, ast
 }
 
 ast_expr *syn_quantified_pattern(parser *p, const token *at, const char *op, bool is_all, ast_expr *left) {
-    ast_expr *first;
+    ast_expr *first = NULL;
     ast_query *query = syn_query_or_expression(p, &first);
     ast_expr *any = query ? syn_subquery(p, at, AST_ANY, query, left) : any_of_patterns(p, at, left, first);
     any->text = slice_of(op);
