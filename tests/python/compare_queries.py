@@ -7,6 +7,7 @@ import faulthandler
 import sys
 import tempfile
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -27,16 +28,26 @@ CONFIGURATIONS = {
 }
 
 
+deadlines = {}
+
+
+def interrupt_slow_queries():
+    while True:
+        time.sleep(1)
+        for connection, deadline in list(deadlines.items()):
+            if time.monotonic() > deadline:
+                connection.interrupt()
+
+
 def answer(connection, sql):
     """The rows in any order, or the error's message."""
-    timer = threading.Timer(TIME_LIMIT_SECONDS, connection.interrupt)
-    timer.start()
+    deadlines[connection] = time.monotonic() + TIME_LIMIT_SECONDS
     try:
         return Counter(map(repr, connection.execute(sql).fetchall()))
     except (duckdb.Error, fletchdb.Error) as error:
         return str(error)
     finally:
-        timer.cancel()
+        del deadlines[connection]
 
 
 class Engines:
@@ -141,6 +152,7 @@ def compare(seeds, folder):
 
 def main(first_seed, count):
     faulthandler.enable()
+    threading.Thread(target=interrupt_slow_queries, daemon=True).start()
     outcomes = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed, outcome, report in compare(range(first_seed, first_seed + count), Path(folder)):
