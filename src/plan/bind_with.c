@@ -164,7 +164,17 @@ static void note_outer_columns(binder *bd, const with_scope *scope, plan *root) 
         for (size_t i = 0; i < columns.count; i++) note_outer_value(between->select, columns.items[i]);
 }
 
+/* DuckDB's name for the rows of all rounds so far, which would else be taken for a file's. */
+static void refuse_recurring(binder *bd, slice name) {
+    slice prefix = SLICE("recurring.");
+    if (name.size <= prefix.size || !slice_equal_nocase((slice){name.data, prefix.size}, prefix)) return;
+    for (const with_scope *scope = bd->withs; scope; scope = scope->outer)
+        if (slice_equal_nocase(scope->with->name, slice_after(name, prefix.size)))
+            bld_fail(bd->b, "\"%s\", the rows of all earlier rounds, is not supported yet", EXCERPT(name));
+}
+
 bool bind_with_query(binder *bd, slice name, relation *out, suggestion *nearest) {
+    refuse_recurring(bd, name);
     with_scope *scope = bd->withs;
     for (; scope && (scope->is_in_anchor || !slice_equal_nocase(scope->with->name, name)); scope = scope->outer)
         if (!scope->is_in_anchor) suggestion_offer(nearest, scope->with->name);
