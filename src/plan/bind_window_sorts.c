@@ -55,8 +55,9 @@ static window_sort_list share_sorts(const select_state *select) {
     builder *b = select->binder->b;
     window_sort_list sorts = {0};
     for (size_t at = 0; at < 2 * select->windows.count; at++) {
-        window_use *use = select->windows.items[at % select->windows.count];
-        if (needs_only_partition(&use->call) != (at >= select->windows.count)) continue;
+        bool is_second_round = at >= select->windows.count;
+        window_use *use = select->windows.items[is_second_round ? at - select->windows.count : at];
+        if (needs_only_partition(&use->call) != is_second_round) continue;
         size_t i = 0;
         while (i < sorts.count && !can_share(&sorts.items[i].keys, use)) i++;
         if (i == sorts.count) LIST_PUSH(b, &sorts, (window_sort){use->keys});

@@ -100,7 +100,8 @@ static uint64_t *sort_by_digits(uint64_t *entries, uint64_t *spare, size_t count
                                 unsigned pass_count) {
     uint32_t starts[2][1 << MAX_DIGIT_BITS], *now = starts[0], *next = starts[1];
     size_t mask = low_bits(digit_bits);
-    memset(now, 0, (mask + 1) * sizeof *now);
+    assert(mask < COUNT_OF(starts[0]));
+    for (size_t digit = 0; digit <= mask; digit++) now[digit] = 0;
     for (size_t i = 0; i < count; i++) now[entries[i] >> shift & mask]++;
     for (unsigned pass = 1; pass <= pass_count; pass++, shift += digit_bits) {
         for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {

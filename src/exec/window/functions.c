@@ -54,7 +54,8 @@ window_function window_function_of(builder *b, const window_call *call, const ty
             arg = expr_case(b, (expr *[]){call->filter, arg, expr_null(b, arg->type)}, 3);
         LIST_PUSH(b, &f.call.args, arg);
     }
-    if (m->slides) f.identity = m == &ordered_method ? call->arg_order : f.call.args.items[0];
+    if (m->slides && f.call.args.count) f.identity = f.call.args.items[0];
+    if (m == &ordered_method) f.identity = call->arg_order;
     if (m == &distinct_tree_method || m == &distinct_recompute_method)
         f.identity = expr_sort_key(b, f.call.args.items, NULL, f.call.args.count);
     if (call->kind == WINDOW_AGGREGATE && call->args.count)

@@ -5,17 +5,17 @@
 
 fletch_status window_copy_values(const window_task *t, const uint32_t *sources, const uint32_t *rows, vec *out) {
     const expr_list args = t->function->call.args;
-    uint32_t from[DEFAULT_BATCH_ROWS], slots[DEFAULT_BATCH_ROWS], count = 0;
-    for (uint32_t i = 0; i < out->count; i++) {
+    uint32_t from[DEFAULT_BATCH_ROWS], slots[DEFAULT_BATCH_ROWS], count = 0, row_count = out->count;
+    for (uint32_t i = 0; i < row_count; i++) {
         from[count] = sources[i];
         slots[count] = i;
         count += sources[i] < DEFAULT_ROW;
     }
-    TRY(vec_copy(window_operand(t, args.items[0]), from, count, out, count < out->count ? slots : NULL, 0,
+    TRY(vec_copy(window_operand(t, args.items[0]), from, count, out, count < row_count ? slots : NULL, 0,
                  &t->eval->scratch, t->err));
-    if (count == out->count) return FLETCH_OK;
+    if (count == row_count) return FLETCH_OK;
     count = 0;
-    for (uint32_t i = 0; i < out->count; i++) {
+    for (uint32_t i = 0; i < row_count; i++) {
         if (sources[i] == DEFAULT_ROW && args.count == 3) {
             from[count] = rows[i];
             slots[count++] = i;
@@ -44,7 +44,7 @@ static fletch_status shift(const window_task *t, const window_batch *rows, vec *
     uint32_t sources[DEFAULT_BATCH_ROWS], own_rows[DEFAULT_BATCH_ROWS];
     int64_t offset;
     bool has_offset = window_offset(t, rows->first, &offset), is_computed = has_computed_offset(t);
-    for (uint32_t i = 0; i < rows->count; i++) {
+    for (uint32_t i = 0; i < out->count; i++) {
         uint32_t row = own_rows[i] = rows->first + i;
         if (is_computed) has_offset = window_offset(t, row, &offset);
         int64_t taken = (int64_t)window_taken_before(index, row + (offset > 0)) + offset - (offset > 0);
@@ -64,7 +64,7 @@ static fletch_status nth_values(const window_task *t, const window_frames *frame
     uint32_t sources[DEFAULT_BATCH_ROWS];
     int64_t n;
     bool has_n = window_offset(t, frames->rows[0], &n), is_computed = has_computed_offset(t);
-    for (uint32_t i = 0; i < frames->count; i++) {
+    for (uint32_t i = 0; i < out->count; i++) {
         if (is_computed) has_n = window_offset(t, frames->rows[i], &n);
         int64_t left = t->function->call.kind == WINDOW_LAST_VALUE ? frame_size(frames, i) : has_n ? n : 0;
         sources[i] = NO_ROW;
