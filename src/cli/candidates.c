@@ -49,7 +49,7 @@ static void find_for_command(fletch_connection *conn, const char *text, size_t c
 candidates candidates_find(fletch_connection *conn, const char *text, size_t cursor) {
     candidates c = {0};
     fletch_error ignored;
-    if (command_find(text) == text + strspn(text, " \t"))
+    if (command_at_start(text) == text + strspn(text, " \t"))
         find_for_command(conn, text, cursor, &c);
     else
         fletch_complete(conn, text, cursor, &c.start, add, &c, &ignored);

@@ -127,7 +127,7 @@ static const command *command_named(const char *name, size_t size) {
     return NULL;
 }
 
-const char *command_find(const char *text) {
+const char *command_at_start(const char *text) {
     for (text += strspn(text, SPACES); strncmp(text, "--", 2) == 0; text += strspn(text, SPACES))
         text += strcspn(text, "\r\n");
     return *text == '.' ? text : NULL;

@@ -4,7 +4,7 @@
 #include "cli/session.h"
 
 /* The dot of the command that the text starts with, after any spaces and line comments; or NULL. */
-const char *command_find(const char *text);
+const char *command_at_start(const char *text);
 /* Returns the exit status. `line` starts with the dot, and is changed. */
 int command_run(session *s, char *line);
 

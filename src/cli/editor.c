@@ -31,7 +31,8 @@
     X(el_init)                                                                                                         \
     X(el_end)                                                                                                          \
     X(el_gets)                                                                                                         \
-    X(el_set) X(el_source) X(el_push) X(el_line) X(el_insertstr) X(el_deletestr) X(el_resize) X(history_init)          \
+    X(el_set)                                                                                                          \
+    X(el_wset) X(el_source) X(el_push) X(el_line) X(el_insertstr) X(el_deletestr) X(el_resize) X(history_init)         \
         X(history_end) X(history)
 LIBRARY(edit, "libedit.so.2", EDIT_FUNCTIONS);
 
@@ -185,12 +186,13 @@ static unsigned char on_tab(EditLine *line, int key) {
     return outcome;
 }
 
+/* The narrow form of EL_ADDFN leaks its copies of the names. */
 static void bind_keys(EditLine *line) {
-    edit.el_set(line, EL_ADDFN, "fletch-enter", "Run a complete statement, or add a line", on_enter);
-    edit.el_set(line, EL_ADDFN, "fletch-line-break", "Add a line", on_line_break);
-    edit.el_set(line, EL_ADDFN, "fletch-up", "Go a line up, or to the entry before", on_up);
-    edit.el_set(line, EL_ADDFN, "fletch-down", "Go a line down, or to the next entry", on_down);
-    edit.el_set(line, EL_ADDFN, "fletch-complete", "Complete a name", on_tab);
+    edit.el_wset(line, EL_ADDFN, L"fletch-enter", L"Run a complete statement, or add a line", on_enter);
+    edit.el_wset(line, EL_ADDFN, L"fletch-line-break", L"Add a line", on_line_break);
+    edit.el_wset(line, EL_ADDFN, L"fletch-up", L"Go a line up, or to the entry before", on_up);
+    edit.el_wset(line, EL_ADDFN, L"fletch-down", L"Go a line down, or to the next entry", on_down);
+    edit.el_wset(line, EL_ADDFN, L"fletch-complete", L"Complete a name", on_tab);
     static const char *const bindings[][2] = {
         {"\r", "fletch-enter"},          {"\n", "fletch-enter"},          {"\033\r", "fletch-line-break"},
         {"\033\n", "fletch-line-break"}, {"\t", "fletch-complete"},       {"\033[A", "fletch-up"},

@@ -103,7 +103,7 @@ int session_run_script(session *s, char *script) {
     signals_cancel_on_interrupt(s->conn);
     int status = EXIT_SUCCESS;
     for (char *rest = script, *end = script + strlen(script); rest < end && status == EXIT_SUCCESS && !s->has_quit;) {
-        const char *command = command_find(rest);
+        const char *command = command_at_start(rest);
         if (command) {
             size_t size_bytes = strcspn(command, "\n");
             status = run_command(s, command, size_bytes);

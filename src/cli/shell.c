@@ -21,7 +21,7 @@ static bool asks_to_leave(const char *text) {
 static bool is_complete(const char *text) {
     if (asks_to_leave(text)) return true;
     for (const char *end = text + strlen(text);;) {
-        const char *command = command_find(text);
+        const char *command = command_at_start(text);
         if (command) {
             text = command + strcspn(command, "\n");
             continue;
