@@ -32,8 +32,9 @@
     X(el_end)                                                                                                          \
     X(el_gets)                                                                                                         \
     X(el_set)                                                                                                          \
-    X(el_wset) X(el_source) X(el_push) X(el_line) X(el_insertstr) X(el_deletestr) X(el_resize) X(history_init)         \
-        X(history_end) X(history)
+    X(el_wset)                                                                                                         \
+    X(el_source)                                                                                                       \
+    X(el_push) X(el_line) X(el_insertstr) X(el_deletestr) X(el_resize) X(history_init) X(history_end) X(history)
 LIBRARY(edit, "libedit.so.2", EDIT_FUNCTIONS);
 
 /* Our functions call libedit's own by feeding it keys that no keyboard sends. */

@@ -11,9 +11,12 @@ void few_groups_find(few_groups *groups, char *const *rows, uint32_t row_count) 
             if (groups->count == FEW_GROUPS_LIMIT) return;
             size_t i = groups->count++;
             groups->rows[i] = rows[64 * word + lowest_bit(left)];
-            groups->sizes[i] = SIMD_PICK(select_kernels)->mark_pointer(rows, row_count, groups->rows[i], groups->members[i]);
-            for (size_t k = 0; k < word_count; k++) placed[k] |= groups->members[i][k]; } }
-groups->batch_rows = rows;
+            groups->sizes[i] =
+                SIMD_PICK(select_kernels)->mark_pointer(rows, row_count, groups->rows[i], groups->members[i]);
+            for (size_t k = 0; k < word_count; k++) placed[k] |= groups->members[i][k];
+        }
+    }
+    groups->batch_rows = rows;
 }
 
 fletch_status few_groups_update(const few_groups *groups, agg_states states, const vec *args) {

@@ -1,5 +1,6 @@
 /* With only a few groups, each row's update would wait for the last one's store to the same state. So the rows of each
- * group are marked in a bitmap instead, and an aggregate that skips NULLs takes that as the validity of its argument. */
+ * group are marked in a bitmap instead, and an aggregate that skips NULLs takes that as the validity of its argument.
+ */
 #pragma once
 
 #include "function/aggregate.h"
@@ -8,7 +9,7 @@
 
 typedef struct {
     char *const *batch_rows; /* That this is about; NULL if they are in too many groups. */
-size_t count;
+    size_t count;
     char *rows[FEW_GROUPS_LIMIT];
     uint32_t sizes[FEW_GROUPS_LIMIT];
     uint64_t members[FEW_GROUPS_LIMIT][DEFAULT_BATCH_ROWS / 64];

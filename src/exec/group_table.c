@@ -271,8 +271,8 @@ ALWAYS_INLINE bool find_rows(key_size size, group_table *t, const char *keys, ui
 fletch_status group_table_find(group_table *t, const vec *keys, uint32_t count, arena *scratch, char ***out,
                                fletch_error *err) {
     *out = &t->only_row;
-if (t->only_row) return FLETCH_OK;
-if (!t->bypass_count) TRY(make_room(t, count, err));
+    if (t->only_row) return FLETCH_OK;
+    if (!t->bypass_count) TRY(make_room(t, count, err));
     char *key_rows = arena_alloc(scratch, count * t->shape->key.size_bytes),
          **rows = *out = arena_alloc(scratch, count * sizeof *rows);
     uint64_t *hashes = arena_alloc(scratch, (count + 3 * PREFETCH_DISTANCE) * sizeof *hashes);
@@ -281,7 +281,7 @@ if (!t->bypass_count) TRY(make_room(t, count, err));
     bool has_memory = t->bypass_count ? WITH_KEY_SIZE(t->shape, add_rows, t, key_rows, count, rows)
                                       : WITH_KEY_SIZE(t->shape, find_rows, t, key_rows, count, hashes, rows);
     t->bypass_count -= MIN(t->bypass_count, count);
-if (has_memory && t->shape->key.column_count == 0) t->only_row = rows[0];
+    if (has_memory && t->shape->key.column_count == 0) t->only_row = rows[0];
     return has_memory ? FLETCH_OK : err_nomem(err);
 }
 

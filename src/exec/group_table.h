@@ -49,7 +49,7 @@ typedef struct {
     unsigned unclustered_count;                    /* The caller's: batches until it looks for runs of keys again. */
     bool has_repeats, indexes_all, wants_compaction;
     row_partition *partitions; /* NULL while it is empty. */
-char *only_row; /* If there are no keys. */
+    char *only_row;            /* If there are no keys. */
 } group_table;
 
 group_shape group_shape_of(builder *b, const type *const *key_types, size_t key_count, size_t state_bytes);

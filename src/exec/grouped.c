@@ -20,7 +20,7 @@ grouped *grouped_new(builder *b, const grouping *g, const grouping *outer) {
     *out = (grouped){g, outer_count + g->keys.count, .state_offsets = BLD_NEW(b, size_t, g->measures.count),
                      .worker_count = worker_count, .tables = BLD_NEW(b, group_table *, worker_count)};
     out->caches = BLD_NEW(b, code_cache *, worker_count);
-out->few = BLD_NEW(b, few_groups *, worker_count);
+    out->few = BLD_NEW(b, few_groups *, worker_count);
     const type **key_types = BLD_NEW(b, const type *, out->key_count);
     for (size_t i = 0; i < out->key_count; i++)
         key_types[i] = (i < outer_count ? outer->keys.items[i] : g->keys.items[i - outer_count])->type;
@@ -35,7 +35,7 @@ out->few = BLD_NEW(b, few_groups *, worker_count);
         out->tables[i] = bld_need(b, arena_alloc_padded(b->mem, sizeof(group_table)));
         *out->tables[i] = group_table_start(&out->shape, b->env->budget);
         out->caches[i] = BLD_NEW(b, code_cache, 1);
-if (out->key_count && g->measures.count) out->few[i] = BLD_NEW(b, few_groups, 1);
+        if (out->key_count && g->measures.count) out->few[i] = BLD_NEW(b, few_groups, 1);
     }
     bld_own(b, release, out);
     return out;
@@ -114,8 +114,8 @@ static fletch_status find_by_runs(const grouped *g, group_table *table, const ba
     return FLETCH_OK;
 }
 
-static fletch_status find_rows(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,
-                           fletch_error *err) {
+static fletch_status find_rows(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count,
+                               char ***rows, fletch_error *err) {
     group_table *table = g->tables[worker];
     if (table->wants_compaction) {
         code_cache_release(g->caches[worker]);
@@ -130,7 +130,8 @@ static fletch_status find_rows(grouped *g, unsigned worker, evaluator *ev, const
     return find_flat(table, &in, &ev->scratch, rows, err);
 }
 
-fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows, fletch_error *err) {
+fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,
+                           fletch_error *err) {
     TRY(find_rows(g, worker, ev, keys, count, rows, err));
     few_groups *few = g->few[worker];
     if (few) few->batch_rows = NULL;
@@ -145,8 +146,9 @@ fletch_status grouped_update(grouped *g, unsigned worker, size_t measure_index, 
     TRY(eval_flat(ev, call->args, call->arg_count, in, selected, count, &args, err));
     agg_states states = states_of(&(state_user){g, ev, &g->tables[worker]->heap}, measure_index, rows, count, err);
     if (g->key_count == 0 && call->class->update_one) return call->class->update_one(&states, args);
-    if (g->key_count && !selected && call->class->skips_nulls && g->few[worker]->batch_rows == rows) return few_groups_update(g->few[worker], states, args);
-if (g->key_count == 0 || selected) {
+    if (g->key_count && !selected && call->class->skips_nulls && g->few[worker]->batch_rows == rows)
+        return few_groups_update(g->few[worker], states, args);
+    if (g->key_count == 0 || selected) {
         char **chosen = arena_alloc(&ev->scratch, count * sizeof *chosen);
         if (!chosen) return err_nomem(err);
         for (uint32_t i = 0; i < count; i++) chosen[i] = rows[g->key_count ? selected[i] : 0];

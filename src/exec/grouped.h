@@ -13,7 +13,7 @@ typedef struct {
     size_t worker_count;
     group_table **tables; /* By worker. */
     code_cache **caches;
-few_groups **few; /* Of each worker's last batch. */
+    few_groups **few; /* Of each worker's last batch. */
     /* Once it is sealed: */
     size_t morsel_count, partitions_per_morsel;
 } grouped;

@@ -38,7 +38,7 @@ typedef struct {
      * even by several threads. Without this, a window computes each frame afresh. */
     bool merge_keeps_source;
 
-bool skips_nulls; /* It has `update_one`, and at most one argument, whose NULLs make no difference to it. */
+    bool skips_nulls; /* It has `update_one`, and at most one argument, whose NULLs make no difference to it. */
 } agg_class;
 
 typedef struct agg_def agg_def;

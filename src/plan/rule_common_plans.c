@@ -18,13 +18,15 @@ static void match_columns(matching *m, expr *first, expr *second) {
 
 static bool same_exprs(const matching *m, expr_list first, expr_list second) {
     for (size_t i = 0; first.count == second.count && i < first.count; i++)
-        if (expr_has_effects(first.items[i]) || !expr_equal(first.items[i], expr_substitute(m->b, second.items[i], m->second, m->first)))
+        if (expr_has_effects(first.items[i]) ||
+            !expr_equal(first.items[i], expr_substitute(m->b, second.items[i], m->second, m->first)))
             return false;
     return first.count == second.count;
 }
 
 static bool same_scan(matching *m, const plan_scan *first, const plan_scan *second) {
-    if (first->source != second->source || first->columns.count != second->columns.count || first->wants_whole_records != second->wants_whole_records)
+    if (first->source != second->source || first->columns.count != second->columns.count ||
+        first->wants_whole_records != second->wants_whole_records)
         return false;
     for (size_t i = 0; i < first->columns.count; i++) {
         if (!scan_field_equal(&first->columns.items[i].field, &second->columns.items[i].field)) return false;
@@ -37,29 +39,34 @@ static bool same_grouping(matching *m, const grouping *first, const grouping *se
     if (!same_exprs(m, first->keys, second->keys) || first->measures.count != second->measures.count) return false;
     for (size_t i = 0; i < first->measures.count; i++) {
         const agg_call *x = &first->measures.items[i].call, *y = &second->measures.items[i].call;
-        if (x->function != y->function || x->class != y->class || x->option != y->option || x->data || y->data || x->filter || y->filter ||
-            x->is_distinct || y->is_distinct || !same_exprs(m, (expr_list){x->args, x->arg_count}, (expr_list){y->args, y->arg_count}))
+        if (x->function != y->function || x->class != y->class || x->option != y->option || x->data || y->data ||
+            x->filter || y->filter || x->is_distinct || y->is_distinct ||
+            !same_exprs(m, (expr_list){x->args, x->arg_count}, (expr_list){y->args, y->arg_count}))
             return false;
         match_columns(m, first->measures.items[i].output, second->measures.items[i].output);
     }
-    for (size_t i = 0; i < first->keys.count; i++) match_columns(m, first->key_outputs.items[i], second->key_outputs.items[i]);
+    for (size_t i = 0; i < first->keys.count; i++)
+        match_columns(m, first->key_outputs.items[i], second->key_outputs.items[i]);
     return true;
 }
 
 static bool same_join(const plan_join *first, const plan_join *second) {
-    return first->kind == second->kind && first->is_null_aware == second->is_null_aware && !first->is_asof && !second->is_asof &&
-           !first->keeps_order && !second->keeps_order;
+    return first->kind == second->kind && first->is_null_aware == second->is_null_aware && !first->is_asof &&
+           !second->is_asof && !first->keeps_order && !second->keeps_order;
 }
 
 static bool same_plan(matching *m, const plan *first, const plan *second) {
     if (first->kind != second->kind) return false;
     if (first->scan) return same_scan(m, first->scan, second->scan);
-    if (first->kind != PLAN_FILTER && first->kind != PLAN_COMPUTE && first->kind != PLAN_AGGREGATE && !first->join) return false;
+    if (first->kind != PLAN_FILTER && first->kind != PLAN_COMPUTE && first->kind != PLAN_AGGREGATE && !first->join)
+        return false;
     if (!same_plan(m, first->input, second->input)) return false;
-    if (first->join && !(same_join(first->join, second->join) && same_plan(m, first->right, second->right))) return false;
+    if (first->join && !(same_join(first->join, second->join) && same_plan(m, first->right, second->right)))
+        return false;
     if (first->grouping) return same_grouping(m, first->grouping, second->grouping);
     if (!same_exprs(m, first->exprs, second->exprs)) return false;
-    for (size_t i = 0; i < first->outputs.count; i++) match_columns(m, first->outputs.items[i], second->outputs.items[i]);
+    for (size_t i = 0; i < first->outputs.count; i++)
+        match_columns(m, first->outputs.items[i], second->outputs.items[i]);
     return true;
 }
 

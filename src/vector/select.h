@@ -17,8 +17,8 @@ typedef struct {
                    void *out);
     /* Sets flags[i] where row i of the vector may differ from the row before it. Not for lists or structs. */
     void (*mark_changes)(const vec *v, uint32_t count, uint8_t *flags);
-/* Sets the bit of each pointer that is `wanted`, clears the others, and returns how many it set. */
-uint32_t (*mark_pointer)(char *const *pointers, uint32_t count, const char *wanted, uint64_t *out);
+    /* Sets the bit of each pointer that is `wanted`, clears the others, and returns how many it set. */
+    uint32_t (*mark_pointer)(char *const *pointers, uint32_t count, const char *wanted, uint64_t *out);
 } select_kernel_table;
 
 SIMD_DECLARE(select_kernel_table, select_kernels);

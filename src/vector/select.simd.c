@@ -115,12 +115,15 @@ static void mark_changes(const vec *v, uint32_t count, uint8_t *flags) {
 
 static uint32_t mark_pointer(char *const *pointers, uint32_t count, const char *wanted, uint64_t *out) {
     uint8_t flags[DEFAULT_BATCH_ROWS];
-for (size_t i = 0; i < count; i++) flags[i] = pointers[i] == wanted;
-memset(flags + count, 0, round_up(count, 64) - count);
-uint32_t marked_count = 0; for (uint32_t first = 0; first < count; first += 64) { out[first / 64] = simd_nonzero(simd_load(flags + first));
+    for (size_t i = 0; i < count; i++) flags[i] = pointers[i] == wanted;
+    memset(flags + count, 0, round_up(count, 64) - count);
+    uint32_t marked_count = 0;
+    for (uint32_t first = 0; first < count; first += 64) {
+        out[first / 64] = simd_nonzero(simd_load(flags + first));
         marked_count += count_bits(out[first / 64]);
     }
     return marked_count;
 }
 
-const select_kernel_table SIMD_NAME(select_kernels) = {true_rows, bit_rows, true_bits, gather, mark_changes, mark_pointer};
+const select_kernel_table SIMD_NAME(select_kernels) = {true_rows, bit_rows,     true_bits,
+                                                       gather,    mark_changes, mark_pointer};

@@ -38,8 +38,10 @@ static uint32_t test_plain(const key_bitmap *bitmap, const uint64_t *keys, uint3
 static uint32_t test_bloom(const uint64_t *words, uint64_t word_mask, const uint64_t *hashes, uint32_t count,
                            uint8_t *restrict flags) {
     uint32_t true_count = 0;
-    for (size_t i = 0; word_mask >= CACHED_WORDS && i < count; i++) __builtin_prefetch(&words[hashes[i] & word_mask], 0, 2);
-for (size_t i = 0; i < count; i++) true_count += flags[i] = !(bloom_bits(hashes[i]) & ~words[hashes[i] & word_mask]);
+    for (size_t i = 0; word_mask >= CACHED_WORDS && i < count; i++)
+        __builtin_prefetch(&words[hashes[i] & word_mask], 0, 2);
+    for (size_t i = 0; i < count; i++)
+        true_count += flags[i] = !(bloom_bits(hashes[i]) & ~words[hashes[i] & word_mask]);
     return true_count;
 }
 

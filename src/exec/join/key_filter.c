@@ -51,7 +51,8 @@ static fletch_status test_keys(const fn_call *call, vec *out) {
         kept_count =
             SIMD_PICK(join_kernels)->test_bloom(filter->bitmap.words, filter->bitmap.span, keys, count, out->data);
     }
-    if (count >= 256 && kept_count >= (filter->is_exact ? count : USEFUL_SHARE * count)) *resting_count = RESTING_BATCHES;
+    if (count >= 256 && kept_count >= (filter->is_exact ? count : USEFUL_SHARE * count))
+        *resting_count = RESTING_BATCHES;
     return FLETCH_OK;
 }
 
@@ -115,7 +116,8 @@ void join_table_add_tests(builder *b, join_table *table, const scan_join_filter 
         add_bound(b, scanned, true, filter->range.lowest, tests);
     if (has_range && !(term->op & COMPARE_GREATER)) add_bound(b, scanned, false, filter->range.highest, tests);
     double value_count = scanned->estimate.distinct_count > 0 ? scanned->estimate.distinct_count : scan_rows;
-    if (term->op != COMPARE_EQUAL || table->row_count > USEFUL_SHARE * (filter->is_exact ? scan_rows : value_count / BLOOM_COST) + 1)
+    if (term->op != COMPARE_EQUAL ||
+        table->row_count > USEFUL_SHARE * (filter->is_exact ? scan_rows : value_count / BLOOM_COST) + 1)
         return;
     if (!filter->bitmap.words) bld_check(b, fill_bits(filter, keys, table->row_count, &table->mem, b->err));
     if (filter->key_count > USEFUL_SHARE * value_count + 1) return;

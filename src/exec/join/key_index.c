@@ -64,8 +64,9 @@ static void insert_rows(index_job *job, uint32_t first, uint32_t count) {
     size_t strings = index->shape.string_count, words = word_count_of(&index->shape), size = index->shape.size_bytes;
     _Atomic uint64_t *slots = (_Atomic uint64_t *)index->slots;
     uint64_t hashes[DEFAULT_BATCH_ROWS];
-    for (uint32_t i = 0; i < count; i++) hashes[i] = job->groups[first + i] == NO_GROUP ? 0 : row_hash(index->keys + (first + i) * size, strings, words);
-bool has_repeats = false;
+    for (uint32_t i = 0; i < count; i++)
+        hashes[i] = job->groups[first + i] == NO_GROUP ? 0 : row_hash(index->keys + (first + i) * size, strings, words);
+    bool has_repeats = false;
     for (uint32_t i = 0, row = first; i < count; i++, row++) {
         __builtin_prefetch(&slots[hashes[MIN(i + PREFETCH_DISTANCE, count - 1)] & index->slot_mask], 1);
         for (size_t at = (size_t)hashes[i]; job->groups[row] != NO_GROUP; at++) {
@@ -93,8 +94,10 @@ static fletch_status insert_task(void *context, size_t task, unsigned worker, fl
     uint32_t end = (uint32_t)MIN((task + 1) * ROWS_PER_TASK, job->row_count);
     for (uint32_t first = (uint32_t)(task * ROWS_PER_TASK), count; first < end; first += count) {
         count = MIN(end - first, DEFAULT_BATCH_ROWS);
-        for (size_t i = 0; !job->index->is_bare && i < shape->column_count; i++) TRY(vec_range(&job->keys[i], first, count, heap, &part[i], err));
-        if (!job->index->is_bare) TRY(row_scatter(shape, part, count, job->index->keys + first * shape->size_bytes, heap, err));
+        for (size_t i = 0; !job->index->is_bare && i < shape->column_count; i++)
+            TRY(vec_range(&job->keys[i], first, count, heap, &part[i], err));
+        if (!job->index->is_bare)
+            TRY(row_scatter(shape, part, count, job->index->keys + first * shape->size_bytes, heap, err));
         insert_rows(job, first, count);
     }
     return FLETCH_OK;
@@ -115,9 +118,10 @@ static fletch_status build_hash_table(index_job *job, query_env *env, arena *mem
     index->slot_mask = (size_t)next_power_of_two(MAX(row_count + row_count / 2, MIN(4 * row_count, 64 * KIB)) + 1) - 1;
     index->slots = ARENA_NEW(mem, uint64_t, index->slot_mask + 1);
     const type *first = job->keys->type;
-index->is_bare = index->shape.column_count == 1 && !type_is_nested(first) && first->width_bytes >= 8 && !indexes_null(job->keys, job->row_count, job->groups);
-if (index->is_bare) index->shape.size_bytes = first->width_bytes;
-index->keys = index->is_bare ? job->keys->data : arena_alloc(mem, job->row_count * index->shape.size_bytes);
+    index->is_bare = index->shape.column_count == 1 && !type_is_nested(first) && first->width_bytes >= 8 &&
+                     !indexes_null(job->keys, job->row_count, job->groups);
+    if (index->is_bare) index->shape.size_bytes = first->width_bytes;
+    index->keys = index->is_bare ? job->keys->data : arena_alloc(mem, job->row_count * index->shape.size_bytes);
     job->heaps = ARENA_NEW(mem, arena, env->settings.thread_count);
     if (!index->slots || !index->keys || !job->heaps) return err_nomem(err);
     for (size_t i = 0; i < env->settings.thread_count; i++) {
@@ -198,8 +202,8 @@ static fletch_status find_in_bitmap(const key_index *index, const vec *keys, uin
 }
 
 /* For a bare index this leaves out the NULLs, and lists the rows that it kept. */
-static fletch_status lay_out_keys(const key_index *index, const vec *keys, uint32_t *count, uint32_t **valid_rows, const char **out,
-                                  arena *scratch, fletch_error *err) {
+static fletch_status lay_out_keys(const key_index *index, const vec *keys, uint32_t *count, uint32_t **valid_rows,
+                                  const char **out, arena *scratch, fletch_error *err) {
     char *rows = arena_alloc_padded(scratch, *count * index->shape.size_bytes);
     if (!(*out = rows)) return err_nomem(err);
     if (!index->is_bare) return row_scatter(&index->shape, keys, *count, rows, scratch, err);

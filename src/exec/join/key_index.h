@@ -9,8 +9,8 @@
 typedef struct {
     row_layout shape;
     key_bitmap bitmap; /* Ranked. If it has no words, the rest is used. */
-    char *keys; /* By row. */
-bool is_bare; /* The keys are their one column as it stands, and `shape` has no room for a NULL. */
+    char *keys;        /* By row. */
+    bool is_bare;      /* The keys are their one column as it stands, and `shape` has no room for a NULL. */
     uint64_t *slots;   /* The upper half of a hash, above one more than the first row with that key; or 0. */
     size_t slot_mask;
     uint32_t group_limit; /* Groups are numbered below this, maybe with gaps. */

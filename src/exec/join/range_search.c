@@ -47,8 +47,8 @@ fletch_status join_table_make_envelopes(join_table *table, fletch_error *err) {
 }
 
 ALWAYS_INLINE bool is_below(const order_key *key, const order_key *wanted, bool stops_at_equal, bool is_text) {
-if (is_text) return str_compare(&key->text, &wanted->text) < !stops_at_equal;
-return stops_at_equal ? key->number < wanted->number : key->number <= wanted->number;
+    if (is_text) return str_compare(&key->text, &wanted->text) < !stops_at_equal;
+    return stops_at_equal ? key->number < wanted->number : key->number <= wanted->number;
 }
 
 /* The first place whose key is above `wanted`, or at least that if `stops_at_equal`. */
@@ -65,18 +65,19 @@ ALWAYS_INLINE uint32_t search(const order_key *keys, uint32_t start, uint32_t en
 
 /* Left rows often come in order, so the place of the one before is tried first. */
 ALWAYS_INLINE void search_each(const order_key *keys, const vec *values, const order_key *wanted, uint32_t count,
-                               const uint32_t *starts, const uint32_t *ends, bool stops_at_equal, bool is_text, uint32_t *out) {
+                               const uint32_t *starts, const uint32_t *ends, bool stops_at_equal, bool is_text,
+                               uint32_t *out) {
     for (uint32_t i = 0, place = 0; i < count; i++) {
         if (vec_slot_is_null(values, i)) continue;
         bool is_same = place >= starts[i] && place <= ends[i] &&
-(place == starts[i] || is_below(&keys[place - 1], &wanted[i], stops_at_equal, is_text)) &&
-(place == ends[i] || !is_below(&keys[place], &wanted[i], stops_at_equal, is_text));
+                       (place == starts[i] || is_below(&keys[place - 1], &wanted[i], stops_at_equal, is_text)) &&
+                       (place == ends[i] || !is_below(&keys[place], &wanted[i], stops_at_equal, is_text));
         out[i] = place = is_same ? place : search(keys, starts[i], ends[i], &wanted[i], stops_at_equal, is_text);
     }
 }
 
-fletch_status join_table_narrow(const join_table *table, size_t index, const vec *values, uint32_t count, uint32_t *starts,
-                                uint32_t *ends, arena *scratch, fletch_error *err) {
+fletch_status join_table_narrow(const join_table *table, size_t index, const vec *values, uint32_t count,
+                                uint32_t *starts, uint32_t *ends, arena *scratch, fletch_error *err) {
     comparison op = inequality(table, index)->op;
     bool wants_higher = op & COMPARE_LESS, stops_at_equal = wants_higher == ((op & COMPARE_EQUAL) != 0);
     const order_key *wanted, *keys = table->envelopes[index];

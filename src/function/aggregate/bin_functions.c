@@ -160,7 +160,8 @@ static expr *bind_bins(builder *b, expr *call) {
 
 static expr *bind_is_other(builder *b, expr *call) {
     expr *key = call->args[0], *other = bins_other_key(b, key->type);
-    expr *test = other ? EXPR_CALL_OF(b, "not", EXPR_CALL_OF(b, "is_distinct_from", key, other)) : expr_boolean(b, false);
+    expr *test =
+        other ? EXPR_CALL_OF(b, "not", EXPR_CALL_OF(b, "is_distinct_from", key, other)) : expr_boolean(b, false);
     return expr_case(b, (expr *[]){EXPR_CALL_OF(b, "is_not_null", key), test, expr_null(b, test->type)}, 3);
 }
 

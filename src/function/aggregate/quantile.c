@@ -288,11 +288,9 @@ static i128 middle_of_entries(order_entry *entries, size_t count, bool is_rounde
 static i128 distance_between(i128 a, i128 b) { return (i128)MIN((u128)MAX(a, b) - (u128)MIN(a, b), (u128)I128_MAX); }
 
 static void store_distance(vec *out, uint32_t slot, i128 distance) {
-    if (out->type->id == TYPE_INTERVAL)
-        VEC_DATA(out, interval)
-        [slot] = (interval){0, (int32_t)(distance / US_PER_DAY), (int64_t)(distance % US_PER_DAY)};
-    else
-        vec_set_integer(out, slot, distance);
+    if (out->type->id == TYPE_INTERVAL) VEC_DATA(out, interval)
+    [slot] = (interval){0, (int32_t)(distance / US_PER_DAY), (int64_t)(distance % US_PER_DAY)};
+    else vec_set_integer(out, slot, distance);
 }
 
 /* Finds the median, replaces each value by its distance from that, and finds the median again. */

@@ -20,12 +20,13 @@ static int64_t sum_i32(const int32_t *values, const uint64_t *validity, size_t c
     return sum;
 }
 
-ALWAYS_INLINE void add_valid_halves(const int64_t *values, uint64_t valid, size_t count, uint64_t *wrapped, uint64_t *upper) {
-for (size_t i = 0; i < count; i++) {
-uint64_t biased = ((uint64_t)values[i] & mask_of_bit(valid, i)) ^ UINT64_C(1) << 63;
-*wrapped += biased;
-*upper += biased >> 32;
-}
+ALWAYS_INLINE void add_valid_halves(const int64_t *values, uint64_t valid, size_t count, uint64_t *wrapped,
+                                    uint64_t *upper) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t biased = ((uint64_t)values[i] & mask_of_bit(valid, i)) ^ UINT64_C(1) << 63;
+        *wrapped += biased;
+        *upper += biased >> 32;
+    }
 }
 
 /* With no carries to wait for: each value is made unsigned, and its upper half is summed apart. */
@@ -39,9 +40,9 @@ static i128 sum_i64(const int64_t *values, const uint64_t *validity, size_t coun
     }
     for (size_t start = 0; validity && start < count; start += 64) {
         if (count - start >= 64)
-add_valid_halves(values + start, validity[start / 64], 64, &wrapped, &upper);
-else
-add_valid_halves(values + start, validity[start / 64], count - start, &wrapped, &upper);
+            add_valid_halves(values + start, validity[start / 64], 64, &wrapped, &upper);
+        else
+            add_valid_halves(values + start, validity[start / 64], count - start, &wrapped, &upper);
     }
     uint64_t lower = wrapped - (upper << 32);
     return ((i128)upper << 32) + lower - (i128)count * bias;

@@ -107,9 +107,11 @@ static fletch_status emit_integer_means(const agg_states *s, vec *out) {
 }
 
 static const agg_class integer_sum_class = {sizeof(i128),       sum_integers,      sum_integers_one,
-                                            merge_integer_sums, emit_integer_sums, .merge_keeps_source = true, .skips_nulls = true};
+                                            merge_integer_sums, emit_integer_sums, .merge_keeps_source = true,
+                                            .skips_nulls = true};
 static const agg_class integer_mean_class = {sizeof(integer_mean), mean_integers,      mean_integers_one,
-                                             merge_integer_means,  emit_integer_means, .merge_keeps_source = true, .skips_nulls = true};
+                                             merge_integer_means,  emit_integer_means, .merge_keeps_source = true,
+                                             .skips_nulls = true};
 
 /* Doubles. A sum is kept negated, so that the empty state reads as -0.0: adding that changes nothing, and no other sum
  * gives it, since 0.0 is added to every value. */
@@ -191,10 +193,12 @@ static fletch_status emit_double_means(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-static const agg_class double_sum_class = {sizeof(double),    sum_doubles,      sum_doubles_one,
-                                           merge_double_sums, emit_double_sums, .merge_keeps_source = true, .skips_nulls = true};
+static const agg_class double_sum_class = {sizeof(double),     sum_doubles,      sum_doubles_one,
+                                           merge_double_sums,  emit_double_sums, .merge_keeps_source = true,
+                                           .skips_nulls = true};
 static const agg_class double_mean_class = {sizeof(double_mean), mean_doubles,      mean_doubles_one,
-                                            merge_double_means,  emit_double_means, .merge_keeps_source = true, .skips_nulls = true};
+                                            merge_double_means,  emit_double_means, .merge_keeps_source = true,
+                                            .skips_nulls = true};
 
 /* Integers and decimals of 16 bytes, and the numbers in a VARIANT. The result's type says which function it is. */
 
