@@ -103,6 +103,7 @@ static void append_all(builder *b, expr_list *to, expr_list from) {
 }
 
 static void match_domains(builder *b, plan *join, expr_list left, expr_list right) {
+    assert(left.count == right.count);
     expr_list conditions = {0};
     for (size_t i = 0; i < left.count; i++) LIST_PUSH(b, &conditions, expr_identical(b, left.items[i], right.items[i]));
     append_all(b, &conditions, join->exprs);

@@ -130,6 +130,7 @@ static double estimate_scan(estimator *est, plan_scan *table_scan) {
 }
 
 static double estimate_groups(estimator *est, const plan *node) {
+    assert(node->input);
     const grouping *g = node->grouping;
     double rows = 1;
     for (size_t i = 0; i < g->keys.count; i++) rows *= estimate_value(est, g->keys.items[i]).values.distinct_count;
@@ -142,6 +143,7 @@ static double estimate_groups(estimator *est, const plan *node) {
 
 /* A key is taken to lead to the side that has fewer values of it, as a foreign key does. */
 static double estimate_join(const estimator *est, const plan *node) {
+    assert(node->input && node->right);
     double left = node->input->estimated_rows, right = node->right->estimated_rows, values = 1, share = 1;
     for (size_t i = 0; i < node->exprs.count; i++) {
         join_term term;

@@ -70,6 +70,7 @@ static bool is_first_visit(builder *b, rewriting *pass, shared_plan *shared) {
 }
 
 static plan *rewrite(builder *b, plan *node, rewriting *pass) {
+    assert(node);
     for (size_t i = 0; i < plan_child_count(node); i++) *plan_child(node, i) = rewrite(b, *plan_child(node, i), pass);
     shared_plan *shared = node->shared;
     if (shared && shared->root && is_first_visit(b, pass, shared)) shared->root = rewrite(b, shared->root, pass);

@@ -20,13 +20,14 @@ ast_query *syn_query_or_expression(parser *p, ast_expr **first) {
         query = syn_query_modifiers(p, (*first)->query);
     }
     syn_expect(p, ")");
+    assert(query);
     return query;
 }
 
 static const char *opposite(const char *op) {
     static const char *const pairs[][2] = {{"=", "<>"}, {"<", ">="}, {">", "<="}};
     size_t i = 0;
-    while (strcmp(op, pairs[i][0]) != 0 && strcmp(op, pairs[i][1]) != 0) i++;
+    while (i + 1 < COUNT_OF(pairs) && strcmp(op, pairs[i][0]) != 0 && strcmp(op, pairs[i][1]) != 0) i++;
     return pairs[i][strcmp(op, pairs[i][0]) == 0];
 }
 
