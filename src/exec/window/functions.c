@@ -14,6 +14,7 @@ static const window_method *aggregate_method(const agg_call *call) {
     if (quantile_pick_count(call)) return &quantile_method;
     if (is_named(call, "count")) return call->is_distinct ? &distinct_count_method : &count_method;
     if (is_named(call, "mode") && call->arg_count == 1) return &mode_method;
+    if (is_named(call, "approx_top_k")) return &most_frequent_method;
     if (is_named(call, "entropy")) return &entropy_method;
     if (call->class->update == tally_update) return &counted_method;
     if (quantile_is_deviation(call)) return &deviation_method;

@@ -222,20 +222,26 @@ static fletch_status entropies(const window_task *t, const window_frames *frames
 const window_method entropy_method = {identify, .by_frames = entropies, .slides = true};
 
 /* A node is the count of the most frequent id below it, and then that id inverted, so that the lowest wins a tie. */
+static void refresh_modes(frame_tally *y) {
+    uint64_t *best = y->tree;
+    for (; y->stale_count; go_up(y)) {
+        for (const uint32_t *at = y->stale; at < y->stale + y->stale_count; at++) {
+            size_t node = *at;
+            uint32_t id = (uint32_t)(node - y->leaf_count);
+            best[node] =
+                node >= y->leaf_count ? (uint64_t)y->sums[0][id] << 32 | ~id : MAX(best[2 * node], best[2 * node + 1]);
+        }
+    }
+}
+
 static fletch_status modes(const window_task *t, const window_frames *frames, vec *out) {
     frame_tally *y;
     TRY(find_tally(t, sizeof(uint64_t), &y));
-    uint64_t *best = y->tree;
+    const uint64_t *best = y->tree;
     uint32_t sources[DEFAULT_BATCH_ROWS];
     for (uint32_t i = 0; i < frames->count; i++) {
-        for (move_to(y, frames, i); y->stale_count; go_up(y)) {
-            for (const uint32_t *at = y->stale; at < y->stale + y->stale_count; at++) {
-                size_t node = *at;
-                uint32_t id = (uint32_t)(node - y->leaf_count);
-                best[node] = node >= y->leaf_count ? (uint64_t)y->sums[0][id] << 32 | ~id
-                                                   : MAX(best[2 * node], best[2 * node + 1]);
-            }
-        }
+        move_to(y, frames, i);
+        refresh_modes(y);
         sources[i] = y->total ? window_taken_row(t->index, row_showing(t, y, ~(uint32_t)best[1])) : NO_ROW;
     }
     return window_copy_values(t, sources, frames->rows, out);
@@ -301,6 +307,34 @@ static fletch_status distinct_recompute(const window_task *t, const window_frame
 /* The same serves a state that only counts values, which gets each once with its count. */
 const window_method counted_method = {identify, .by_frames = distinct_recompute, .slides = true};
 const window_method distinct_recompute_method = {identify, .by_frames = distinct_recompute, .slides = true};
+
+/* Takes the mode out of the tree, k times. Its leaf is left stale, so the next frame has it back. */
+static fletch_status add_most_frequent_rows(update_queue *queue, const window_frames *frames, uint32_t i, char *state,
+                                            size_t *row_count) {
+    frame_tally *y;
+    TRY(find_tally(queue->task, sizeof(uint64_t), &y));
+    move_to(y, frames, i);
+    refresh_modes(y);
+    uint64_t *best = y->tree;
+    uint32_t count = MIN(y->value_count, (uint32_t)queue->task->function->call.aggregate->option);
+    queue->has_repeats = !y->is_distinct;
+    for (uint32_t k = 0; k < count; k++) {
+        uint32_t id = ~(uint32_t)best[1], leaf = (uint32_t)y->leaf_count + id;
+        queue->repeats[queue->count] = y->counts[id];
+        TRY(update_queue_add(queue, state, row_with(y, id, 0)));
+        mark_stale(y, leaf);
+        best[leaf] = 0;
+        for (size_t node = leaf / 2; node; node /= 2) best[node] = MAX(best[2 * node], best[2 * node + 1]);
+    }
+    *row_count += count;
+    return FLETCH_OK;
+}
+
+static fletch_status most_frequent(const window_task *t, const window_frames *frames, vec *out) {
+    return window_recompute(t, frames, add_most_frequent_rows, out);
+}
+
+const window_method most_frequent_method = {identify, .by_frames = most_frequent, .slides = true};
 
 /* How many of the frame's rows come before a taken row: by their values, and then by their places. */
 static uint32_t place_in_frame(const frame_tally *y, uint32_t row) {

@@ -77,7 +77,7 @@ struct window_method {
 
 extern const window_method ranking_method, shift_method, fill_method, nth_value_method, count_method, sum_method,
     state_tree_method, recompute_method, ordered_method, quantile_method, mode_method, deviation_method, entropy_method,
-    counted_method, distinct_count_method, distinct_tree_method, distinct_recompute_method;
+    most_frequent_method, counted_method, distinct_count_method, distinct_tree_method, distinct_recompute_method;
 
 static inline const vec *window_operand(const window_task *t, const expr *e) {
     return expr_is_constant(e) ? &e->value : &t->slab->columns[e->column];
