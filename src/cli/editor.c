@@ -258,6 +258,8 @@ bool editor_open(fletch_connection *conn, bool (*is_complete)(const char *text))
 char *editor_read(void) {
     int size;
     was_resized = was_resumed = false;
+    /* libedit would show the prompt first, and a Ctrl-D in between would be lost. */
+    edit.el_set(editor.line, EL_PREP_TERM, 1);
     const char *text = edit.el_gets(editor.line, &size);
     if (signals_was_interrupted()) return strdup("");
     char *entry = text && size > 0 ? strdup(text) : NULL;
