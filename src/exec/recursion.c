@@ -77,13 +77,7 @@ static fletch_status run_round(recursion *r, evaluator *ev, fletch_error *err) {
     return FLETCH_OK;
 }
 
-static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
-    recursion_reader *reader = ARENA_NEW(&ev->lasting, recursion_reader, 1);
-    if (!reader) return err_nomem(err);
-    *reader = (recursion_reader){(recursion *)s, ev};
-    *out = (scan_reader *)reader;
-    return FLETCH_OK;
-}
+DEFINE_OPEN_READER(recursion_reader)
 
 static fletch_status claim(scan_reader *reader, uint32_t last_part UNUSED, morsel_id *morsel, claim_outcome *outcome,
                            fletch_error *err UNUSED) {

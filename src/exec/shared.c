@@ -24,13 +24,7 @@ static fletch_status prepare(scan *s, fletch_error *err) {
     return FLETCH_OK;
 }
 
-static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
-    shared_reader *reader = ARENA_NEW(&ev->lasting, shared_reader, 1);
-    if (!reader) return err_nomem(err);
-    *reader = (shared_reader){(shared_scan *)s, ev};
-    *out = (scan_reader *)reader;
-    return FLETCH_OK;
-}
+DEFINE_OPEN_READER(shared_reader)
 
 static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morsel_id *morsel, claim_outcome *outcome,
                            fletch_error *err UNUSED) {

@@ -13,13 +13,7 @@ typedef struct {
     size_t next_row;
 } values_reader;
 
-static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
-    values_reader *reader = ARENA_NEW(&ev->lasting, values_reader, 1);
-    if (!reader) return err_nomem(err);
-    *reader = (values_reader){(values_scan *)s, ev};
-    *out = (scan_reader *)reader;
-    return FLETCH_OK;
-}
+DEFINE_OPEN_READER(values_reader)
 
 static fletch_status claim(scan_reader *reader, uint32_t last_part UNUSED, morsel_id *morsel, claim_outcome *outcome,
                            fletch_error *err UNUSED) {

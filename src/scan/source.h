@@ -189,6 +189,16 @@ static inline claim_outcome claim_numbered(atomic_uint *next, size_t count, mors
     return morsel->index < count ? CLAIM_GRANTED : CLAIM_NONE_LEFT;
 }
 
+/* Defines `open_reader` for a reader that owns nothing: its `shared` is the scan, and all but `eval` starts as zero. */
+#define DEFINE_OPEN_READER(reader_type)                                                                                \
+    static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {                   \
+        reader_type *reader = ARENA_NEW(&ev->lasting, reader_type, 1);                                                 \
+        if (!reader) return err_nomem(err);                                                                            \
+        *reader = (reader_type){.shared = (void *)s, .eval = ev};                                                      \
+        *out = (scan_reader *)reader;                                                                                  \
+        return FLETCH_OK;                                                                                              \
+    }
+
 bool field_path_equal(field_path a, field_path b);
 bool scan_field_equal(const scan_field *a, const scan_field *b);
 /* The field for one whole column of a STRUCT, whose name it points to; and back again, or -1. */

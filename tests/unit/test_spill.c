@@ -9,9 +9,8 @@
 
 #include <cmocka.h>
 
-#include "engine/connection.h"
-
 #define CLIENT_COUNT 3
+#include "client_fixture.h"
 
 typedef struct {
     const char *sql, *answer;
@@ -37,59 +36,18 @@ static const check checks[] = {
      "41,3220"},
     {"WITH w AS MATERIALIZED (SELECT k, [s] a FROM l) SELECT count(*) FROM w x, w y WHERE x.a = y.a", "60"}};
 
-typedef struct {
-    fletch_connection *conn;
-    char text[256];
-    size_t size;
-    fletch_error err;
-    const check *failed;
-} client;
-
-typedef struct {
-    fletch_database *db;
-    client clients[CLIENT_COUNT];
-} fixture;
-
 static int set_up(void **state, const char *forces_spill) {
-    fixture *f = *state = calloc(1, sizeof *f);
-    fletch_error err;
-    if (fletch_open(NULL, &f->db, &err) || fletch_set(f->db, "threads", "3", &err) ||
-        fletch_set(f->db, "batch_rows", "16", &err) || fletch_set(f->db, "force_spill", forces_spill, &err))
-        return -1;
-    for (size_t i = 0; i < CLIENT_COUNT; i++)
-        if (fletch_connect(f->db, &f->clients[i].conn, &err)) return -1;
+    if (open_clients(state)) return -1;
+    fixture *f = *state;
+    for (client *c = f->clients; c < f->clients + CLIENT_COUNT; c++)
+        if (run(c, "SET batch_rows = 16") || run(c, "SET force_spill = %s", forces_spill)) return -1;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        if (fletch_query(f->clients[0].conn, tables[i], NULL, &err)) return -1;
+        if (run(f->clients, "%s", tables[i])) return -1;
     return 0;
 }
 
 static int in_memory(void **state) { return set_up(state, "false"); }
 static int spilled(void **state) { return set_up(state, "true"); }
-
-static int tear_down(void **state) {
-    fixture *f = *state;
-    for (size_t i = 0; i < CLIENT_COUNT; i++) fletch_disconnect(f->clients[i].conn);
-    fletch_close(f->db);
-    free(f);
-    return 0;
-}
-
-static int keep_output(void *context, const void *data, size_t size_bytes) {
-    client *c = context;
-    if (size_bytes >= sizeof c->text - c->size) return 1;
-    memcpy(c->text + c->size, data, size_bytes);
-    c->size += size_bytes;
-    return 0;
-}
-
-static fletch_status run(client *c, const char *sql) {
-    c->size = 0;
-    fletch_status status = fletch_query_write(c->conn, sql, &(fletch_output){"csv", keep_output, c}, &c->err);
-    c->text[c->size - (c->size > 0)] = '\0';
-    return status;
-}
-
-static const char *rows_of(const client *c) { return strchr(c->text, '\n') ? strchr(c->text, '\n') + 1 : ""; }
 
 /* The descriptors that are open, where the system lists them. */
 static size_t descriptor_count(void) {
@@ -104,37 +62,40 @@ static void a_failed_allocation_leaves_no_memory_and_no_file(void **state) {
     fixture *f = *state;
     client *c = f->clients;
     for (const check *each = checks; each < checks + COUNT_OF(checks); each++) {
-        assert_int_equal(run(c, each->sql), FLETCH_OK);
+        assert_int_equal(run(c, "%s", each->sql), FLETCH_OK);
         size_t used_bytes = mem_used_bytes(f->db->budget), open_count = descriptor_count();
         for (uint64_t nth = 1;; nth += 1 + nth / 400) {
             mem_fail_allocation(f->db->budget, nth);
-            fletch_status status = run(c, each->sql);
+            fletch_status status = run(c, "%s", each->sql);
             mem_fail_allocation(f->db->budget, 0);
             assert_int_equal(descriptor_count(), open_count);
             if (status == FLETCH_OK) break;
             if (status != FLETCH_NOMEM) fail_msg("%s: %s", each->sql, c->err.message);
         }
-        assert_string_equal(rows_of(c), each->answer);
+        assert_string_equal(c->text, each->answer);
         assert_int_equal(mem_used_bytes(f->db->budget), used_bytes);
     }
 }
 
 static void *run_checks(void *context) {
     client *c = context;
-    for (size_t i = 0; !c->failed && i < 5 * COUNT_OF(checks); i++) {
+    for (size_t i = 0; i < 5 * COUNT_OF(checks); i++) {
         const check *each = &checks[i % COUNT_OF(checks)];
-        if (run(c, each->sql) != FLETCH_OK || strcmp(rows_of(c), each->answer) != 0) c->failed = each;
+        if (run(c, "%s", each->sql) != FLETCH_OK || strcmp(c->text, each->answer) != 0) return (void *)each;
     }
     return NULL;
 }
 
+/* `body` returns the check that failed, if any. */
 static void run_clients(fixture *f, void *(*body)(void *)) {
     pthread_t threads[CLIENT_COUNT];
     for (size_t i = 0; i < CLIENT_COUNT; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, body, &f->clients[i]), 0);
-    for (size_t i = 0; i < CLIENT_COUNT; i++) pthread_join(threads[i], NULL);
-    for (const client *c = f->clients; c < f->clients + CLIENT_COUNT; c++)
-        if (c->failed) fail_msg("%s gave %s %s", c->failed->sql, c->text, c->err.message);
+    void *failed[CLIENT_COUNT];
+    for (size_t i = 0; i < CLIENT_COUNT; i++) pthread_join(threads[i], &failed[i]);
+    for (size_t i = 0; i < CLIENT_COUNT; i++)
+        if (failed[i])
+            fail_msg("%s gave %s %s", ((const check *)failed[i])->sql, f->clients[i].text, f->clients[i].err.message);
 }
 
 static void connections_on_threads_get_the_same_answers(void **state) { run_clients(*state, run_checks); }
@@ -144,8 +105,8 @@ static void *run_large(void *context) {
                                 "JOIN range(600000) b ON a.range * 3 = b.range * 3 GROUP BY 1)",
                                 "600000,600000"};
     client *c = context;
-    if (run(c, "SET batch_rows = 2048") || run(c, large.sql) || strcmp(rows_of(c), large.answer) != 0)
-        c->failed = &large;
+    if (run(c, "SET batch_rows = 2048") || run(c, "%s", large.sql) || strcmp(c->text, large.answer) != 0)
+        return (void *)&large;
     return NULL;
 }
 

@@ -449,6 +449,11 @@ static void aggregates_agree_with_sum(void **state) {
            "SELECT count(*), bool_and(a = s AND b = s) FROM (SELECT boxed(i) a, plain(i) b, sum(i) s "
            "FROM range(1500000) t(i) GROUP BY i * 7919 % 150001)",
            "150001,true\n");
+    expect(f,
+           "SELECT count(*), bool_and(a = s AND b = s AND c = d) FROM (SELECT boxed(i) OVER w a, plain(i) OVER w b, "
+           "sum(i) OVER w s, boxed(DISTINCT i % 7) OVER w c, sum(DISTINCT i % 7) OVER w d FROM range(5000) t(i) "
+           "WINDOW w AS (PARTITION BY i % 3 ORDER BY i ROWS 20 PRECEDING))",
+           "5000,true\n");
     expect_failure(f, "SELECT boxed(i ORDER BY i) FROM range(3) t(i)", FLETCH_SQL, "takes no ORDER BY");
     assert_int_equal(f->live_state_count, 0);
 }

@@ -26,13 +26,7 @@ static fletch_status prepare(scan *s, fletch_error *err) {
     return probe->is_matched ? FLETCH_OK : err_nomem(err);
 }
 
-static fletch_status open_reader(scan *s, evaluator *ev, scan_reader **out, fletch_error *err) {
-    right_reader *reader = ARENA_NEW(&ev->lasting, right_reader, 1);
-    if (!reader) return err_nomem(err);
-    *reader = (right_reader){(right_scan *)s, ev};
-    *out = (scan_reader *)reader;
-    return FLETCH_OK;
-}
+DEFINE_OPEN_READER(right_reader)
 
 static fletch_status claim(scan_reader *opaque, uint32_t last_part UNUSED, morsel_id *morsel, claim_outcome *outcome,
                            fletch_error *err UNUSED) {

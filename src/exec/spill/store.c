@@ -8,7 +8,6 @@
 
 /* The kernel lets one thread at a time write to a file, so another is opened when all are busy. */
 #define MAX_FILE_COUNT 8
-#define DISK_PAGE_BYTES (4 * KIB)
 /* Spilling takes buffers, so it cannot help an operator that holds less than this. */
 #define MIN_ALLOWANCE_BYTES (256 * KIB)
 
@@ -112,15 +111,4 @@ fletch_status spill_read(const spill_store *store, spill_block block, char *out,
         if (size > 0) done += (size_t)size;
     }
     return FLETCH_OK;
-}
-
-/* Only whole pages, since a part of one would have to be read and written again. */
-void spill_discard(const spill_store *store UNUSED, spill_block block UNUSED) {
-#ifdef FALLOC_FL_PUNCH_HOLE
-    uint64_t start = (block.offset + DISK_PAGE_BYTES - 1) / DISK_PAGE_BYTES * DISK_PAGE_BYTES;
-    uint64_t end = (block.offset + block.size_bytes) / DISK_PAGE_BYTES * DISK_PAGE_BYTES;
-    if (start < end)
-        (void)fallocate(store->files[block.file].fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
-                        (off_t)(end - start));
-#endif
 }

@@ -32,5 +32,3 @@ size_t spill_allowance_bytes(const spill_store *store);
 fletch_status spill_write(spill_store *store, slice bytes, spill_block *out, fletch_error *err);
 /* Fills `out` with the block's bytes. A part of a block is a block too. */
 fletch_status spill_read(const spill_store *store, spill_block block, char *out, fletch_error *err);
-/* Gives the room of a whole block that is not read again back to the disk, where the file system can do that. */
-void spill_discard(const spill_store *store, spill_block block);
