@@ -27,6 +27,8 @@
  *   simd_table simd_table_of(const uint8_t entries[16])
  *   simd_block simd_lookup_low(simd_table, simd_block)     each byte's entry, by its low four bits
  *   simd_block simd_lookup_high(simd_table, simd_block)    ... by its high four bits
+ *   void simd_look_ahead(const uint8_t bytes[80], const uint8_t distances[64], uint8_t out[64])
+ *       out[i] is bytes[i + distances[i]], or junk if that distance is over 16
  *   uint64_t simd_prefix_xor(uint64_t mask)                bit i is the parity of bits 0 to i
  *   uint64_t simd_deposit(uint64_t bits, uint64_t mask)    the lowest of `bits`, spread over the set bits of `mask`
  *   uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out)

@@ -57,6 +57,16 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table lookup, simd_block b) {
     return simd_lookup_low(lookup, (simd_block){_mm256_srli_epi16(b.low, 4), _mm256_srli_epi16(b.high, 4)});
 }
 
+ALWAYS_INLINE void simd_look_ahead(const uint8_t *bytes, const uint8_t *distances, uint8_t *out) {
+    __m256i own_places = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0F0E0D0C0B0A0908, 0x0706050403020100));
+    for (size_t half = 0; half < 64; half += 32) {
+        __m256i places = _mm256_add_epi8(own_places, _mm256_loadu_si256((const __m256i_u *)(distances + half)));
+        __m256i near = _mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i_u *)(bytes + half)), places);
+        __m256i far = _mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i_u *)(bytes + half + 16)), places);
+        _mm256_storeu_si256((__m256i_u *)(out + half), _mm256_blendv_epi8(near, far, _mm256_slli_epi16(places, 3)));
+    }
+}
+
 ALWAYS_INLINE uint64_t simd_deposit(uint64_t bits, uint64_t mask) { return _pdep_u64(bits, mask); }
 
 ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {

@@ -33,6 +33,13 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table lookup, simd_block b) {
     return _mm512_permutexvar_epi8(_mm512_srli_epi16(b, 4), lookup);
 }
 
+ALWAYS_INLINE void simd_look_ahead(const uint8_t *bytes, const uint8_t *distances, uint8_t *out) {
+    __m512i own_places = _mm512_broadcast_i32x4(_mm_set_epi64x(0x0F0E0D0C0B0A0908, 0x0706050403020100));
+    __m512i places = _mm512_add_epi8(own_places, simd_load(distances));
+    _mm512_storeu_si512(out, _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(simd_load(bytes), places),
+                                                      ~simd_at_most(places, 15), simd_load(bytes + 16), places));
+}
+
 ALWAYS_INLINE uint64_t simd_deposit(uint64_t bits, uint64_t mask) { return _pdep_u64(bits, mask); }
 
 ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {

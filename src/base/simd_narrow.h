@@ -78,6 +78,15 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table lookup, simd_block b) {
     return narrow_look_up(lookup, NARROW_EACH(b, >> 4));
 }
 
+ALWAYS_INLINE void simd_look_ahead(const uint8_t *bytes, const uint8_t *distances, uint8_t *out) {
+    const narrow_bytes own_places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const narrow_bytes *parts = (const narrow_bytes *)bytes;
+    for (size_t i = 0; i < 4; i++) {
+        narrow_bytes places = own_places + ((const narrow_bytes *)distances)[i];
+        ((narrow_bytes *)out)[i] = narrow_pick(parts[i], places) | narrow_pick(parts[i + 1], places - 16);
+    }
+}
+
 /* Each lane gets the bytes that hold its number. WebAssembly cannot shift lanes by different counts, so a
  * multiplication lines the numbers up, and one shift serves all. */
 typedef struct {

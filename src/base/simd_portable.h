@@ -86,3 +86,7 @@ ALWAYS_INLINE uint64_t simd_equal_words(const uint32_t *words, uint32_t word) {
     for (unsigned i = 0; i < 16; i++) mask |= (uint64_t)(words[i] == word) << i;
     return mask;
 }
+
+ALWAYS_INLINE void simd_look_ahead(const uint8_t *bytes, const uint8_t *distances, uint8_t *out) {
+    for (size_t i = 0; i < 64; i++) out[i] = bytes[i + MIN(distances[i], 16)];
+}

@@ -9,7 +9,9 @@ typedef enum { SNAPPY_LITERAL, SNAPPY_COPY_1, SNAPPY_COPY_2, SNAPPY_COPY_4 } sna
 enum {
     SNAPPY_MAX_SHORT_LITERAL = 60, /* A longer one has its length after the tag. */
     SNAPPY_MAX_COPY = 64,
-    SNAPPY_MOVE_BYTES = 32 /* The decoder moves this many whatever the length, since nearly every element is shorter. */
+    /* The decoder moves this many whatever the length, since nearly every element is shorter. */
+    SNAPPY_NARROW_MOVE_BYTES = 16,
+    SNAPPY_MOVE_BYTES = 32
 };
 
 typedef struct {
@@ -26,17 +28,6 @@ SIMD_DECLARE(snappy_decoder_table, snappy_decoder);
 ALWAYS_INLINE size_t snappy_max_encoded_bytes(size_t plain_bytes) { return plain_bytes + plain_bytes / 60 + 32; }
 /* `plain` is under 4 GiB. Returns the end of the block. */
 char *snappy_encode(slice plain, char *out);
-
-/* The decoder's tables. */
-
-typedef struct {
-    uint16_t offset_mask,
-        offset_high;       /* The offset is the masked bytes after the tag, plus these bits; 0 in a literal. */
-    uint32_t least_offset; /* From which one move carries out the element; more than any, if none does. */
-    uint64_t length;
-} snappy_tag;
-
-extern const snappy_tag snappy_tags[256];
 
 /* Shuffles that number the last 64 bytes of output 0 to 63. A row starts with those, and goes on with the sources of a
  * copy at the row's offset. Row 0 goes on with 64 to 127, for bytes from elsewhere. */

@@ -13,7 +13,7 @@ enum { BATCH_STEPS = BATCH_WINDOWS * MAX_WINDOW_STEPS };
 enum { STEP_OVERLAPS = 0x80, STEP_IS_LITERAL = 0x100 };
 /* A batch goes through a register if one step in NEAR_SHARE copies from this near, and else by narrow moves unless one
  * in LONG_SHARE is too long for those. */
-enum { NEAR_BYTES = 32, NEAR_SHARE = 3, NARROW_MOVE_BYTES = 16, LONG_SHARE = 24 };
+enum { NEAR_BYTES = 32, NEAR_SHARE = 3, LONG_SHARE = 24 };
 
 typedef struct {
     /* How far before the output a copy starts, or before `literal_base` a literal. */
@@ -76,7 +76,7 @@ ALWAYS_INLINE void add_steps(step_batch *batch, batch_summary *summary, const ui
     simd_store_words(batch->shapes + batch->count, simd_choose_words(is_literal, lengths + STEP_IS_LITERAL, shapes));
     batch->count += count_bits(is_step);
     summary->near_count += count_bits(is_step & simd_words_below(distances, simd_words_of(NEAR_BYTES + 1)));
-    summary->long_count += count_bits(is_step & simd_words_below(simd_words_of(NARROW_MOVE_BYTES), lengths));
+    summary->long_count += count_bits(is_step & simd_words_below(simd_words_of(SNAPPY_NARROW_MOVE_BYTES), lengths));
     summary->lengths = simd_choose_words(is_step, summary->lengths + lengths, summary->lengths);
     summary->furthest =
         simd_choose_words(is_step & ~is_literal, simd_larger_words(summary->furthest, offsets - 1), summary->furthest);
@@ -210,7 +210,7 @@ ALWAYS_INLINE bool take_batches(snappy_cursor *c) {
         else if (summary.long_count * LONG_SHARE > batch.count)
             run_through_memory(c, &batch, SNAPPY_MOVE_BYTES);
         else
-            run_through_memory(c, &batch, NARROW_MOVE_BYTES);
+            run_through_memory(c, &batch, SNAPPY_NARROW_MOVE_BYTES);
         c->out += simd_sum_words(summary.lengths);
     } while (batch.is_full);
     return true;

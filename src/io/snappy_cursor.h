@@ -13,10 +13,15 @@ typedef struct {
 
 enum { LANE_BYTES = 16 };
 
+/* HALF_INTERLEAVED lists the places in two vectors that weave half of each together. */
+#define TWO_PAIRS(i) (i), (i) + sizeof(widest_move), (i) + 1, (i) + 1 + sizeof(widest_move)
+#define EIGHT_PAIRS(i) TWO_PAIRS(i), TWO_PAIRS((i) + 2), TWO_PAIRS((i) + 4), TWO_PAIRS((i) + 6)
 #if defined(SIMD_AVX2) || defined(SIMD_AVX512)
 typedef uint8_t widest_move __attribute__((vector_size(2 * LANE_BYTES), aligned(1)));
+#define HALF_INTERLEAVED(half) EIGHT_PAIRS(16 * (half)), EIGHT_PAIRS(16 * (half) + 8)
 #else
 typedef uint8_t widest_move __attribute__((vector_size(LANE_BYTES), aligned(1)));
+#define HALF_INTERLEAVED(half) EIGHT_PAIRS(8 * (half))
 #endif
 typedef uint8_t lane_move __attribute__((vector_size(LANE_BYTES), aligned(1)));
 

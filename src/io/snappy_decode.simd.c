@@ -6,9 +6,9 @@
 #include "io/snappy_avx512.h"
 #endif
 
-/* A place in a span, and the place after an element that starts there, fit in a byte. */
-enum { SPAN_BYTES = 192 };
-enum { SPANS_BEFORE_BATCHES = 2, MAX_SIZE_BYTES = 5 };
+enum { MAX_SPAN_BYTES = 1024, SPAN_BYTES_BEFORE_BATCHES = 384, MAX_SIZE_BYTES = 5 };
+/* Data that is compressed less than this has few elements that are too long for a narrow move. */
+enum { NARROW_RATIO = 3 };
 
 ALWAYS_INLINE bool is_rare(uint8_t tag) {
     return tag % 4 == SNAPPY_COPY_4 || (tag % 4 == SNAPPY_LITERAL && tag / 4 >= SNAPPY_MAX_SHORT_LITERAL);
@@ -24,16 +24,17 @@ ALWAYS_INLINE bool take_long_literal(snappy_cursor *c, size_t width_bytes) {
 }
 
 ALWAYS_INLINE bool take_element(snappy_cursor *c) {
-    const snappy_tag *tag = &snappy_tags[*c->in];
-    snappy_kind kind = *c->in++ % 4;
-    size_t length = (size_t)tag->length;
+    size_t tag = *c->in++, length = tag / 4 + 1;
+    snappy_kind kind = tag % 4;
     if (kind == SNAPPY_LITERAL) {
         if (length > SNAPPY_MAX_SHORT_LITERAL) return take_long_literal(c, length - SNAPPY_MAX_SHORT_LITERAL);
         move_bytes(c->out, c->in, SNAPPY_MAX_COPY);
         c->in += length;
     } else {
         size_t offset = load_u32(c->in);
-        if (kind != SNAPPY_COPY_4) offset = (offset & tag->offset_mask) + tag->offset_high;
+        if (kind != SNAPPY_COPY_4)
+            offset = kind == SNAPPY_COPY_2 ? offset % 0x10000 : offset % 0x100 + tag / 32 * 0x100;
+        if (kind == SNAPPY_COPY_1) length = tag / 4 % 8 + 4;
         if (offset == 0 || offset > (size_t)(c->out - c->out_start)) return false;
         copy_back(c, c->out, offset, length);
         c->in += kind == SNAPPY_COPY_4 ? 4 : kind;
@@ -42,46 +43,88 @@ ALWAYS_INLINE bool take_element(snappy_cursor *c) {
     return true;
 }
 
-/* Returns false if it stopped early: before an element that is rare or wrong, or near the end. */
-ALWAYS_INLINE bool take_span(snappy_cursor *c) {
-    if (c->in_end - c->in < SPAN_BYTES) return false;
-    const uint8_t *in = c->in;
-    uint8_t *out = c->out;
-    /* Worked out for every byte, in vectors, so that one load leads from a tag to the next. */
-    uint8_t next[SPAN_BYTES];
-    for (uint8_t i = 0; i < (uint8_t)SPAN_BYTES; i++) {
-        uint8_t kind = in[i] % 4, literal_length = (uint8_t)(in[i] / 4 + 1);
-        next[i] = (uint8_t)(i + 1 + (kind == SNAPPY_LITERAL ? literal_length : kind));
+/* Every byte of a span, read as if it were a tag. Vectors do that in less time than loads would take for the real ones.
+ */
+typedef struct {
+    _Alignas(64) uint8_t sizes[MAX_SPAN_BYTES + 64];
+    uint8_t pair_sizes[MAX_SPAN_BYTES];    /* With the next element's, so that the chain of loads is half as long. */
+    uint8_t lengths[MAX_SPAN_BYTES + 64];  /* 0 unless one move carries out the element, and its size is up to 16. */
+    uint16_t offsets[MAX_SPAN_BYTES + 64]; /* 0 for a literal. */
+} span_elements;
+
+ALWAYS_INLINE void read_span(const uint8_t *in, size_t span_bytes, uint8_t move_size, span_elements *restrict e) {
+    typedef widest_move bytes;
+    for (size_t i = 0; i < span_bytes + sizeof(bytes); i += sizeof(bytes)) {
+        bytes tags = *(const bytes *)(in + i), kinds = tags & 3;
+        bytes is_literal = (bytes)(kinds == SNAPPY_LITERAL), is_copy_1 = (bytes)(kinds == SNAPPY_COPY_1);
+        bytes lengths = (tags >> 2 & ~(is_copy_1 & 0xF8)) + 1 + (is_copy_1 & 3);
+        bytes lows = *(const bytes *)(in + i + 1) & ~is_literal;
+        bytes highs = (*(const bytes *)(in + i + 2) & (bytes)(kinds == SNAPPY_COPY_2)) | (tags >> 5 & is_copy_1);
+        bytes longest = lows | (bytes)(highs != 0) | (is_literal & 15);
+        bytes is_one_move = (bytes)((lengths <= longest) & (lengths <= move_size) & (kinds != SNAPPY_COPY_4));
+        *(bytes *)(e->sizes + i) = 1 + (kinds | (lengths & is_literal));
+        *(bytes *)(e->lengths + i) = lengths & is_one_move;
+        ((bytes *)(e->offsets + i))[0] = __builtin_shufflevector(lows, highs, HALF_INTERLEAVED(0));
+        ((bytes *)(e->offsets + i))[1] = __builtin_shufflevector(lows, highs, HALF_INTERLEAVED(1));
     }
-    size_t at = 0;
-    for (; at < SPAN_BYTES && LIKELY(out < c->out_end); at = next[at]) {
-        const snappy_tag *tag = &snappy_tags[in[at]];
-        size_t offset = (load_u32(in + at + 1) & tag->offset_mask) + tag->offset_high;
-        if (UNLIKELY(offset > (size_t)(out - c->out_start))) break;
-        if (LIKELY(offset >= tag->least_offset))
-            move_bytes(out, choose(offset, out - offset, in + at + 1), SNAPPY_MOVE_BYTES);
-        else if (is_rare(in[at]) || (tag->offset_mask && !offset))
-            break;
-        else if (offset)
-            copy_back(c, out, offset, (size_t)tag->length);
-        else
-            move_bytes(out, in + at + 1, SNAPPY_MAX_COPY);
-        out += tag->length;
+    for (size_t first = 0; first < span_bytes; first += 64) {
+        uint8_t seconds[64];
+        simd_look_ahead(e->sizes + first, e->sizes + first, seconds);
+        for (size_t i = 0; i < 64; i++) e->pair_sizes[first + i] = (uint8_t)(e->sizes[first + i] + seconds[i]);
     }
-    c->in = in + at;
-    c->out = out;
-    return at >= SPAN_BYTES;
 }
 
-ALWAYS_INLINE bool take_common_elements(snappy_cursor *c) {
+/* Of the element that is `at` bytes past `c->in`. Does nothing and is false if a move is not enough, or is wrong. */
+ALWAYS_INLINE bool take_by_move(snappy_cursor *c, const span_elements *e, size_t at, size_t move_size) {
+    size_t length = e->lengths[at], offset = e->offsets[at];
+    if (UNLIKELY(!length) || UNLIKELY(offset > (size_t)(c->out - c->out_start))) return false;
+    move_bytes(c->out, choose(offset, c->out - offset, c->in + at + 1), move_size);
+    c->out += length;
+    return true;
+}
+
+typedef enum { SPAN_ALL_COMMON, SPAN_RARE_OR_SHORT, SPAN_DAMAGED } span_outcome;
+
+ALWAYS_INLINE span_outcome take_span_by(snappy_cursor *shared, size_t span_bytes, uint8_t move_size) {
+    snappy_cursor c = *shared;
+    const uint8_t *start = c.in, *out_limit = c.out_end - SNAPPY_MAX_COPY;
+    span_elements e;
+    read_span(start, span_bytes, move_size, &e);
+    bool has_rare = false;
+    size_t at = 0;
+    while (at < span_bytes && LIKELY(c.out < out_limit)) {
+        size_t after_pair = at + ((volatile uint8_t *)e.pair_sizes)[at]; /* Before the loads that nothing waits for. */
+        if (take_by_move(&c, &e, at, move_size) && take_by_move(&c, &e, at += e.sizes[at], move_size)) {
+            at = after_pair;
+            continue;
+        }
+        c.in += at;
+        has_rare |= is_rare(*c.in);
+        if (!take_element(&c)) return SPAN_DAMAGED;
+        at = (size_t)(c.in - start);
+        c.in = start;
+    }
+    shared->in = start + at;
+    shared->out = c.out;
+    return has_rare || at < SPAN_BYTES_BEFORE_BATCHES ? SPAN_RARE_OR_SHORT : SPAN_ALL_COMMON;
+}
+
+/* A load of bytes that were just stored waits until they reach the cache, which a narrow one meets less often. */
+static NO_INLINE span_outcome take_span(snappy_cursor *c, size_t most_bytes) {
+    ptrdiff_t in_bytes = c->in_end - c->in, out_bytes = c->out_end - c->out;
+    if (in_bytes < 128 || out_bytes <= SNAPPY_MAX_COPY) return SPAN_RARE_OR_SHORT;
+    size_t span_bytes = MIN(most_bytes, (size_t)in_bytes / 64 * 64 - 64);
+    return out_bytes / NARROW_RATIO < in_bytes ? take_span_by(c, span_bytes, SNAPPY_NARROW_MOVE_BYTES)
+                                               : take_span_by(c, span_bytes, SNAPPY_MOVE_BYTES);
+}
+
+ALWAYS_INLINE bool take_many(snappy_cursor *c) {
 #ifdef SIMD_AVX512
     /* A batch takes long to start, which does not pay where rare elements are close together. */
-    for (int i = 0; i < SPANS_BEFORE_BATCHES; i++)
-        if (!take_span(c)) return true;
-    return take_batches(c);
+    span_outcome outcome = take_span(c, SPAN_BYTES_BEFORE_BATCHES);
+    return outcome == SPAN_ALL_COMMON ? take_batches(c) : outcome != SPAN_DAMAGED;
 #else
-    while (take_span(c)) continue;
-    return true;
+    return take_span(c, MAX_SPAN_BYTES) != SPAN_DAMAGED;
 #endif
 }
 
@@ -99,7 +142,7 @@ static bool decode(slice block, char *out, size_t size_bytes) {
     snappy_cursor c = {in, in + block.size, (uint8_t *)out, (uint8_t *)out, (uint8_t *)out + size_bytes};
     if (!take_size(&c, size_bytes)) return false;
     while (c.in < c.in_end && c.out < c.out_end)
-        if (!take_element(&c) || !take_common_elements(&c)) return false;
+        if (!take_element(&c) || !take_many(&c)) return false;
     return c.in == c.in_end && c.out == c.out_end;
 }
 
@@ -108,10 +151,8 @@ static bool decode_start(slice block, char *out, size_t size_bytes, size_t wante
     snappy_cursor c = {in, in + block.size, (uint8_t *)out, (uint8_t *)out, (uint8_t *)out + size_bytes};
     if (!take_size(&c, size_bytes) || wanted_bytes > size_bytes) return false;
     const uint8_t *wanted_end = c.out + wanted_bytes;
-    while (c.in < c.in_end && c.out < wanted_end) {
-        if (!take_element(&c)) return false;
-        while (c.out < wanted_end && take_span(&c)) continue;
-    }
+    while (c.in < c.in_end && c.out < wanted_end)
+        if (!take_element(&c) || (c.out < wanted_end && take_span(&c, MAX_SPAN_BYTES) == SPAN_DAMAGED)) return false;
     return c.in <= c.in_end && c.out >= wanted_end;
 }
 
