@@ -35,6 +35,11 @@
  *       appends base + i for each set bit i and returns the new end; `out` needs room for 64 entries
  *   uint64_t simd_extract(uint64_t bits, uint64_t mask)    the bits that `mask` picks, moved together at the bottom
  *
+ * Where a mask costs more than a comparison does, they also define SIMD_HAS_COSTLY_MASKS and:
+ *
+ *   simd_block simd_flag_entries(simd_table, simd_block keys, simd_block values)
+ *       0xFF where the key is ASCII and the entry for its low four bits is the value, which is not 0; else 0
+ *
  * These read up to 64 bytes and write 64. Packed numbers lie back to back, lowest bit first.
  *
  *   simd_unpacker simd_word_unpacker(unsigned width), simd_byte_unpacker(unsigned width)

@@ -57,6 +57,12 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table lookup, simd_block b) {
     return simd_lookup_low(lookup, (simd_block){_mm256_srli_epi16(b.low, 4), _mm256_srli_epi16(b.high, 4)});
 }
 
+#define SIMD_HAS_COSTLY_MASKS
+ALWAYS_INLINE simd_block simd_flag_entries(simd_table lookup, simd_block keys, simd_block values) {
+    return (simd_block){_mm256_cmpeq_epi8(_mm256_shuffle_epi8(lookup, keys.low), values.low),
+                        _mm256_cmpeq_epi8(_mm256_shuffle_epi8(lookup, keys.high), values.high)};
+}
+
 ALWAYS_INLINE void simd_look_ahead(const uint8_t *bytes, const uint8_t *distances, uint8_t *out) {
     __m256i own_places = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0F0E0D0C0B0A0908, 0x0706050403020100));
     for (size_t half = 0; half < 64; half += 32) {

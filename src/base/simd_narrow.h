@@ -78,6 +78,13 @@ ALWAYS_INLINE simd_block simd_lookup_high(simd_table lookup, simd_block b) {
     return narrow_look_up(lookup, NARROW_EACH(b, >> 4));
 }
 
+#define SIMD_HAS_COSTLY_MASKS
+ALWAYS_INLINE simd_block simd_flag_entries(simd_table lookup, simd_block keys, simd_block values) {
+    simd_block entries = narrow_look_up(lookup, NARROW_EACH(keys, &0x8F));
+    return (simd_block){(narrow_bytes)(entries.a == values.a), (narrow_bytes)(entries.b == values.b),
+                        (narrow_bytes)(entries.c == values.c), (narrow_bytes)(entries.d == values.d)};
+}
+
 ALWAYS_INLINE void simd_look_ahead(const uint8_t *bytes, const uint8_t *distances, uint8_t *out) {
     const narrow_bytes own_places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const narrow_bytes *parts = (const narrow_bytes *)bytes;

@@ -16,24 +16,59 @@ typedef struct {
     uint64_t spaces[STRIP_BLOCKS], line_ends[STRIP_BLOCKS], tokens[STRIP_BLOCKS];
 } strip;
 
+#ifdef SIMD_HAS_COSTLY_MASKS
+/* Seven kinds of byte are told apart by three masks, which find_kinds then takes apart for many blocks at once. Folding
+ * makes control characters look like others, but those are known as spaces. It also makes * and | unusual, harmlessly.
+ */
+ALWAYS_INLINE void mark_block(strip *s, size_t i, simd_block block, simd_block folded) {
+    static const uint8_t brackets_and_rare[16] = {[0xA] = '*', [0xB] = '{', [0xC] = '|', [0xD] = '}'};
+    static const uint8_t quote_comma_open[16] = {[0x2] = '"', [0xB] = '{', [0xC] = ','};
+    static const uint8_t colon_comma_close[16] = {[0xA] = ':', [0xC] = ',', [0xD] = '}'};
+    s->unusual[i] = simd_non_ascii(simd_or(simd_flag_entries(simd_table_of(brackets_and_rare), block, folded), block));
+    s->opens[i] = simd_non_ascii(simd_flag_entries(simd_table_of(quote_comma_open), block, folded));
+    s->closes[i] = simd_non_ascii(simd_flag_entries(simd_table_of(colon_comma_close), block, folded));
+}
+
+ALWAYS_INLINE void find_kinds(strip *s) {
+    for (size_t i = 0; i < s->count; i++) {
+        uint64_t first = s->unusual[i], second = s->opens[i], third = s->closes[i];
+        uint64_t rare = first & ~(second | third), plain = ~(first | s->spaces[i]);
+        s->quotes[i] = plain & second & ~third;
+        s->colons[i] = plain & third & ~second;
+        s->commas[i] = plain & second & third;
+        s->opens[i] = first & second;
+        s->closes[i] = first & third;
+        s->line_ends[i] = rare & s->spaces[i];
+        s->unusual[i] = rare & ~s->spaces[i];
+    }
+}
+#else
+ALWAYS_INLINE void mark_block(strip *s, size_t i, simd_block block, simd_block folded) {
+    s->quotes[i] = simd_equal(block, '"');
+    s->unusual[i] = simd_equal(block, '\\') | simd_non_ascii(block);
+    s->colons[i] = simd_equal(block, ':');
+    s->commas[i] = simd_equal(block, ',');
+    s->opens[i] = simd_equal(folded, '{');
+    s->closes[i] = simd_equal(folded, '}');
+    s->line_ends[i] = simd_equal(block, '\n');
+}
+
+ALWAYS_INLINE void find_kinds(UNUSED strip *s) {}
+#endif
+
 /* Half of the next strip is prefetched here and half while positions are written, to keep the memory busy. */
 ALWAYS_INLINE void classify(strip *s, const key_sieve *sieve) {
     simd_table second_last = simd_table_of(sieve->second_last), last = simd_table_of(sieve->last);
     for (size_t i = 0; i < s->count; i++) {
         const char *at = s->text + 64 * i;
         __builtin_prefetch(s->text + TOKEN_STRIP_BYTES + 32 * i);
-        simd_block block = simd_load(at), folded = simd_set_bits(block, 0x20); /* [ and ] become { and }. */
-        s->quotes[i] = simd_equal(block, '"');
-        s->unusual[i] = simd_equal(block, '\\') | simd_non_ascii(block);
-        s->colons[i] = simd_equal(block, ':');
-        s->commas[i] = simd_equal(block, ',');
-        s->opens[i] = simd_equal(folded, '{');
-        s->closes[i] = simd_equal(folded, '}');
+        simd_block block = simd_load(at);
+        mark_block(s, i, block, simd_set_bits(block, 0x20)); /* [ and ] become { and }. */
         s->spaces[i] = simd_at_most(block, ' ');
-        s->line_ends[i] = simd_equal(block, '\n');
         s->matches[i] =
             simd_nonzero(simd_and(simd_lookup_low(second_last, block), simd_lookup_low(last, simd_load(at + 1))));
     }
+    find_kinds(s);
 }
 
 /* The bytes that a backslash escapes. A run of backslashes that starts on an odd bit is carried past its end by the
