@@ -56,6 +56,13 @@
 
 #define SIMD_MAX_UNPACKED_BITS 25 /* At any bit offset, that many lie within four bytes. */
 
+#ifndef SIMD_HAS_MANY_POSITIONS
+/* simd_positions, where few masks have more bits than `usual_count`, which is a constant multiple of 4 up to 16. */
+ALWAYS_INLINE uint32_t *simd_many_positions(uint64_t mask, uint32_t base, UNUSED unsigned usual_count, uint32_t *out) {
+    return simd_positions(mask, base, out);
+}
+#endif
+
 /* The mask `bits` moved up by `count` (1 to 63) bytes, with the end of the previous block's mask coming in. */
 ALWAYS_INLINE uint64_t simd_shift_in(uint64_t bits, uint64_t previous, unsigned count) {
     return bits << count | previous >> (64 - count);

@@ -79,18 +79,24 @@ ALWAYS_INLINE uint64_t simd_prefix_xor(uint64_t mask) {
     return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)mask), _mm_set1_epi8(-1), 0));
 }
 
-/* Four at a time whether or not they are there: a branch for each bit would be mispredicted. */
-ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out) {
+/* Several at a time whether or not they are there: a branch for each bit would be mispredicted. */
+#define SIMD_HAS_MANY_POSITIONS
+ALWAYS_INLINE uint64_t avx2_put_positions(uint64_t mask, uint32_t base, unsigned count, uint32_t *out) {
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < count; i++) {
+        ((volatile uint32_t *)out)[i] = base + (uint32_t)_tzcnt_u64(mask); /* Volatile keeps the stores scalar. */
+        mask = _blsr_u64(mask);
+    }
+    return mask;
+}
+ALWAYS_INLINE uint32_t *simd_many_positions(uint64_t mask, uint32_t base, unsigned usual_count, uint32_t *out) {
     uint32_t *end = out + count_bits(mask);
-    do {
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; i++) {
-            ((volatile uint32_t *)out)[i] = base + (uint32_t)_tzcnt_u64(mask); /* Volatile keeps the stores scalar. */
-            mask = _blsr_u64(mask);
-        }
-        out += 4;
-    } while (mask);
+    mask = avx2_put_positions(mask, base, usual_count, out);
+    for (out += usual_count; mask; out += 4) mask = avx2_put_positions(mask, base, 4, out);
     return end;
+}
+ALWAYS_INLINE uint32_t *simd_positions(uint64_t mask, uint32_t base, uint32_t *out) {
+    return simd_many_positions(mask, base, 4, out);
 }
 
 ALWAYS_INLINE uint64_t simd_extract(uint64_t bits, uint64_t mask) { return _pext_u64(bits, mask); }

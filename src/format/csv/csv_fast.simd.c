@@ -33,6 +33,16 @@ ALWAYS_INLINE uint64_t digit_pairs(uint64_t offsets) { return offsets * 10 + (of
 ALWAYS_INLINE uint64_t byte_at(uint64_t word, unsigned index) { return word >> 8 * index & 0xFF; }
 ALWAYS_INLINE uint64_t all_if(bool condition) { return condition ? UINT64_MAX : 0; }
 
+ALWAYS_INLINE uint64_t bits_of_double(double value) { return load_u64(&value); }
+ALWAYS_INLINE double double_of_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+ALWAYS_INLINE double one_unless(uint64_t flags, double value) {
+    return double_of_bits(bits_of_double(value) ^ (all_if(flags == 0) & (bits_of_double(value) ^ bits_of_double(1))));
+}
+
 /* A number of up to eight bytes. */
 typedef struct {
     uint64_t minus;        /* All ones or all zeros. */
@@ -68,13 +78,12 @@ ALWAYS_INLINE uint64_t read_double(uint64_t head, uint64_t size, char mark, doub
     uint64_t others = non_digits(n.digits), mark_bit = (others & (0 - others)) >> 7, mark_byte = mark_bit * 0xFF;
     uint64_t before_mark = (mark_bit - 1) & all_if(others != 0);
     uint64_t joined = (n.digits & before_mark) << 8 | (n.digits & ~(before_mark | mark_byte));
-    /* A 1 in the mark's place is ten to the number of decimals. */
-    int32_t scale = (int32_t)(digits_value(mark_bit | (all_if(others == 0) & UINT64_C(1) << 56), 8));
-    double magnitude = (double)(int32_t)digits_value(joined, 8) / scale;
-    uint64_t bits;
-    memcpy(&bits, &magnitude, sizeof bits);
-    bits |= n.minus << 63;
-    memcpy(out, &bits, sizeof bits);
+    /* Ten to the number of decimals, by that number's bits. */
+    double scale = one_unless(mark_bit & UINT64_C(0x0001000100010001), 1e1) *
+                   one_unless(mark_bit & UINT64_C(0x0000010100000101), 1e2) * one_unless(mark_bit & 0x01010101, 1e4);
+    /* Under 2^52 a double's last bit counts ones. Few vector units can convert from 64 bits. */
+    double magnitude = (double_of_bits(digits_value(joined, 8) | bits_of_double(0x1p52)) - 0x1p52) / scale;
+    *out = double_of_bits(bits_of_double(magnitude) | n.minus << 63);
     uint64_t mark_place = mark_bit >> ((0 - 8 * n.size) & 63), marks = EVERY_BYTE * (uint8_t)(mark ^ '0');
     return non_digits(joined) | ((n.digits ^ marks) & mark_byte) | all_if(n.size == 0) | (mark_place & 1) |
            (n.leading_zero & (n.size - 1) & all_if(mark_place != 1 << 8));

@@ -117,6 +117,12 @@ ALWAYS_INLINE bool count_fields(csv_mask_pass *pass, const char *blocks, const s
     return !faults;
 }
 
+ALWAYS_INLINE uint32_t *list_ends(const strip *s, uint32_t base, unsigned usual_count, uint32_t *ends) {
+    for (size_t i = 0; i < s->block_count; i++)
+        ends = simd_many_positions(s->field_ends[i + 1], base + (uint32_t)i * 64, usual_count, ends);
+    return ends;
+}
+
 ALWAYS_INLINE bool split_blocks(csv_mask_pass *pass, const char *blocks, size_t block_count, uint32_t base) {
     assert(block_count > 0 && block_count <= CSV_STRIP_BLOCKS);
     strip s;
@@ -129,13 +135,15 @@ ALWAYS_INLINE bool split_blocks(csv_mask_pass *pass, const char *blocks, size_t 
     pass->last_quotes = s.quotes[block_count];
     pass->last_returns = s.returns[block_count];
     pass->last_text = s.text[block_count];
+    size_t records_before = pass->record_count;
     if (has_quote_beside_text(&s) || has_empty_record(pass, &s)) return false;
     if (!(pass->field_count > 64 ? count_fields(pass, blocks, &s, true) : count_fields(pass, blocks, &s, false)))
         return false;
-    uint32_t *ends = pass->ends;
-    for (size_t i = 0; ends && i < block_count; i++)
-        ends = simd_positions(s.field_ends[i + 1], base + (uint32_t)i * 64, ends);
-    pass->ends = ends;
+    if (!pass->ends) return true;
+    size_t mean_count = (pass->record_count - records_before) * pass->field_count / block_count;
+    pass->ends = mean_count < 3   ? list_ends(&s, base, 4, pass->ends)
+                 : mean_count < 8 ? list_ends(&s, base, 8, pass->ends)
+                                  : list_ends(&s, base, 12, pass->ends);
     return true;
 }
 
