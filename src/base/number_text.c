@@ -190,6 +190,15 @@ char *format_int128(char *out, i128 value) { return put_magnitude(put_sign(out, 
 
 char *format_decimal(char *out, i128 value, unsigned scale) {
     if (scale == 0) return format_int128(out, value);
+    if (scale < 8 && magnitude_of(value) < E8) { /* One word of digits, which needs no trip through memory. */
+        uint64_t digits = eight_digits((uint32_t)magnitude_of(value)), text = digits + ASCII_ZEROS;
+        unsigned zero_count = lowest_bit(digits | UINT64_C(1) << 8 * (7 - scale)) / 8;
+        out = put_sign(out, value < 0);
+        store_u64(out, text >> 8 * zero_count);
+        out += 8 - scale - zero_count;
+        store_u64(out, text >> 8 * (8 - scale) << 8 | '.');
+        return out + 1 + scale;
+    }
     char padded[2 * NUMBER_TEXT_BYTES];
     char *digits = (char *)memset(padded, '0', NUMBER_TEXT_BYTES) + NUMBER_TEXT_BYTES;
     const char *fraction = put_magnitude(digits, magnitude_of(value)) - scale;

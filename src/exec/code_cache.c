@@ -1,11 +1,11 @@
 #include "exec/code_cache.h"
 
-#define MAX_ENTRIES MIB
 #define MAX_COMBINATIONS (64 * KIB)
 
 static size_t combination_count(const batch *keys) {
     uint64_t count = 1;
-    for (size_t i = 0; i < keys->column_count; i++) count = MIN(count * keys->columns[i].count, MAX_ENTRIES + 1);
+    for (size_t i = 0; i < keys->column_count; i++)
+        count = MIN(count * keys->columns[i].count, CODE_CACHE_MAX_ENTRIES + 1);
     return (size_t)count;
 }
 
@@ -13,7 +13,7 @@ bool code_cache_suits(const batch *keys) {
     for (size_t i = 0; i < keys->column_count; i++)
         if (keys->columns[i].form != VEC_DICTIONARY || !keys->columns[i].dictionary_id) return false;
     return keys->column_count >= 1 && keys->column_count <= CODE_CACHE_MAX_KEYS &&
-           combination_count(keys) <= (keys->column_count == 1 ? MAX_ENTRIES : MAX_COMBINATIONS);
+           combination_count(keys) <= (keys->column_count == 1 ? CODE_CACHE_MAX_ENTRIES : MAX_COMBINATIONS);
 }
 
 void code_cache_release(code_cache *cache) {
@@ -69,11 +69,11 @@ static fletch_status find_missing(code_cache *cache, group_table *t, const batch
     return FLETCH_OK;
 }
 
-fletch_status code_cache_find(code_cache *cache, group_table *t, const batch *keys, arena *scratch, char ***out,
-                              fletch_error *err) {
-    const uint32_t *codes = combine_codes(keys, scratch);
+fletch_status code_cache_find(code_cache *cache, group_table *t, const batch *keys, const batch *coded, arena *scratch,
+                              char ***out, fletch_error *err) {
+    const uint32_t *codes = combine_codes(coded, scratch);
     char **restrict rows = *out = arena_alloc(scratch, keys->row_count * sizeof *rows);
-    if (!codes || !rows || !follow_dictionaries(cache, keys, scratch->budget)) return err_nomem(err);
+    if (!codes || !rows || !follow_dictionaries(cache, coded, scratch->budget)) return err_nomem(err);
     char *const *known = cache->rows;
     for (size_t i = 0, count = keys->row_count; i < count; i++) rows[i] = known[codes[i]];
     size_t missing_count = 0;

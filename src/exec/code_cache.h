@@ -5,6 +5,7 @@
 #include "exec/group_table.h"
 
 #define CODE_CACHE_MAX_KEYS 4
+#define CODE_CACHE_MAX_ENTRIES (MIB + 1)
 
 typedef struct {
     uint64_t dictionary_ids[CODE_CACHE_MAX_KEYS];
@@ -14,8 +15,8 @@ typedef struct {
 
 /* Whether all the keys are dictionaries, with few enough combinations. */
 bool code_cache_suits(const batch *keys);
-/* As group_table_find. */
-fletch_status code_cache_find(code_cache *cache, group_table *t, const batch *keys, arena *scratch, char ***rows,
-                              fletch_error *err);
+/* As group_table_find. The codes come from `coded`, which may be `keys` itself. */
+fletch_status code_cache_find(code_cache *cache, group_table *t, const batch *keys, const batch *coded, arena *scratch,
+                              char ***rows, fletch_error *err);
 /* Also for when the table's rows have moved. The cache can be used again. */
 void code_cache_release(code_cache *cache);

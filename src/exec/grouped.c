@@ -20,6 +20,7 @@ grouped *grouped_new(builder *b, const grouping *g, const grouping *outer) {
     *out = (grouped){g, outer_count + g->keys.count, .state_offsets = BLD_NEW(b, size_t, g->measures.count),
                      .worker_count = worker_count, .tables = BLD_NEW(b, group_table *, worker_count)};
     out->caches = BLD_NEW(b, code_cache *, worker_count);
+    out->ranges = BLD_NEW(b, range_codes *, worker_count);
     out->few = BLD_NEW(b, few_groups *, worker_count);
     const type **key_types = BLD_NEW(b, const type *, out->key_count);
     for (size_t i = 0; i < out->key_count; i++)
@@ -35,6 +36,7 @@ grouped *grouped_new(builder *b, const grouping *g, const grouping *outer) {
         out->tables[i] = bld_need(b, arena_alloc_padded(b->mem, sizeof(group_table)));
         *out->tables[i] = group_table_start(&out->shape, b->env->budget);
         out->caches[i] = BLD_NEW(b, code_cache, 1);
+        out->ranges[i] = BLD_NEW(b, range_codes, 1);
         if (out->key_count && g->measures.count) out->few[i] = BLD_NEW(b, few_groups, 1);
     }
     bld_own(b, release, out);
@@ -122,12 +124,17 @@ static fletch_status find_rows(grouped *g, unsigned worker, evaluator *ev, const
         TRY(compact(g, table, ev->env, err));
     }
     batch in = {g->key_count ? count : 1, g->key_count, (vec *)keys};
-    if (code_cache_suits(&in)) return code_cache_find(g->caches[worker], table, &in, &ev->scratch, rows, err);
+    if (code_cache_suits(&in)) return code_cache_find(g->caches[worker], table, &in, &in, &ev->scratch, rows, err);
     if (g->key_count && table->unclustered_count-- == 0) {
         table->unclustered_count = 0;
         return find_by_runs(g, table, &in, &ev->scratch, rows, err);
     }
-    return find_flat(table, &in, &ev->scratch, rows, err);
+    batch coded;
+    bool has_codes = false;
+    if (g->key_count)
+        TRY(range_codes_of(g->ranges[worker], &in, g->shape.spare_bytes, &ev->scratch, &coded, &has_codes, err));
+    return has_codes ? code_cache_find(g->caches[worker], table, &in, &coded, &ev->scratch, rows, err)
+                     : find_flat(table, &in, &ev->scratch, rows, err);
 }
 
 fletch_status grouped_find(grouped *g, unsigned worker, evaluator *ev, const vec *keys, uint32_t count, char ***rows,

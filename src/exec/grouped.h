@@ -3,6 +3,7 @@
 
 #include "exec/code_cache.h"
 #include "exec/few_groups.h"
+#include "exec/range_codes.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     size_t worker_count;
     group_table **tables; /* By worker. */
     code_cache **caches;
+    range_codes **ranges;
     few_groups **few; /* Of each worker's last batch. */
     /* Once it is sealed: */
     size_t morsel_count, partitions_per_morsel;

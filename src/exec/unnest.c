@@ -19,18 +19,20 @@ static list_range range_of(const vec *lists, uint32_t row) {
 /* Numbers are written so many at a time, past the end too, so that the length of a short list costs no branch. */
 #define STRIDE 8
 
-/* Fills in the input row, and the index within its lists, of the next output rows. */
-static uint32_t advance(unnest_state *state, size_t list_count, uint32_t input_count, uint32_t capacity, uint32_t *rows,
-                        uint32_t *indexes) {
+/* Fills in the input row, and the index within its lists, of the next output rows; with one list, the element's slot.
+ */
+ALWAYS_INLINE uint32_t advance(unnest_state *state, size_t list_count, uint32_t input_count, uint32_t capacity,
+                               uint32_t *rows, uint32_t *indexes) {
     uint32_t count = 0, row = state->row, element = state->element;
     for (; row < input_count; row++, element = 0) {
         uint32_t longest = 0;
         for (size_t i = 0; i < list_count; i++) longest = MAX(longest, range_of(&state->lists[i], row).count);
         uint32_t taken = MIN(longest - element, capacity - count), done = 0;
+        uint32_t first = element + (list_count == 1 ? range_of(state->lists, row).offset : 0);
         do {
             uint32_t *to_rows = rows + count + done, *to_indexes = indexes + count + done;
             for (uint32_t i = 0; i < STRIDE; i++) to_rows[i] = row;
-            for (uint32_t i = 0; i < STRIDE; i++) to_indexes[i] = element + done + i;
+            for (uint32_t i = 0; i < STRIDE; i++) to_indexes[i] = first + done + i;
         } while ((done += STRIDE) < taken);
         count += taken;
         if ((element += taken) < longest) break;
@@ -81,7 +83,8 @@ fletch_status unnest_process(const stream_op *op, evaluator *ev, const batch *in
     if (!state || !rows) return err_nomem(err);
     uint32_t *indexes = rows + capacity + STRIDE;
     if (!state->is_started || state->input_row != in->first_row) TRY(begin_input(state, node, ev, in, err));
-    uint32_t count = advance(state, node->exprs.count, in->row_count, capacity, rows, indexes);
+    uint32_t count = node->exprs.count == 1 ? advance(state, 1, in->row_count, capacity, rows, indexes)
+                                            : advance(state, node->exprs.count, in->row_count, capacity, rows, indexes);
     *has_more = state->row < in->row_count;
     TRY(pass_columns(node, ev, in, NULL, count, out, err));
     for (size_t i = 0; i < node->passed.count; i++) {
@@ -92,6 +95,8 @@ fletch_status unnest_process(const stream_op *op, evaluator *ev, const batch *in
         column->codes = rows;
         column->dictionary_id = 0;
     }
+    if (node->exprs.count == 1)
+        return vec_take(state->lists->children, indexes, count, &ev->scratch, &out->columns[node->passed.count], err);
     for (size_t i = 0; i < node->exprs.count; i++)
         TRY(take_elements(&state->lists[i], rows, indexes, count, &ev->scratch, &out->columns[node->passed.count + i],
                           err));

@@ -36,7 +36,8 @@ typedef struct {
     /* Optional: these states are not used again, so what they hold outside the heap can go before the heap does. */
     void (*discard)(const agg_states *s);
     /* `merge` changes nothing that its source holds, then or in later merges, so one state can be merged into many,
-     * even by several threads. Without this, a window computes each frame afresh. */
+     * even by several threads. A built-in one goes from the first state to the last, so each may be the source of the
+     * next. Without this, a window computes each frame afresh. */
     bool merge_keeps_source;
 
     bool skips_nulls; /* It has `update_one`, and at most one argument, whose NULLs make no difference to it. */

@@ -102,8 +102,27 @@ static fletch_status fill_keys(const vec *columns, const sort_order *orders, siz
     return FLETCH_OK;
 }
 
+/* The keys of one column of BIGINTs, timestamps or DOUBLEs, which fit in their views. */
+static void fill_word_keys(const vec column, sort_order order, uint32_t row_count, str *restrict out) {
+    uint64_t flip = 0 - (uint64_t)order.is_descending,
+             null_mark = order.has_nulls_first ? MARK_NULL_FIRST : MARK_NULL_LAST;
+    bool is_double = column.type->layout == LAYOUT_F64;
+    for (uint32_t row = 0; row < row_count; row++) {
+        uint64_t bits = is_double ? sort_bits_of_double(VEC_AT(&column, double, row))
+                                  : VEC_AT(&column, uint64_t, row) ^ UINT64_C(1) << 63;
+        uint64_t bytes = __builtin_bswap64(bits ^ flip);
+        out[row] = vec_is_null(&column, row)
+                       ? (str){.head = 1 | null_mark << 32}
+                       : (str){.head = 9 | (uint64_t)MARK_VALUE << 32 | bytes << 40, .tail = bytes >> 24};
+    }
+}
+
 fletch_status sort_keys_of(const vec *columns, const sort_order *orders, size_t column_count, uint32_t row_count,
                            arena *mem, str *out, fletch_error *err) {
+    if (column_count == 1 && (columns->type->layout == LAYOUT_I64 || columns->type->layout == LAYOUT_F64)) {
+        fill_word_keys(*columns, orders ? *orders : (sort_order){0}, row_count, out);
+        return FLETCH_OK;
+    }
     buf key = {mem->budget};
     fletch_status status = fill_keys(columns, orders, column_count, row_count, &key, mem, out, err);
     buf_release(&key);

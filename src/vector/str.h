@@ -26,6 +26,12 @@ typedef union {
 ALWAYS_INLINE const char *str_data(const str *s) { return s->size <= STR_INLINE_BYTES ? s->inlined : s->pointer; }
 ALWAYS_INLINE slice str_slice(const str *s) { return (slice){str_data(s), s->size}; }
 
+/* The same, for where short and long strings mix and a branch would be mispredicted. */
+ALWAYS_INLINE slice str_slice_unbranched(const str *s) {
+    const char *places[2] = {s->inlined, s->pointer};
+    return (slice){places[s->size > STR_INLINE_BYTES], s->size};
+}
+
 /* A view of `text`, which must outlive it unless it is short. */
 ALWAYS_INLINE str str_of(slice text) {
     const char *at = text.data;

@@ -73,16 +73,22 @@ static fletch_status add_edges(update_queue *queue, char *states, const uint32_t
 }
 
 static fletch_status add_nodes(const window_task *t, char *states, const uint32_t *starts, const uint32_t *ends,
-                               uint32_t count) {
+                               uint32_t frame_count) {
     const state_tree *tree = t->index->state;
     size_t stride = window_state_bytes(t);
     char *into[DEFAULT_BATCH_ROWS], *from[DEFAULT_BATCH_ROWS];
+    uint32_t long_frames[DEFAULT_BATCH_ROWS], count = 0;
+    for (uint32_t i = 0; i < frame_count; i++) {
+        long_frames[count] = i;
+        count += ends[i] - starts[i] >= LEAF_ROWS;
+    }
     for (unsigned level = 0;; level++) {
         unsigned shift = level + highest_bit(LEAF_ROWS);
         uint64_t rounding = low_bits(shift), is_any_left = 0;
         for (uint32_t side = 0; side < 2; side++) {
             uint32_t merge_count = 0;
-            for (uint32_t i = 0; i < count; i++) {
+            for (uint32_t k = 0; k < count; k++) {
+                uint32_t i = long_frames[k];
                 uint64_t low = (starts[i] + rounding) >> shift, high = (uint64_t)ends[i] >> shift;
                 into[merge_count] = states + i * stride;
                 from[merge_count] = (char *)((uintptr_t)tree->levels[level] + (side ? high - 1 : low) * stride);
@@ -102,15 +108,39 @@ static fletch_status add_outside(const window_task *t, char *states, uint32_t co
     return window_merge(t, into, from, count, &t->eval->scratch);
 }
 
-/* The rows go first: after a merge, a state may share memory with the tree, which an update would write to. */
+/* As in a running total. */
+static bool extends_last(const window_frames *frames, uint32_t i) {
+    return i && frames->starts[0][i] == frames->starts[0][i - 1] && frames->ends[0][i] >= frames->ends[0][i - 1];
+}
+
+static fletch_status add_extended(const window_task *t, char *states, const window_frames *frames) {
+    char *into[DEFAULT_BATCH_ROWS], *from[DEFAULT_BATCH_ROWS];
+    size_t stride = window_state_bytes(t);
+    uint32_t count = 0;
+    for (uint32_t i = 1; i < frames->count; i++) {
+        into[count] = states + i * stride;
+        from[count] = into[count] - stride;
+        count += extends_last(frames, i);
+    }
+    return window_merge(t, into, from, count, &t->eval->scratch);
+}
+
+/* A frame that extends the last one takes only the further rows, and then that one's state.
+ * The rows go first: after a merge, a state may share memory with the tree, which an update would write to. */
 static fletch_status query(const window_task *t, const window_frames *frames, vec *out) {
     char *states = arena_alloc_zeroed(&t->eval->scratch, frames->count, window_state_bytes(t));
     if (!states) return err_nomem(t->err);
     update_queue queue = {t, t->eval, &t->eval->scratch};
+    uint32_t own_starts[DEFAULT_BATCH_ROWS];
+    /* A host merges a whole batch of states at once. */
+    bool may_extend = frames->piece_count == 1 && !(t->function->call.aggregate->function->flags & AGG_USER);
+    for (uint32_t i = 0; i < frames->count; i++)
+        own_starts[i] = may_extend && extends_last(frames, i) ? frames->ends[0][i - 1] : frames->starts[0][i];
     for (uint32_t k = 0; k < frames->piece_count; k++)
-        TRY(add_edges(&queue, states, frames->starts[k], frames->ends[k], frames->count));
+        TRY(add_edges(&queue, states, k ? frames->starts[k] : own_starts, frames->ends[k], frames->count));
     for (uint32_t k = 0; k < frames->piece_count; k++)
-        TRY(add_nodes(t, states, frames->starts[k], frames->ends[k], frames->count));
+        TRY(add_nodes(t, states, k ? frames->starts[k] : own_starts, frames->ends[k], frames->count));
+    if (may_extend) TRY(add_extended(t, states, frames));
     if (t->index->outside) TRY(add_outside(t, states, frames->count));
     return window_emit(t, states, out);
 }

@@ -25,6 +25,7 @@ static fletch_status collect(const agg_states *states, const vec *args, size_t r
         uint32_t row = taken.rows[i];
         order_entry *entry = chain_add(AGG_STATE(&s, chain, row), sizeof *entry, s.heap);
         if (!entry) return err_nomem(s.err);
+        __builtin_prefetch(entry + 4, 1);
         *entry = (order_entry){order[row], .value = vec_slot_is_null(args, row) ? null_spelling : spellings[row]};
         if (!order_entry_keep(entry, is_order_text, s.heap)) return err_nomem(s.err);
     }

@@ -25,32 +25,42 @@ ALWAYS_INLINE void add(careful_sum *total, double value) {
 
 static double value_of(careful_sum total) { return isfinite(total.sum) ? total.sum + total.error : total.sum; }
 
-ALWAYS_INLINE void add_rows(agg_states s, const vec *args, const agg_selection *valid, statistic wanted) {
-    const double *values = args[0].data, *weights = args[wanted == WEIGHTED_MEAN].data;
-    for (uint32_t i = 0; i < valid->count; i++) {
-        uint32_t row = valid->rows[i];
-        weighted_sum *state = AGG_STATE(&s, weighted_sum, row);
-        state->is_seen = true;
-        if (wanted == WEIGHTED_MEAN) {
-            add(&state->values, values[row] * weights[row]);
-            add(&state->weights, weights[row]);
-        } else {
-            add(&state->values, wanted == GEOMETRIC_MEAN ? log(values[row]) : values[row]);
-            state->weights.sum++;
-        }
+ALWAYS_INLINE void add_row(weighted_sum *state, const double *values, const double *weights, uint32_t row,
+                           statistic wanted) {
+    state->is_seen = true;
+    if (wanted == WEIGHTED_MEAN) {
+        add(&state->values, values[row] * weights[row]);
+        add(&state->weights, weights[row]);
+    } else {
+        add(&state->values, wanted == GEOMETRIC_MEAN ? log(values[row]) : values[row]);
+        state->weights.sum++;
     }
 }
 
-static fletch_status update(const agg_states *s, const vec *args) {
+/* One state stays in registers. */
+ALWAYS_INLINE void add_rows(agg_states s, const vec *args, const agg_selection *valid, statistic wanted,
+                            bool is_one_state) {
+    const double *values = args[0].data, *weights = args[wanted == WEIGHTED_MEAN].data;
+    weighted_sum only = is_one_state ? *AGG_STATE(&s, weighted_sum, 0) : (weighted_sum){0};
+    for (uint32_t i = 0; i < valid->count; i++)
+        add_row(is_one_state ? &only : AGG_STATE(&s, weighted_sum, valid->rows[i]), values, weights, valid->rows[i],
+                wanted);
+    if (is_one_state) *AGG_STATE(&s, weighted_sum, 0) = only;
+}
+
+ALWAYS_INLINE fletch_status update_states(const agg_states *s, const vec *args, bool is_one_state) {
     agg_selection valid;
     agg_select_valid(s, args, s->call->arg_count, &valid);
     switch (s->call->option) {
-    case WEIGHTED_MEAN: add_rows(*s, args, &valid, WEIGHTED_MEAN); break;
-    case GEOMETRIC_MEAN: add_rows(*s, args, &valid, GEOMETRIC_MEAN); break;
-    default: add_rows(*s, args, &valid, MEAN);
+    case WEIGHTED_MEAN: add_rows(*s, args, &valid, WEIGHTED_MEAN, is_one_state); break;
+    case GEOMETRIC_MEAN: add_rows(*s, args, &valid, GEOMETRIC_MEAN, is_one_state); break;
+    default: add_rows(*s, args, &valid, MEAN, is_one_state);
     }
     return FLETCH_OK;
 }
+
+static fletch_status update(const agg_states *s, const vec *args) { return update_states(s, args, false); }
+static fletch_status update_one(const agg_states *s, const vec *args) { return update_states(s, args, true); }
 
 static void add_sum(careful_sum *total, careful_sum other) {
     add(total, other.sum);
@@ -78,7 +88,7 @@ static fletch_status emit(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-static const agg_class careful_class = {sizeof(weighted_sum),       update,          NULL, merge, emit,
+static const agg_class careful_class = {sizeof(weighted_sum),       update,          update_one, merge, emit,
                                         .merge_keeps_source = true, .is_plain = true};
 
 /* The values' upper and lower 64 bits are summed apart, so that neither sum can overflow. */

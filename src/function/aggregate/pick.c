@@ -104,6 +104,18 @@ static fletch_status store_values(const agg_states *s, const vec *arg, uint32_t 
     return FLETCH_OK;
 }
 
+/* Narrows `rows` to those that the state's text does not beat by its first four bytes. */
+static void drop_beaten_texts(const order_key *keys, const cell *first, const char *state, agg_selection *rows) {
+    uint32_t flip = first->sign > 0 ? UINT32_MAX : 0, count = 0;
+    uint32_t best = __builtin_bswap32(load_u32(((const str *)(state + first->offset))->inlined)) ^ flip;
+    for (uint32_t i = 0, total = rows->count; i < total; i++) {
+        uint32_t row = rows->space[count] = rows->rows[i];
+        count += (__builtin_bswap32(load_u32(keys[row].text.inlined)) ^ flip) <= best;
+    }
+    rows->rows = rows->space;
+    rows->count = count;
+}
+
 /* Narrows `rows` to those that no other beats by the first criterion, whose keys are numbers. */
 ALWAYS_INLINE void keep_best(const order_key *keys, bool wants_highest, agg_selection *rows) {
     i128 best = keys[rows->rows[0]].number, last = keys[rows->rows[rows->count - 1]].number;
@@ -135,6 +147,8 @@ static fletch_status update_states(const agg_states *s, const vec *args, bool is
         else
             keep_best(keys[0], false, &rows);
     }
+    if (is_one_state && kind == CELL_TEXT && AGG_STATE(s, header, 0)->is_seen)
+        drop_beaten_texts(keys[0], &plan->criteria[0], AGG_STATE(s, char, 0), &rows);
     char *same_rows[DEFAULT_BATCH_ROWS];
     agg_states shared = *s;
     if (is_one_state) {

@@ -396,6 +396,15 @@ static fletch_status multiply_doubles(const agg_states *s, const vec *args) {
     return FLETCH_OK;
 }
 
+static fletch_status multiply_one(const agg_states *s, const vec *args) {
+    agg_selection valid;
+    agg_select_valid(s, args, 1, &valid);
+    product only = *AGG_STATE(s, product, 0);
+    for (uint32_t i = 0; i < valid.count; i++) multiply(&only, VEC_DATA(args, double)[valid.rows[i]]);
+    *AGG_STATE(s, product, 0) = only;
+    return FLETCH_OK;
+}
+
 static fletch_status merge_products(const agg_states *s, char *const *from) {
     for (size_t i = 0; i < s->count; i++) {
         const product *source = AGG_SOURCE(s, from, product, i);
@@ -412,9 +421,8 @@ static fletch_status emit_products(const agg_states *s, vec *out) {
     return FLETCH_OK;
 }
 
-static const agg_class product_class = {sizeof(product), multiply_doubles, NULL,
-                                        merge_products,  emit_products,    .merge_keeps_source = true,
-                                        .is_plain = true};
+static const agg_class product_class = {sizeof(product), multiply_doubles,           multiply_one,    merge_products,
+                                        emit_products,   .merge_keeps_source = true, .is_plain = true};
 
 /* Widens the argument to a type that some class adds, and returns that type. */
 static const type *bind_addend(builder *b, agg_call *call) {

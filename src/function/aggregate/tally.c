@@ -1,13 +1,17 @@
 #include "function/aggregate/tally.h"
 
 #define PREFETCHED_ROWS 16
-#define CACHED_TALLIES 8192
+#define FEW_TALLIES 1024
 
-ALWAYS_INLINE tally *find(const tally_table *table, const order_key *key, bool is_text) {
-    for (uint64_t at = order_key_hash(key, is_text);; at++) {
+ALWAYS_INLINE tally *find_from(const tally_table *table, const order_key *key, uint64_t hash, bool is_text) {
+    for (uint64_t at = hash;; at++) {
         tally *found = &table->tallies[at & (table->capacity - 1)];
         if (!found->count || order_key_equal(&found->entry.key, key, is_text)) return found;
     }
+}
+
+ALWAYS_INLINE tally *find(const tally_table *table, const order_key *key, bool is_text) {
+    return find_from(table, key, order_key_hash(key, is_text), is_text);
 }
 
 static bool grow(tally_table *table, uint64_t capacity, bool is_text, arena *heap) {
@@ -27,9 +31,8 @@ ALWAYS_INLINE bool reserve(tally_table *table, uint64_t count, bool is_text, are
     return LIKELY(needed <= table->capacity) || grow(table, next_power_of_two(needed), is_text, heap);
 }
 
-/* There must be room. Strings are copied to `heap` unless that is NULL. False if out of memory. */
-ALWAYS_INLINE bool add(tally_table *table, tally added, bool is_text, arena *heap) {
-    tally *found = find(table, &added.entry.key, is_text);
+/* `found` is the key's place. Strings are copied to `heap` unless that is NULL. False if out of memory. */
+ALWAYS_INLINE bool add(tally_table *table, tally *found, tally added, arena *heap, bool is_text) {
     if (!found->count) {
         *found = added;
         table->count++;
@@ -41,27 +44,55 @@ ALWAYS_INLINE bool add(tally_table *table, tally added, bool is_text, arena *hea
     return !heap || str_keep(&found->entry.value, heap);
 }
 
+ALWAYS_INLINE bool add_rows(const agg_states s, keyed_values values, const agg_selection *valid, const uint32_t *counts,
+                            bool is_text) {
+    uint32_t hashes[DEFAULT_BATCH_ROWS];
+    for (uint32_t i = 0; i < valid->count; i++)
+        hashes[i] = (uint32_t)order_key_hash(&values.keys[valid->rows[i]], is_text);
+    for (uint32_t i = 0; i < valid->count; i++) {
+        uint32_t ahead = MIN(i + PREFETCHED_ROWS, valid->count - 1), row = valid->rows[i],
+                 count = counts ? counts[row] : 1;
+        const tally_table *later = AGG_STATE(&s, tally_table, valid->rows[ahead]);
+        tally_table *table = AGG_STATE(&s, tally_table, row);
+        if (later->capacity) {
+            const tally *likely = &later->tallies[hashes[ahead] & (later->capacity - 1)];
+            __builtin_prefetch(likely);
+            __builtin_prefetch(&likely->count);
+        }
+        if (!reserve(table, table->count + 1, is_text, s.heap)) return false;
+        tally *found = find_from(table, &values.keys[row], hashes[i], is_text);
+        if (found->count && !values.spellings)
+            found->count = MAX(found->count + count, found->count);
+        else if (!add(table, found, (tally){keyed_value_at(&values, row), count}, s.heap, is_text))
+            return false;
+    }
+    return true;
+}
+
 fletch_status tally_update_counted(const agg_states *s, const vec *args, const uint32_t *counts) {
-    bool is_text = order_keys_are_text(args->type);
     keyed_values values;
     agg_selection valid;
     TRY(keyed_values_of(s, args, &values));
     agg_select_valid(s, args, 1, &valid);
-    for (uint32_t i = 0; i < valid.count; i++) {
-        uint32_t ahead = valid.rows[MIN(i + PREFETCHED_ROWS, valid.count - 1)];
-        const tally_table *later = AGG_STATE(s, tally_table, ahead);
-        tally_table *table = AGG_STATE(s, tally_table, valid.rows[i]);
-        if (later->capacity && (later != table || later->capacity > CACHED_TALLIES))
-            __builtin_prefetch(&later->tallies[order_key_hash(&values.keys[ahead], is_text) & (later->capacity - 1)]);
-        if (!reserve(table, table->count + 1, is_text, s->heap) ||
-            !add(table, (tally){keyed_value_at(&values, valid.rows[i]), counts ? counts[valid.rows[i]] : 1}, is_text,
-                 s->heap))
-            return err_nomem(s->err);
-    }
-    return FLETCH_OK;
+    bool has_memory = order_keys_are_text(args->type) ? add_rows(*s, values, &valid, counts, true)
+                                                      : add_rows(*s, values, &valid, counts, false);
+    return has_memory ? FLETCH_OK : err_nomem(s->err);
 }
 
 fletch_status tally_update(const agg_states *s, const vec *args) { return tally_update_counted(s, args, NULL); }
+
+/* With so few values, a table can afford to be sparse enough for a probe to be predicted. */
+fletch_status tally_update_one(const agg_states *s, const vec *args) {
+    tally_table *table = AGG_STATE(s, tally_table, 0);
+    if (table->count < FEW_TALLIES &&
+        !reserve(table, 6 * (uint64_t)table->count, order_keys_are_text(args->type), s->heap))
+        return err_nomem(s->err);
+    char *rows[DEFAULT_BATCH_ROWS];
+    for (uint32_t i = 0; i < s->count; i++) rows[i] = s->rows[0];
+    agg_states each = *s;
+    each.rows = rows;
+    return tally_update(&each, args);
+}
 
 fletch_status tally_merge(const agg_states *s, char *const *from) {
     bool is_text = order_keys_are_text(s->call->args[0]->type);
@@ -76,7 +107,8 @@ fletch_status tally_merge(const agg_states *s, char *const *from) {
         /* All the room at once: keys that come in the order of their hashes would crowd one end of a tight table. */
         if (!reserve(table, (uint64_t)table->count + smaller.count, is_text, s->heap)) return err_nomem(s->err);
         for (uint32_t k = 0; k < smaller.capacity; k++)
-            if (smaller.tallies[k].count) add(table, smaller.tallies[k], is_text, NULL);
+            if (smaller.tallies[k].count)
+                add(table, find(table, &smaller.tallies[k].entry.key, is_text), smaller.tallies[k], NULL, is_text);
     }
     return FLETCH_OK;
 }
@@ -114,7 +146,7 @@ fletch_status tally_absorb(const agg_states *s, char *state, state_reader *in) {
         tally added = {state_get_keyed_value(in, t)};
         added.count = state_get_number(in);
         if ((in->is_damaged |= !added.count)) break;
-        if (!add(table, added, is_text, s->heap)) return err_nomem(s->err);
+        if (!add(table, find(table, &added.entry.key, is_text), added, s->heap, is_text)) return err_nomem(s->err);
     }
     return FLETCH_OK;
 }

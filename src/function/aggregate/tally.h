@@ -15,6 +15,7 @@ typedef struct {
 
 /* For a class whose state is a tally_table of its first argument. */
 fletch_status tally_update(const agg_states *s, const vec *args);
+fletch_status tally_update_one(const agg_states *s, const vec *args);
 /* Row i counts `counts[i]` times. */
 fletch_status tally_update_counted(const agg_states *s, const vec *args, const uint32_t *counts);
 fletch_status tally_merge(const agg_states *s, char *const *from);
@@ -25,6 +26,6 @@ fletch_status tally_absorb(const agg_states *s, char *state, state_reader *in);
 
 #define TALLY_CLASS(emit)                                                                                              \
     {                                                                                                                  \
-        sizeof(tally_table), tally_update, NULL, tally_merge, emit, .save = tally_save, .absorb = tally_absorb,        \
-                                                                    .state_arg_count = 1                               \
+        sizeof(tally_table), tally_update, tally_update_one, tally_merge, emit,                                        \
+            .save = tally_save, .absorb = tally_absorb, .state_arg_count = 1                                           \
     }

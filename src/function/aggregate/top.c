@@ -91,14 +91,29 @@ ALWAYS_INLINE bool offer(const agg_states *s, top_heap *top, const top_row *row)
     return (top->count == s->call->option && !is_worse(s->call->data, top->rows, row)) || admit(s, top, row);
 }
 
+/* Most rows lose to the worst of a full heap by their key alone. */
+static void drop_losers(const agg_states s, const order_key *keys, agg_selection *rows) {
+    i128 flip = ((const top_plan *)s.call->data)->sign > 0 ? 0 : -1;
+    uint32_t count = 0, limit = (uint32_t)s.call->option;
+    for (uint32_t i = 0, total = rows->count; i < total; i++) {
+        uint32_t row = rows->space[count] = rows->rows[i];
+        const top_heap *top = AGG_STATE(&s, top_heap, row);
+        count += top->count < limit || (keys[row].number ^ flip) <= (top->rows->key.key.number ^ flip);
+    }
+    rows->rows = rows->space;
+    rows->count = count;
+}
+
 static fletch_status update(const agg_states *s, const vec *args) {
     const top_plan *plan = s->call->data;
     const order_key *keys, *order = args[s->call->arg_count - 1].data;
     const str *spellings;
     agg_selection valid;
     TRY(order_keys_of(&args[plan->key_arg], s->count, &s->eval->scratch, &keys, s->err));
-    TRY(spellings_of(s, args, &spellings));
     agg_select_valid(s, args, plan->required_count, &valid);
+    if (!plan->is_key_text) drop_losers(*s, keys, &valid);
+    if (!valid.count) return FLETCH_OK;
+    TRY(spellings_of(s, args, &spellings));
     top_row offered = {0};
     for (uint32_t i = 0; i < valid.count; i++) {
         uint32_t row = valid.rows[i];

@@ -261,8 +261,10 @@ ALWAYS_INLINE fletch_status convert_each(conversion *c, const vec *in, type_id t
     FOR_EACH_VALID (in, slot) {
         /* A variant that these parsers take has no quotes, so it is a number. */
         if (LIKELY(parse_quickly(c, &strings[slot], to, out->data, slot))) continue;
-        TRY(is_variant ? convert_one_variant(c, in, slot, out)
-                       : convert_one_text(c, str_slice(&strings[slot]), in, slot, out));
+        bool is_no_integer = (to == TYPE_INTEGER || to == TYPE_BIGINT) && ascii_is_letter(strings[slot].inlined[0]);
+        TRY(is_variant      ? convert_one_variant(c, in, slot, out)
+            : is_no_integer ? convert_reject(c, in, slot, out)
+                            : convert_one_text(c, str_slice(&strings[slot]), in, slot, out));
     }
     return FLETCH_OK;
 }

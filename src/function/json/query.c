@@ -6,6 +6,7 @@
 #include "function/json/json.h"
 #include "function/json/path.h"
 #include "function/nested/struct.h"
+#include "function/text/text.h"
 
 typedef fletch_status (*json_answer)(const fn_call *call, slice value, vec *out, uint32_t slot);
 
@@ -75,10 +76,12 @@ static fletch_status start_list(const fn_call *call, size_t count, vec *out, uin
 
 static fletch_status answer_keys(const fn_call *call, slice value, vec *out, uint32_t slot) {
     bool is_object = variant_kind_of(value) == VARIANT_OBJECT;
-    uint32_t next;
-    TRY(start_list(call, is_object ? variant_member_count(value) : 0, out, slot, &next));
-    for (variant_members each = variant_members_of(value); is_object && variant_next_member(&each);)
-        TRY(store_text(call, each.key, out->children, next++));
+    text_list_start(out, slot);
+    for (variant_members each = variant_members_of(value); is_object && variant_next_member(&each);) {
+        slice name;
+        if (!variant_get_text(each.key, call->mem, &name)) return err_nomem(call->err);
+        TRY(text_list_add(call, out, slot, name));
+    }
     return FLETCH_OK;
 }
 

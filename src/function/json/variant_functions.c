@@ -3,6 +3,7 @@
 #include "function/cast.h"
 #include "function/json/json.h"
 #include "function/json/path.h"
+#include "function/nested/struct.h"
 
 /* The key spelled exactly so, or else the only spelling that differs just by case. */
 static bool find_field(slice object, slice name, buf *scratch, slice *out) {
@@ -81,7 +82,22 @@ static fletch_status extract(const fn_call *call, vec *out) {
     return buf_status(&call->eval->text, call->err);
 }
 
+/* The field that the one key spells, of a struct that was cast to VARIANT; or NULL. */
+static expr *field_before_cast(builder *b, const expr *call) {
+    expr *record = call->args[0], *key = call->args[1];
+    if (record->type->id == TYPE_VARIANT && expr_is_call_of(record, "cast")) record = record->args[0];
+    if (call->arg_count != 2 || record->type->id != TYPE_STRUCT || type_is_tuple(record->type) ||
+        !expr_is_constant(key) || expr_is_null(key) || key->type->id != TYPE_VARCHAR)
+        return NULL;
+    ptrdiff_t index = type_find_field(record->type, vec_text(&key->value, 0));
+    if (index < 0 || !slice_equal(record->type->fields[index].name, vec_text(&key->value, 0))) return NULL;
+    /* JSON's null would have to become NULL. */
+    return record->type->fields[index].type->id == TYPE_JSON ? NULL : expr_struct_field(b, record, (size_t)index);
+}
+
 static expr *bind_extract(builder *b, expr *call) {
+    expr *member = field_before_cast(b, call);
+    if (member) return expr_cast(b, member, type_of(TYPE_VARIANT), CAST_EXPLICIT);
     call->type = type_of(call->args[0]->type->id == TYPE_JSON ? TYPE_JSON : TYPE_VARIANT);
     call->args[0] = expr_cast(b, call->args[0], call->type, CAST_EXPLICIT);
     for (size_t i = 1; i < call->arg_count; i++) {

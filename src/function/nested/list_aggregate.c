@@ -6,6 +6,9 @@
 /* What the aggregate's arguments read. */
 enum { ELEMENT_COLUMN, ORDER_COLUMN, COLUMN_COUNT };
 
+/* Elements are listed so many at a time, past the end too, so that the length of a short list costs no branch. */
+#define STRIDE 8
+
 /* Elements that wait to be added, each to its state. */
 typedef struct {
     agg_states states;
@@ -38,10 +41,13 @@ fletch_status list_aggregate(const fn_call *call, vec *out) {
     pending p = {{aggregate, rows, .heap = call->mem, .eval = call->eval, .err = call->err}, slots};
     for (uint32_t row = 0; row < call->row_count; row++) {
         list_range range = list_at(call->args, row);
-        for (uint32_t i = 0; i < range.count; i++) {
-            rows[p.states.count] = states + row * state_bytes;
-            slots[p.states.count] = range.offset + i;
-            if (++p.states.count == DEFAULT_BATCH_ROWS) TRY(add_pending(call, &p));
+        for (uint32_t done = 0; done < range.count; done += STRIDE) {
+            if (p.states.count > DEFAULT_BATCH_ROWS - STRIDE) TRY(add_pending(call, &p));
+            char **to_rows = rows + p.states.count;
+            uint32_t *to_slots = slots + p.states.count;
+            for (uint32_t i = 0; i < STRIDE; i++) to_rows[i] = states + row * state_bytes;
+            for (uint32_t i = 0; i < STRIDE; i++) to_slots[i] = range.offset + done + i;
+            p.states.count += MIN(range.count - done, STRIDE);
         }
     }
     TRY(add_pending(call, &p));

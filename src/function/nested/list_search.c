@@ -8,23 +8,34 @@ typedef struct {
     const vec *values;
     const order_key *keys;
     bool is_text;
+    uint32_t word_count; /* Of keys, if they are all ranks and none is NULL; else 0. */
 } keyed;
 
 static fletch_status keyed_of(const fn_call *call, const vec *values, uint32_t count, keyed *out) {
-    *out = (keyed){values, NULL, order_keys_are_text(values->type)};
+    *out = (keyed){values, NULL, order_keys_are_text(values->type),
+                   type_has_ranks(values->type) && !values->has_nulls ? count : 0};
     return order_keys_of(values, count, call->mem, &out->keys, call->err);
 }
 
 #define SHORT_LIST 8
 
+/* For such a list, comparing a fixed count of words costs less than a set, or than mispredicting where it ends. */
+ALWAYS_INLINE bool is_short(const keyed *elements, list_range range) {
+    return range.count <= SHORT_LIST && range.offset + SHORT_LIST <= elements->word_count;
+}
+
+/* A bit for each of its elements that is `wanted`. */
+ALWAYS_INLINE uint32_t short_matches(const keyed *elements, list_range range, const order_key *wanted) {
+    uint32_t matches = 0;
+    for (uint32_t i = SHORT_LIST; i-- > 0;)
+        matches = 2 * matches + ((uint64_t)elements->keys[range.offset + i].number == (uint64_t)wanted->number);
+    return matches & ((1U << range.count) - 1);
+}
+
 ALWAYS_INLINE uint32_t find_key(const keyed *elements, list_range range, const order_key *wanted, bool is_text) {
-    /* Comparing a fixed count costs less than mispredicting where the list ends. */
-    if (!is_text && !elements->values->has_nulls && range.count <= SHORT_LIST &&
-        range.offset + SHORT_LIST <= elements->values->count) {
-        uint32_t matches = 1U << range.count;
-        for (uint32_t i = 0; i < SHORT_LIST; i++)
-            matches |= (uint32_t)(elements->keys[range.offset + i].number == wanted->number) << i;
-        return (range.offset + lowest_bit(matches)) | (lowest_bit(matches) == range.count ? LIST_NO_SLOT : 0);
+    if (!is_text && is_short(elements, range)) {
+        uint32_t matches = short_matches(elements, range, wanted);
+        return (range.offset + lowest_bit(matches | 1U << SHORT_LIST)) | (matches ? 0 : LIST_NO_SLOT);
     }
     for (uint32_t slot = range.offset; slot < range.offset + range.count; slot++)
         if (!vec_slot_is_null(elements->values, slot) && order_key_equal(&elements->keys[slot], wanted, is_text))
@@ -132,6 +143,17 @@ static uint32_t set_load(element_set *set, list_range range, uint32_t *firsts) {
     return count;
 }
 
+/* The same, for a caller that does not look into the set. */
+ALWAYS_INLINE uint32_t list_firsts(element_set *set, list_range range, uint32_t *firsts) {
+    if (!is_short(&set->elements, range)) return set_load(set, range, firsts);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < range.count; i++) {
+        firsts[count] = range.offset + i;
+        count += !short_matches(&set->elements, (list_range){range.offset, i}, &set->elements.keys[range.offset + i]);
+    }
+    return count;
+}
+
 fletch_status list_find_repeat(const fn_call *call, const vec *lists, uint32_t *out) {
     element_set set;
     TRY(set_start(call, lists, &set));
@@ -155,12 +177,15 @@ static fletch_status test_members(const fn_call *call, const vec *members, const
     TRY(set_start(call, members, &set));
     TRY(keyed_of(call, probes->children, probes->children->count, &probed));
     FOR_EACH_VALID (out, row) {
-        if (!is_loaded) set_load(&set, list_at(members, row), NULL);
+        list_range among = list_at(members, row), range = list_at(probes, row);
+        bool needs_set = !is_short(&set.elements, among);
+        if (needs_set && !is_loaded) set_load(&set, among, NULL);
         is_loaded = members->form == VEC_CONSTANT;
-        list_range range = list_at(probes, row);
         bool result = needs_all;
         for (uint32_t slot = range.offset; result == needs_all && slot < range.offset + range.count; slot++)
-            if (!vec_slot_is_null(probed.values, slot)) result = *set_place(&set, &probed.keys[slot]) != LIST_NO_SLOT;
+            if (!vec_slot_is_null(probed.values, slot))
+                result = needs_set ? *set_place(&set, &probed.keys[slot]) != LIST_NO_SLOT
+                                   : short_matches(&set.elements, among, &probed.keys[slot]) != 0;
         VEC_DATA(out, uint8_t)[row] = result;
     }
     return FLETCH_OK;
@@ -181,7 +206,7 @@ fletch_status list_distinct(const fn_call *call, vec *out) {
     TRY(set_start(call, call->args, &set));
     TRY(list_alloc_slots(call, call->args, &slots));
     FOR_EACH_VALID (out, row) {
-        list_range result = {count, set_load(&set, list_at(call->args, row), slots + count)};
+        list_range result = {count, list_firsts(&set, list_at(call->args, row), slots + count)};
         VEC_DATA(out, list_range)[row] = result;
         count += result.count;
     }
@@ -199,7 +224,7 @@ fletch_status list_intersect(const fn_call *call, vec *out) {
     FOR_EACH_VALID (out, row) {
         if (!is_loaded) set_load(&other, list_at(&call->args[1], row), NULL);
         is_loaded = call->args[1].form == VEC_CONSTANT;
-        uint32_t first = count, end = first + set_load(&own, list_at(call->args, row), slots + first);
+        uint32_t first = count, end = first + list_firsts(&own, list_at(call->args, row), slots + first);
         for (uint32_t i = first; i < end; i++)
             if (*set_place(&other, &own.elements.keys[slots[i]]) != LIST_NO_SLOT) slots[count++] = slots[i];
         VEC_DATA(out, list_range)[row] = (list_range){first, count - first};

@@ -10,7 +10,7 @@
 #define MAPPED_PREFIX_BITS (IPV6_BITS - IPV4_BITS)
 
 ALWAYS_INLINE bool read_address(const vec *v, uint32_t row, ip_address *out) {
-    slice text = vec_text(v, row);
+    slice text = str_slice_unbranched(&VEC_AT(v, str, row));
     if (v->type->id != TYPE_INET) return parse_ip_address(text, out) || parse_ip_address(slice_trim(text), out);
     *out = ip_unpack(text);
     return true;

@@ -179,8 +179,17 @@ static fletch_status set_decoded(const fn_call *call, slice text, bool plus_is_s
         char *room;
         TRY(text_alloc(call, text.size, &room));
         slice decoded = {room, 0};
-        for (slice rest = text; rest.size;) room[decoded.size++] = take_decoded(&rest, plus_is_space);
-        if (SIMD_PICK(text_kernels)->valid_utf8_bytes(decoded) == decoded.size) text = decoded;
+        bool is_ascii = true; /* What was decoded. */
+        for (slice rest = text; rest.size;) {
+            const char *mark = plus_is_space ? rest.data : memchr(rest.data, '%', rest.size);
+            size_t plain_bytes = mark ? (size_t)(mark - rest.data) : rest.size;
+            if (plain_bytes) memcpy(room + decoded.size, rest.data, plain_bytes);
+            decoded.size += plain_bytes;
+            if (!mark) break;
+            rest = slice_after(rest, plain_bytes);
+            is_ascii &= (uint8_t)(room[decoded.size++] = take_decoded(&rest, plus_is_space)) < 0x80;
+        }
+        if (is_ascii || SIMD_PICK(text_kernels)->valid_utf8_bytes(decoded) == decoded.size) text = decoded;
     }
     text_set(out, row, text);
     return FLETCH_OK;

@@ -1,6 +1,7 @@
 /* Functions that take values of any type. */
 #include "function/cast.h"
 #include "function/operator/compare.h"
+#include "vector/select.h"
 
 static fletch_status typeof_kernel(const fn_call *call, vec *out) {
     *out = ((const expr *)call->expr->data)->value;
@@ -36,6 +37,13 @@ static fletch_status keep_winners(const fn_call *call, const vec *rival, vec *be
     vec_inherit_nulls(&wins, rival);
     vec_inherit_nulls(&wins, best);
     TRY(compare_vectors(call, (comparison)call->expr->option, rival, best, &wins));
+    TRY(vec_alloc(best->type, row_count, call->mem, &merged, call->err));
+    if (!wins.has_nulls && !type_is_nested(best->type)) {
+        TRY(vec_copy(best, NULL, row_count, &merged, NULL, 0, call->mem, call->err));
+        SIMD_PICK(select_kernels)->blend(wins.data, rival, row_count, merged.data);
+        *best = merged;
+        return FLETCH_OK;
+    }
     uint32_t *won = arena_alloc(call->mem, 2 * sizeof *won * row_count), won_count = 0, kept_count = 0;
     if (!won) return err_nomem(call->err);
     uint32_t *kept = won + row_count;
@@ -45,7 +53,6 @@ static fletch_status keep_winners(const fn_call *call, const vec *rival, vec *be
         won_count += has_won;
         kept_count += !has_won;
     }
-    TRY(vec_alloc(best->type, row_count, call->mem, &merged, call->err));
     TRY(vec_copy(rival, won, won_count, &merged, won, 0, call->mem, call->err));
     TRY(vec_copy(best, kept, kept_count, &merged, kept, 0, call->mem, call->err));
     *best = merged;
@@ -76,10 +83,10 @@ static expr *bind_extreme(builder *b, expr *call, comparison winner) {
 static expr *bind_greatest(builder *b, expr *call) { return bind_extreme(b, call, COMPARE_GREATER); }
 static expr *bind_least(builder *b, expr *call) { return bind_extreme(b, call, COMPARE_LESS); }
 
-static uint64_t hash_of_value(const vec *v, uint32_t row, buf *scratch) {
+ALWAYS_INLINE uint64_t hash_of_value(const vec *v, uint32_t row, buf *scratch) {
     if (vec_is_null(v, row)) return HASH_MULTIPLIER;
     if (v->type->layout < LAYOUT_F32) {
-        i128 value = vec_integer(v, row);
+        i128 value = v->type->layout == LAYOUT_I64 ? VEC_AT(v, int64_t, row) : vec_integer(v, row);
         return hash_word(hash_word(HASH_SEED, (uint64_t)value), (uint64_t)(value >> 64));
     }
     if (v->type->layout == LAYOUT_STR && v->type->id != TYPE_VARIANT) return str_hash(&VEC_AT(v, str, row));
@@ -89,11 +96,11 @@ static uint64_t hash_of_value(const vec *v, uint32_t row, buf *scratch) {
 }
 
 static fletch_status hash_kernel(const fn_call *call, vec *out) {
-    for (uint32_t row = 0; row < call->row_count; row++) {
-        uint64_t hash = HASH_SEED;
-        for (size_t i = 0; i < call->arg_count; i++)
-            hash = hash_word(hash, hash_of_value(&call->args[i], row, &call->eval->text));
-        VEC_DATA(out, uint64_t)[row] = hash;
+    uint64_t *restrict hashes = out->data;
+    for (size_t i = 0; i < call->arg_count; i++) {
+        const vec arg = call->args[i];
+        for (uint32_t row = 0, count = call->row_count; row < count; row++)
+            hashes[row] = hash_word(i ? hashes[row] : HASH_SEED, hash_of_value(&arg, row, &call->eval->text));
     }
     return buf_status(&call->eval->text, call->err);
 }

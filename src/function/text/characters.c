@@ -29,46 +29,71 @@ static uint32_t upper_character(uint32_t code) {
     return code < 0x80 ? (uint32_t)ascii_upper((char)code) : (uint32_t)utf8proc_toupper((int32_t)code);
 }
 
-/* The characters of two bytes, which most alphabets have, are looked up once. */
+/* The characters of up to three bytes, which nearly all scripts have, are looked up once. */
 ALWAYS_INLINE uint32_t converted_character(uint32_t code, bool to_upper) {
-    static _Atomic uint16_t known[2][0x800];
-    uint32_t converted = code < 0x800 ? atomic_load_explicit(&known[to_upper][code], memory_order_relaxed) : 0;
+    static _Atomic uint16_t known[2][0x10000];
+    uint32_t converted = code < 0x10000 ? atomic_load_explicit(&known[to_upper][code], memory_order_relaxed) : 0;
     if (LIKELY(converted)) return converted;
     converted = to_upper ? upper_character(code) : text_lower_character(code);
-    if (code < 0x800) atomic_store_explicit(&known[to_upper][code], (uint16_t)converted, memory_order_relaxed);
+    if ((code | converted) < 0x10000)
+        atomic_store_explicit(&known[to_upper][code], (uint16_t)converted, memory_order_relaxed);
     return converted;
 }
 
-static fletch_status convert_unicode(const fn_call *call, slice text, bool to_upper, vec *out, uint32_t row) {
-    const uint64_t ones = UINT64_C(0x0101010101010101), tops = 0x80 * ones, first = to_upper ? 'a' : 'A';
-    char *to = buf_reserve(&call->eval->text, text.size + text.size / 2 + 8); /* Two bytes may become three. */
-    if (!to) return err_nomem(call->err);
-    for (const char *at = text.data, *end = slice_end(text); at < end;) {
-        if (end - at >= 8 && (uint8_t)*at < 0x80) {
-            uint64_t word = load_u64(at), low = word & ~tops;
-            uint64_t letters = (low + (0x80 - first) * ones) & ~(low + (0x80 - first - 26) * ones) & tops;
-            store_u64(to, word ^ letters >> 2);
-            size_t ascii_count = word & tops ? lowest_bit(word & tops) / 8 : 8;
-            at += ascii_count;
-            to += ascii_count;
-        } else {
-            to = utf8_encode(to, converted_character(utf8_decode(&at), to_upper));
+ALWAYS_INLINE size_t encoded_size(uint32_t code) {
+    return 1 + (size_t)(code >= 0x80) + (size_t)(code >= 0x800) + (size_t)(code >= 0x10000);
+}
+
+#define UNCONVERTED 0xFF /* No byte of UTF-8. */
+
+/* Converts the characters that are not ASCII where they stand. False if it marks one as UNCONVERTED instead, because
+ * its other case has another size. */
+static bool convert_in_place(char *text, size_t size, bool to_upper) {
+    enum { PIECE_BYTES = 4096 };
+    uint32_t starts[PIECE_BYTES + 64];
+    bool is_complete = true;
+    for (size_t first = 0; first < size; first += PIECE_BYTES) {
+        slice piece = {text + first, MIN(size - first, PIECE_BYTES)};
+        const uint32_t *end = SIMD_PICK(search_kernels)->list_wide_characters(piece, starts);
+        for (const uint32_t *start = starts; start < end; start++) {
+            const char *at = piece.data + *start;
+            uint32_t code = utf8_decode(&at), converted = converted_character(code, to_upper);
+            if (converted == code) continue;
+            bool fits = encoded_size(converted) == encoded_size(code);
+            if (fits)
+                utf8_encode(text + first + *start, converted);
+            else
+                text[first + *start] = (char)UNCONVERTED;
+            is_complete &= fits;
         }
     }
+    return is_complete;
+}
+
+static fletch_status convert_by_characters(const fn_call *call, bool to_upper, vec *out, uint32_t row) {
+    slice text = text_arg(call, 0, row);
+    char *to = buf_reserve(&call->eval->text, text.size + text.size / 2); /* Two bytes may become three. */
+    if (!to) return err_nomem(call->err);
+    for (const char *at = text.data; at < slice_end(text);)
+        to = utf8_encode(to, converted_character(utf8_decode(&at), to_upper));
     buf_commit(&call->eval->text, to);
     return fn_take_text(call, out, row);
 }
 
 static fletch_status convert_case(const fn_call *call, bool to_upper, vec *out) {
+    const str *texts = call->args->data;
     uint64_t total_bytes = 0;
-    FOR_EACH_VALID (out, row) total_bytes += VEC_DATA(call->args, str)[row].size;
+    FOR_EACH_VALID (out, row) total_bytes += texts[row].size;
     char *room = total_bytes < SIZE_MAX / 2 ? arena_alloc_padded(call->mem, (size_t)total_bytes) : NULL;
-    uint32_t *others = arena_alloc(call->mem, call->row_count * sizeof *others);
-    if (!room || !others) return err_nomem(call->err);
-    uint32_t count = SIMD_PICK(search_kernels)
-                         ->flip_case(call->args, call->row_count, to_upper ? 'a' : 'A', room, out->data, others);
-    for (uint32_t i = 0; i < count; i++)
-        TRY(convert_unicode(call, text_arg(call, 0, others[i]), to_upper, out, others[i]));
+    if (!room) return err_nomem(call->err);
+    bool is_complete = SIMD_PICK(search_kernels)->flip_case(call->args, call->row_count, to_upper ? 'a' : 'A', room) ||
+                       convert_in_place(room, (size_t)total_bytes, to_upper);
+    FOR_EACH_VALID (out, row) {
+        VEC_DATA(out, str)[row] = str_of_padded(room, texts[row].size);
+        if (!is_complete && memchr(room, UNCONVERTED, texts[row].size))
+            TRY(convert_by_characters(call, to_upper, out, row));
+        room += texts[row].size;
+    }
     return FLETCH_OK;
 }
 

@@ -19,10 +19,11 @@ typedef struct {
     /* These take the first `count` slots of `strings`, and give 0 for a NULL. */
     void (*contains_each)(const needle *wanted, const vec *strings, uint32_t count, uint8_t *found);
     void (*length_each)(const vec *strings, uint32_t count, int64_t *character_counts);
-    /* Gives the 26 letters from `first_letter` their other case. The padded `room` holds all the strings. Lists in
-     * `others` the slots that are not ASCII, whose results are junk, and returns how many those are. */
-    uint32_t (*flip_case)(const vec *strings, uint32_t count, char first_letter, char *room, str *out,
-                          uint32_t *others);
+    /* Copies the strings to the padded `room`, back to back, and gives the 26 letters from `first_letter` their other
+     * case. Returns whether all are ASCII. */
+    bool (*flip_case)(const vec *strings, uint32_t count, char first_letter, char *room);
+    /* Lists the bytes of padded text at which a character that is not ASCII starts. `out` needs room for 64 more. */
+    uint32_t *(*list_wide_characters)(slice text, uint32_t *out);
 } search_kernel_table;
 
 SIMD_DECLARE(search_kernel_table, search_kernels);

@@ -85,12 +85,6 @@ ALWAYS_INLINE size_t search_round(const needle *wanted, pending_row *pending, si
     return kept;
 }
 
-/* As str_data, for where short and long strings mix and a branch would be mispredicted. */
-ALWAYS_INLINE const char *data_without_branch(const str *s) {
-    const char *places[2] = {s->inlined, s->pointer};
-    return places[s->size > STR_INLINE_BYTES];
-}
-
 ALWAYS_INLINE uint32_t size_or_zero(const vec *strings, uint32_t slot) {
     return VEC_DATA(strings, str)[slot].size & (0 - (uint32_t)!vec_slot_is_null(strings, slot));
 }
@@ -115,7 +109,7 @@ static void contains_each(const needle *wanted, const vec *strings, uint32_t cou
                     found[row] = find(wanted, str_slice(&values[row])) != NULL;
                     continue;
                 }
-                const char *text = data_without_branch(&values[row]);
+                const char *text = str_slice_unbranched(&values[row]).data;
                 __builtin_prefetch(text + PREFETCH_BYTES);
                 __builtin_prefetch(text + PREFETCH_BYTES + size / 2);
                 pending[pending_count] = (pending_row){text, size - wanted_size + 1, row};
@@ -128,7 +122,7 @@ static void contains_each(const needle *wanted, const vec *strings, uint32_t cou
 
 static void length_each(const vec *strings, uint32_t count, int64_t *character_counts) {
     for (uint32_t row = 0; row < count; row++) {
-        const char *data = data_without_branch(&VEC_DATA(strings, str)[row]);
+        const char *data = str_slice_unbranched(&VEC_DATA(strings, str)[row]).data;
         size_t size = size_or_zero(strings, row), length = size;
         for (size_t at = 0; at < size; at += 64) {
             size_t taken = MIN(size - at, 64);
@@ -139,13 +133,11 @@ static void length_each(const vec *strings, uint32_t count, int64_t *character_c
     }
 }
 
-static uint32_t flip_case(const vec *strings, uint32_t count, char first_letter, char *room, str *out,
-                          uint32_t *others) {
-    uint32_t other_count = 0;
+static bool flip_case(const vec *strings, uint32_t count, char first_letter, char *room) {
+    const vec source = *strings;
+    uint64_t non_ascii = 0;
     for (uint32_t slot = 0; slot < count; slot++) {
-        if (vec_slot_is_null(strings, slot)) continue;
-        slice text = vec_slot_text(strings, slot);
-        uint64_t non_ascii = 0;
+        slice text = {str_slice_unbranched(&VEC_DATA(&source, str)[slot]).data, size_or_zero(&source, slot)};
         for (size_t at = 0; at < text.size; at += 64) {
             simd_block block = simd_load_first(text.data + at, MIN(text.size - at, 64));
             non_ascii |= simd_non_ascii(block) & low_bits(text.size - at);
@@ -154,12 +146,17 @@ static uint32_t flip_case(const vec *strings, uint32_t count, char first_letter,
             for (size_t i = 0; i < sizeof bytes; i++)
                 room[at + i] = (char)(bytes[i] ^ ((uint8_t)(bytes[i] - first_letter) < 26 ? 0x20 : 0));
         }
-        out[slot] = str_of_padded(room, text.size);
         room += text.size;
-        others[other_count] = slot;
-        other_count += non_ascii != 0;
     }
-    return other_count;
+    return !non_ascii;
 }
 
-const search_kernel_table SIMD_NAME(search_kernels) = {find, contains_each, length_each, flip_case};
+static uint32_t *list_wide_characters(slice text, uint32_t *out) {
+    for (uint32_t at = 0; at < text.size; at += 64)
+        out =
+            simd_many_positions(~simd_at_most(simd_load(text.data + at), 0xBF) & low_bits(text.size - at), at, 8, out);
+    return out;
+}
+
+const search_kernel_table SIMD_NAME(search_kernels) = {find, contains_each, length_each, flip_case,
+                                                       list_wide_characters};

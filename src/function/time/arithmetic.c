@@ -164,8 +164,10 @@ ALWAYS_INLINE time_problem interval_over_double_row(const time_row *r) {
 }
 
 ALWAYS_INLINE time_problem store_units(int64_t count, const time_unit_def *unit, interval *out) {
-    interval one = {(int32_t)unit->months, (int32_t)(unit->micros / US_PER_DAY), unit->micros % US_PER_DAY};
-    return add_multiple((interval){0}, count, one, out);
+    *out = (interval){0};
+    if (unit->months) return time_unless(!__builtin_mul_overflow(count, unit->months, &out->months));
+    if (unit->micros < US_PER_DAY) return time_unless(!__builtin_mul_overflow(count, unit->micros, &out->micros));
+    return time_unless(!__builtin_mul_overflow(count, (uint64_t)unit->micros / US_PER_DAY, &out->days));
 }
 
 ALWAYS_INLINE time_problem whole_units_row(const time_row *r) {

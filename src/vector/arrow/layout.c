@@ -1,5 +1,6 @@
 /* Vectors as Arrow buffers: validity, strings, lists and structs. */
 #include "vector/arrow/layout_internal.h"
+#include "vector/select.h"
 #include "vector/value_text.h"
 #include "vector/variant.h"
 
@@ -59,12 +60,8 @@ static fletch_status lay_out_booleans(const vec *v, const arrow_workspace *space
     size_t length = length_of(out), words = bitmap_words(length);
     uint64_t *bits = layout_add_buffer(space, out, ARROW_VALUES_BUFFER, words * 8);
     if (!bits) return err_nomem(err);
-    for (size_t i = 0; i < words; i++) {
-        const uint8_t *values = VEC_DATA(v, uint8_t) + i * 64;
-        uint64_t word = 0;
-        for (size_t bit = 0; bit < MIN(64, length - i * 64); bit++) word |= (uint64_t)(values[bit] & 1) << bit;
-        bits[i] = v->has_nulls ? word & v->validity[i] : word;
-    }
+    SIMD_PICK(select_kernels)->true_bits(v, (uint32_t)length, bits);
+    if (length % 64) bits[length / 64] &= low_bits(length % 64);
     return FLETCH_OK;
 }
 

@@ -70,6 +70,13 @@ static bool store_span(const arrow_field *f, const vec *v, uint32_t slot, char *
     return value.nanos == (int64_t)value.nanos;
 }
 
+ALWAYS_INLINE bool store_usual_interval(UNUSED const arrow_field *f, const vec *v, uint32_t slot, char *out) {
+    interval value = VEC_DATA(v, interval)[slot];
+    bool overflows = __builtin_mul_overflow(value.micros, 1000, &value.micros);
+    memcpy(out, &value, sizeof value);
+    return !overflows;
+}
+
 static bool store_half(UNUSED const arrow_field *f, const vec *v, uint32_t slot, char *out) {
     return half_from_float(VEC_DATA(v, float)[slot], (uint16_t *)out);
 }
@@ -94,6 +101,10 @@ static bool store_wide_decimal(const arrow_field *f, const vec *v, uint32_t slot
     return true;
 }
 
+static bool is_month_day_nano(const arrow_field *f) {
+    return f->format.id == IPC_INTERVAL && f->format.unit == IPC_MONTH_DAY_NANO;
+}
+
 ALWAYS_INLINE fletch_status lay_out_each(const arrow_field *f, const vec *v, value_store store,
                                          const arrow_workspace *space, array *out, fletch_error *err) {
     size_t width = f->format.slot_bytes;
@@ -103,10 +114,9 @@ ALWAYS_INLINE fletch_status lay_out_each(const arrow_field *f, const vec *v, val
         if (vec_slot_is_null(v, slot)) {
             memset(values + slot * width, 0, width);
         } else if (!store(f, v, slot, values + slot * width)) {
-            bool is_long = f->format.id == IPC_INTERVAL && f->format.unit == IPC_MONTH_DAY_NANO;
             return layout_fail_on_value(v, slot,
-                                        is_long ? "its hours do not fit in 64 bits of nanoseconds"
-                                                : "the column's Arrow type does not hold it",
+                                        is_month_day_nano(f) ? "its hours do not fit in 64 bits of nanoseconds"
+                                                             : "the column's Arrow type does not hold it",
                                         space, err);
         }
     }
@@ -131,6 +141,8 @@ fletch_status layout_values(const arrow_field *f, const vec *v, const arrow_work
                             fletch_error *err) {
     const type *t = v->type;
     TRY(check_range(v, space, out, err));
+    if (t->id == TYPE_INTERVAL && is_month_day_nano(f))
+        return lay_out_each(f, v, store_usual_interval, space, out, err);
     if (type_is_span(t)) return lay_out_each(f, v, store_span, space, out, err);
     if (t->id == TYPE_UUID) return lay_out_each(f, v, store_uuid, space, out, err);
     if (t->id == TYPE_BLOB) return lay_out_each(f, v, store_bytes, space, out, err);
