@@ -123,7 +123,8 @@ static void plan_requests(builder *b, partition_scan *s) {
     s->inner_request.skipped_files = partitions_inner_skipped(s->p, request);
     s->inner_request.bound = NULL;
     if (request->bound && s->origins[request->bound->field].origin == ORIGIN_FILE)
-        s->inner_request.bound = scan_bound_for_field(b, request->bound, inner_field_of(b, s, request->bound->field));
+        s->inner_request.bound =
+            scan_bound_for_field(b, request->bound, inner_field_of(b, s, request->bound->field), own_filters.count > 0);
     s->inner_request.fields = s->inner_fields.items;
     s->inner_request.field_count = s->inner_fields.count;
 }

@@ -162,7 +162,7 @@ static void rewrite_filters(rewriter *r, file_request *out) {
 
 static const scan_bound *rewrite_bound(rewriter *r, const scan_bound *bound) {
     const expr *key = bound ? value_of(r, bound->field) : NULL;
-    return key && key->kind == EXPR_COLUMN ? scan_bound_for_field(r->b, bound, key->column) : NULL;
+    return key && key->kind == EXPR_COLUMN ? scan_bound_for_field(r->b, bound, key->column, false) : NULL;
 }
 
 file_request *dataset_rewrite(builder *b, const dataset *set, const scan_request *request, const type *file_columns) {

@@ -8,13 +8,17 @@ static void bound_scan(builder *b, plan *sort) {
     if (sort->exprs.count == 0) return;
     const expr *key = sort->exprs.items[0];
     const plan *below = sort->input;
-    for (; below->kind == PLAN_COMPUTE || below->kind == PLAN_FILTER; below = below->input)
+    bool drops_rows = false;
+    for (; below->kind == PLAN_COMPUTE || below->kind == PLAN_FILTER; below = below->input) {
+        drops_rows |= below->kind == PLAN_FILTER;
         for (size_t i = 0; key->kind == EXPR_COLUMN && i < below->outputs.count; i++)
             if (below->outputs.items[i]->column == key->column) key = below->exprs.items[i];
+    }
     if (below->kind != PLAN_SCAN || key->kind != EXPR_COLUMN) return;
     for (size_t i = 0; i < below->scan->columns.count; i++) {
         if (below->scan->columns.items[i].column->column != key->column) continue;
         sort->bound = below->scan->bound = scan_bound_new(b, key->column, key->type, sort->orders[0]);
+        below->scan->bound->row_count = drops_rows ? 0 : sort->limit;
         return;
     }
 }

@@ -285,9 +285,9 @@ scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort
     return bound;
 }
 
-const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index) {
+const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index, bool drops_rows) {
     scan_bound *copy = BLD_NEW(b, scan_bound, 1);
-    *copy = (scan_bound){field_index, bound->order, bound->value};
+    *copy = (scan_bound){field_index, bound->order, bound->value, drops_rows ? 0 : bound->row_count};
     return copy;
 }
 
@@ -425,4 +425,21 @@ expr_list pruning_wanted_values(builder *b, const scan_request *request, uint32_
         if (add_wanted_values(b, request->filters[i], field_index, &values)) return values;
     }
     return (expr_list){0};
+}
+
+fletch_status scan_bound_foresee(evaluator *ev, const scan_request *request, const field_statistics *statistics,
+                                 uint32_t stretch, uint64_t row_count, fletch_error *err) {
+    const scan_bound *bound = request->bound;
+    if (!bound || !bound->row_count || row_count < bound->row_count) return FLETCH_OK;
+    const field_statistics *key = &statistics[bound->field];
+    const vec *ends = bound->order.is_descending ? &key->lowest : &key->highest;
+    bool is_sure = ends->type && !vec_slot_is_null(ends, stretch) && key->may_have_nulls &&
+                   !key->may_have_nulls[stretch] && !type_is_float(ends->type);
+    for (size_t i = 0; is_sure && i < request->filter_count; i++)
+        TRY(filter_always_holds(ev, request->filters[i], statistics, stretch, &is_sure, err));
+    if (!is_sure) return FLETCH_OK;
+    vec end;
+    TRY(vec_take(ends, &stretch, 1, &ev->scratch, &end, err));
+    scan_bound_offer(bound, &end);
+    return FLETCH_OK;
 }

@@ -29,11 +29,16 @@ typedef struct scan_bound {
     uint32_t field; /* Of the request. */
     sort_order order;
     struct bound_value *value; /* Shared by the copies that are made for each file. */
+    uint64_t row_count;        /* N, if every row that meets the request's filters reaches the sort; else 0. */
 } scan_bound;
 
 scan_bound *scan_bound_new(builder *b, uint32_t field_index, const type *t, sort_order order);
-/* The same bound, for a request that has its field in another place. */
-const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index);
+/* The same bound, for a request that has its field in another place, and of whose rows the caller may drop some. */
+const scan_bound *scan_bound_for_field(builder *b, const scan_bound *bound, uint32_t field_index, bool drops_rows);
+/* Tightens the request's bound, if any, before a row is read: to the far end of a stretch that fills the top-N alone.
+ * So the newest rows of a file in order of time are found without reading the older ones. */
+fletch_status scan_bound_foresee(evaluator *ev, const scan_request *request, const field_statistics *statistics,
+                                 uint32_t stretch, uint64_t row_count, fletch_error *err);
 /* Tightens the bound to row 0 of `value`, if that is tighter. Any thread. */
 void scan_bound_offer(const scan_bound *bound, const vec *value);
 /* The rows, of `*count` values of its field, that do not sort after it. `rows` needs room for 64 more. */

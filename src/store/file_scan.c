@@ -123,7 +123,7 @@ static bool translate_filters(builder *b, const file_cursor *cursor, scan_reques
     uint32_t key = request->bound->field;
     const expr *column = in_file_terms(b, expr_column(b, key, request->fields[key].type, SLICE("key")), &t);
     if (column->kind == EXPR_COLUMN && !t.needs_computed_value)
-        out->bound = scan_bound_for_field(b, request->bound, column->column);
+        out->bound = scan_bound_for_field(b, request->bound, column->column, true);
     return true;
 }
 

@@ -242,6 +242,31 @@ def test_malformed_indexes_and_filters_are_passed_over(path):
     assert ids(path, "x = 15 AND id > 12") == [15]
 
 
+def test_top_n_starts_from_the_group_that_fills_it(path):
+    write(path, range(20000), row_group_size=2500)
+    with Editor(path) as file:
+        file.spoil_groups(kept=[7])
+    assert rows(f"SELECT id FROM '{path}' WHERE x >= 0 ORDER BY x DESC LIMIT 2 OFFSET 2498") == [(17501,), (17500,)]
+
+
+@pytest.mark.parametrize(
+    "rest, first_id",
+    [
+        ("ORDER BY x DESC LIMIT 1 OFFSET 10", 19),
+        ("WHERE x % 10 = 0 ORDER BY x DESC LIMIT 1 OFFSET 1", 10),
+        ("WHERE x % 10 + random() < 1 ORDER BY x DESC LIMIT 1 OFFSET 1", 10),
+    ],
+)
+def test_top_n_reads_on_where_a_group_does_not_fill_it(path, rest, first_id):
+    write(path, range(30), row_group_size=10)
+    assert rows(f"SELECT id FROM '{path}' {rest}") == [(first_id,)]
+
+
+def test_top_n_does_not_count_on_nulls(path):
+    write(path, [*range(29), None], row_group_size=10)
+    assert rows(f"SELECT id FROM '{path}' ORDER BY x DESC LIMIT 1 OFFSET 9") == [(19,)]
+
+
 def test_top_n_skips_groups_as_its_bound_tightens(path):
     write(path, range(20000), row_group_size=2500)
     with Editor(path) as file:

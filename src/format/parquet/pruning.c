@@ -90,6 +90,9 @@ static fletch_status judge_groups(const pq_pruning *pruning, evaluator *ev, size
             TRY(set_stretch(f, claim_of_chunk(f, &pq_chunk(pruning->file, first + i, f->leaf->column)->meta_data),
                             *statistics, i, &ev->scratch, err));
     }
+    for (uint32_t i = 0; count > 1 && pruning->field_count && i < count; i++)
+        TRY(scan_bound_foresee(ev, pruning->request, *statistics, i,
+                               (uint64_t)pruning->file->metadata.row_groups.items[first + i].num_rows, err));
     return pruning->field_count ? prune_stretches(ev, pruning->request, *statistics, count, may_match, err) : FLETCH_OK;
 }
 
