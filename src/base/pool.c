@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define WORKER_STACK_BYTES (8 * MIB)
+#define CLEARED_PIECE_BYTES (2 * MIB)
 
 typedef struct helper {
     pool *owner;
@@ -242,6 +243,18 @@ fletch_status pool_repeat(query_env *env, size_t worker_count, pool_task task, v
 fletch_status pool_for_each(query_env *env, size_t count, pool_item_task task, void *context, fletch_error *err) {
     loop l = {.env = env, .item_task = task, .context = context, .item_count = count, .err = err};
     return run_loop(&l, count);
+}
+
+static fletch_status clear_piece(void *context, size_t index, UNUSED unsigned worker, UNUSED fletch_error *err) {
+    slice rest = slice_after(*(const slice *)context, index * CLEARED_PIECE_BYTES);
+    memset((char *)rest.data, 0, MIN(rest.size, CLEARED_PIECE_BYTES));
+    return FLETCH_OK;
+}
+
+fletch_status pool_alloc_zeroed(query_env *env, arena *mem, size_t size_bytes, void **out, fletch_error *err) {
+    if (!(*out = arena_alloc(mem, size_bytes))) return err_nomem(err);
+    size_t piece_count = (size_bytes + CLEARED_PIECE_BYTES - 1) / CLEARED_PIECE_BYTES;
+    return pool_for_each(env, piece_count, clear_piece, &(slice){*out, size_bytes}, err);
 }
 
 void pool_pause(unsigned *round) {

@@ -4,6 +4,7 @@
  * So a job for one worker starts no thread, and a thread that cannot be started costs only speed. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/env.h"
 
 #define POOL_MAX_THREADS 1024
@@ -43,6 +44,9 @@ fletch_status pool_repeat(query_env *env, size_t worker_count, pool_task task, v
 /* Calls `task` for each index below `count`, in parallel. Of several failures, the lowest index's is reported. */
 typedef fletch_status (*pool_item_task)(void *context, size_t index, unsigned worker, fletch_error *err);
 fletch_status pool_for_each(query_env *env, size_t count, pool_item_task task, void *context, fletch_error *err);
+
+/* As ARENA_NEW, but all threads clear it, and so share the faults of its fresh pages. */
+fletch_status pool_alloc_zeroed(query_env *env, arena *mem, size_t size_bytes, void **out, fletch_error *err);
 
 /* One round of waiting for another worker that should be done within moments: spins at first, then sleeps. Start
  * `*round` at 0 and call this in a loop that checks the condition. */

@@ -26,6 +26,7 @@ static pipeline *union_pipeline(builder *b, exec_scope *scope, const plan *node)
 }
 
 pipeline *pipeline_build(builder *b, exec_scope *scope, const plan *node) {
+    bld_check(b, env_check_cancel(b->env, b->err));
     switch (node->kind) {
     case PLAN_SCAN: return scan_pipeline(b, scope, node);
     case PLAN_VALUES: return values_pipeline(b, node, scope->is_timed);

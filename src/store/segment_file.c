@@ -142,6 +142,7 @@ void *segment_file_keep(void *_Atomic *slot, void *made) {
 const opened_file *segment_file_open(builder *b, const segment_file *file) {
     opened_file *opened = file->opened;
     if (opened) return opened;
+    bld_check(b, env_check_cancel(b->env, b->err));
     opened = bld_need(b, shared_new(b->env->budget, sizeof *opened, release_opened_members));
     bld_own(b, shared_release, opened);
     opened->mem.budget = b->env->budget;

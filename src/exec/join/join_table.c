@@ -1,9 +1,11 @@
 #include "exec/join/join_table.h"
 
 #include "base/pool.h"
+#include "exec/join/key_ranks.h"
 #include "exec/join/spilled.h"
 
 #define MAX_TABLE_ROWS (UINT32_MAX / 2 - 1)
+#define BATCHES_PER_TASK 128 /* So many that threads seldom fault in the same huge page. */
 #define ROWS_TO_SEARCH 8
 #define ROWS_TO_USE_THREADS (32 * KIB)
 
@@ -25,33 +27,60 @@ static fletch_status end_column(const join_table *table, vec *column, arena *mem
 
 typedef struct {
     join_table *table;
-    arena *mems; /* By column. */
+    arena *mems;          /* By column. */
+    bool *is_plain;       /* By column: it is only values, which any thread may copy to their place. */
+    uint32_t *first_rows; /* By batch. */
 } gathering;
 
 static fletch_status gather_column(void *context, size_t index, unsigned worker UNUSED, fletch_error *err) {
     const gathering *job = context;
     const join_table *table = job->table;
+    const kept_batch *parts = table->rows->batches, *end = parts + table->rows->batch_count;
     vec *column = &table->columns[index];
     arena *mem = &job->mems[index];
     TRY(vec_reserve(table->join->stored.items[index]->type, table->row_count + 1, mem, column, err));
-    for (const kept_batch *part = table->rows->batches; part < table->rows->batches + table->rows->batch_count; part++)
+    bool is_plain = !type_is_nested(column->type) && column->type->id != TYPE_NULL;
+    for (const kept_batch *part = parts; part < end; part++) is_plain &= !part->rows.columns[index].has_nulls;
+    if ((job->is_plain[index] = is_plain)) TRY(vec_extend(column, table->row_count, mem, err));
+    for (const kept_batch *part = parts; !is_plain && part < end; part++)
         TRY(vec_append(&part->rows.columns[index], 0, part->rows.row_count, column, mem, err));
     return end_column(table, column, mem, err);
+}
+
+static fletch_status copy_plain_values(void *context, size_t task, unsigned worker UNUSED, fletch_error *err UNUSED) {
+    const gathering *job = context;
+    const row_buffer *rows = job->table->rows;
+    for (size_t i = task * BATCHES_PER_TASK; i < MIN((task + 1) * BATCHES_PER_TASK, rows->batch_count); i++) {
+        const batch *part = &rows->batches[i].rows;
+        for (size_t k = 0; k < part->column_count; k++) {
+            size_t width = part->columns[k].type->width_bytes;
+            if (job->is_plain[k] && part->row_count)
+                memcpy(VEC_DATA(&job->table->columns[k], char) + job->first_rows[i] * width, part->columns[k].data,
+                       part->row_count * width);
+        }
+    }
+    return FLETCH_OK;
 }
 
 static void release_arena(void *mem) { arena_release(mem); }
 
 static fletch_status gather_columns(join_table *table, query_env *env, fletch_error *err) {
     size_t count = table->join->stored.count;
-    gathering job = {table, ARENA_NEW(&table->mem, arena, count)};
-    if (!job.mems || !(table->columns = ARENA_NEW(&table->mem, vec, count))) return err_nomem(err);
+    size_t batch_count = table->rows->batch_count;
+    gathering job = {table, ARENA_NEW(&table->mem, arena, count), ARENA_NEW(&table->mem, bool, count),
+                     ARENA_NEW(&table->mem, uint32_t, batch_count + 1)};
+    if (!job.mems || !job.is_plain || !job.first_rows || !(table->columns = ARENA_NEW(&table->mem, vec, count)))
+        return err_nomem(err);
     for (size_t i = 0; i < count; i++) {
         job.mems[i].budget = env->budget;
         if (!arena_own(&table->mem, release_arena, &job.mems[i])) return err_nomem(err);
     }
-    if (table->row_count >= ROWS_TO_USE_THREADS) return pool_for_each(env, count, gather_column, &job, err);
-    for (size_t i = 0; i < count; i++) TRY(gather_column(&job, i, 0, err));
-    return FLETCH_OK;
+    bool uses_threads = table->row_count >= ROWS_TO_USE_THREADS;
+    if (uses_threads) TRY(pool_for_each(env, count, gather_column, &job, err));
+    for (size_t i = 0; !uses_threads && i < count; i++) TRY(gather_column(&job, i, 0, err));
+    for (size_t i = 0; i < batch_count; i++)
+        job.first_rows[i + 1] = job.first_rows[i] + table->rows->batches[i].rows.row_count;
+    return pool_for_each(env, (batch_count + BATCHES_PER_TASK - 1) / BATCHES_PER_TASK, copy_plain_values, &job, err);
 }
 
 static void leave_out_nulls(join_table *table, uint32_t *groups) {
@@ -81,20 +110,32 @@ static fletch_status list_members(join_table *table, const uint32_t *groups, con
     return FLETCH_OK;
 }
 
-static fletch_status list_only_members(join_table *table, const uint32_t *groups, fletch_error *err) {
+typedef struct {
+    const uint32_t *groups;
+    uint32_t row_count, *members;
+} placing;
+
+static fletch_status place_only_members(void *context, size_t task, unsigned worker UNUSED, fletch_error *err UNUSED) {
+    const placing job = *(const placing *)context;
+    for (uint32_t row = (uint32_t)(task * ROWS_PER_TASK); row < MIN((task + 1) * ROWS_PER_TASK, job.row_count); row++)
+        if (job.groups[row] != NO_GROUP) job.members[job.groups[row]] = row;
+    return FLETCH_OK;
+}
+
+static fletch_status list_only_members(join_table *table, query_env *env, const uint32_t *groups, fletch_error *err) {
     if (!(table->members = arena_alloc(&table->mem, table->index.group_limit * sizeof *table->members)))
         return err_nomem(err);
-    for (uint32_t row = 0; row < table->row_count; row++)
-        if (groups[row] != NO_GROUP) table->members[groups[row]] = row;
-    return FLETCH_OK;
+    return pool_for_each(env, key_task_count(table->row_count), place_only_members,
+                         &(placing){groups, table->row_count, table->members}, err);
 }
 
 static fletch_status index_rows(join_table *table, const plan *node, query_env *env, arena *scratch,
                                 fletch_error *err) {
     const plan_join *join = table->join;
-    uint32_t *groups = ARENA_NEW(scratch, uint32_t, table->row_count), *rows = NULL, count = table->row_count;
+    uint32_t *groups, *rows = NULL, count = table->row_count;
+    TRY(pool_alloc_zeroed(env, scratch, table->row_count * sizeof *groups, (void **)&groups, err));
     vec *keys = ARENA_NEW(scratch, vec, join->key_count);
-    if (!groups || !keys) return err_nomem(err);
+    if (!keys) return err_nomem(err);
     for (size_t i = 0; i < join->key_count; i++) keys[i] = table->columns[join->terms.items[i].stored];
     leave_out_nulls(table, groups);
     TRY(key_index_build(&table->index, env, keys, table->row_count, groups, &table->mem, err));
@@ -106,7 +147,7 @@ static fletch_status index_rows(join_table *table, const plan *node, query_env *
     bool has_inequality = join->terms.count > join->key_count &&
                           (join->is_asof || join->keeps_order || join->key_count == 0 || has_large_groups);
     if (!has_inequality && !table->index.has_repeats)
-        return table->index.is_by_row ? FLETCH_OK : list_only_members(table, groups, err);
+        return table->index.is_by_row ? FLETCH_OK : list_only_members(table, env, groups, err);
     if (has_inequality) TRY(join_table_sort(table, groups, scratch, &rows, &count, err));
     TRY(list_members(table, groups, rows, count, err));
     return has_inequality ? join_table_make_envelopes(table, err) : FLETCH_OK;

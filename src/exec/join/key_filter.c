@@ -56,25 +56,29 @@ static fletch_status test_keys(const fn_call *call, vec *out) {
     return FLETCH_OK;
 }
 
-static fletch_status fill_bits(key_filter *filter, const vec *keys, uint32_t row_count, arena *mem, fletch_error *err) {
+static void set_bits(void *context, const vec *part, UNUSED uint32_t first, uint64_t *words) {
+    const key_filter filter = *(const key_filter *)context;
+    const vec keys = *part;
+    uint64_t values[DEFAULT_BATCH_ROWS];
+    (filter.is_exact ? ranks_of : hash_keys)(part, part->count, values);
+    FOR_EACH_VALID (&keys, i) {
+        if (filter.is_exact)
+            bitmap_set(words, (size_t)(values[i] - filter.bitmap.lowest));
+        else
+            words[values[i] & filter.bitmap.span] |= bloom_bits(values[i]);
+    }
+}
+
+static fletch_status fill_bits(key_filter *filter, query_env *env, const vec *keys, uint32_t row_count, arena *mem,
+                               fletch_error *err) {
     key_bitmap *map = &filter->bitmap;
     *map = filter->is_exact
                ? (key_bitmap){filter->range.lowest, filter->range.highest - filter->range.lowest + 1}
                : (key_bitmap){0, next_power_of_two((uint64_t)filter->key_count / BLOOM_KEYS_PER_WORD + 1) - 1};
-    uint64_t *words = map->words =
-        ARENA_NEW(mem, uint64_t, (size_t)(filter->is_exact ? map->span / 64 : map->span) + 1);
-    if (!words) return err_nomem(err);
-    uint64_t values[DEFAULT_BATCH_ROWS];
-    for (uint32_t first = 0; first < row_count; first += DEFAULT_BATCH_ROWS) {
-        vec part = vec_window(keys, first, MIN(row_count - first, DEFAULT_BATCH_ROWS));
-        (filter->is_exact ? ranks_of : hash_keys)(&part, part.count, values);
-        FOR_EACH_VALID (&part, i) {
-            if (filter->is_exact)
-                bitmap_set(words, (size_t)(values[i] - map->lowest));
-            else
-                words[values[i] & map->span] |= bloom_bits(values[i]);
-        }
-    }
+    uint64_t *words;
+    size_t word_count = (size_t)(filter->is_exact ? map->span / 64 : map->span) + 1;
+    TRY(key_bits_of(env, (key_bits_job){keys, row_count, word_count, set_bits, filter}, mem, &words, err));
+    map->words = words;
     if (filter->is_exact) filter->key_count = 0;
     for (size_t i = 0; filter->is_exact && i <= map->span / 64; i++) filter->key_count += count_bits(words[i]);
     return FLETCH_OK;
@@ -84,8 +88,9 @@ static key_filter *filter_of(builder *b, join_table *table, size_t term) {
     if (table->filters[term]) return table->filters[term];
     const vec *keys = &table->columns[table->join->terms.items[term].stored];
     key_filter *filter = table->filters[term] = bld_need(b, ARENA_NEW(&table->mem, key_filter, 1));
-    filter->range = type_has_ranks(keys->type) && !type_is_float(keys->type) ? key_range_of(keys, table->row_count)
-                                                                             : (rank_range){1, 0};
+    filter->range = (rank_range){1, 0};
+    if (type_has_ranks(keys->type) && !type_is_float(keys->type))
+        bld_check(b, key_range_of(b->env, keys, table->row_count, &filter->range, b->err));
     filter->is_exact = key_range_is_narrow(filter->range, table->row_count);
     filter->key_count = table->row_count;
     return filter;
@@ -130,7 +135,7 @@ void join_table_add_tests(builder *b, join_table *table, const scan_join_filter 
     if (term->op != COMPARE_EQUAL ||
         table->row_count > USEFUL_SHARE * (filter->is_exact ? scan_rows : value_count / BLOOM_COST) + 1)
         return;
-    if (!filter->bitmap.words) bld_check(b, fill_bits(filter, keys, table->row_count, &table->mem, b->err));
+    if (!filter->bitmap.words) bld_check(b, fill_bits(filter, b->env, keys, table->row_count, &table->mem, b->err));
     if (filter->key_count > USEFUL_SHARE * value_count + 1) return;
     expr *test = expr_call_def(b, &def, type_of(TYPE_BOOLEAN), &scanned->value, 1);
     test->data = filter;

@@ -4,7 +4,6 @@
 #include "exec/join/key_ranks.h"
 #include "vector/select.h"
 
-#define ROWS_PER_TASK (16 * DEFAULT_BATCH_ROWS)
 #define PREFETCH_DISTANCE 16
 #define TAG_MASK (~(uint64_t)UINT32_MAX)
 
@@ -13,6 +12,7 @@ typedef struct {
     const vec *keys;
     uint32_t row_count, *groups;
     arena *heaps; /* By worker, for packed keys. */
+    _Atomic uint32_t kept_count;
     atomic_bool has_repeats, is_out_of_order;
 } index_job;
 
@@ -22,7 +22,8 @@ static fletch_status find_ranked_groups(void *context, size_t task, unsigned wor
     uint32_t positions[DEFAULT_BATCH_ROWS], groups[DEFAULT_BATCH_ROWS], strays = 0;
     uint32_t end = (uint32_t)MIN((task + 1) * ROWS_PER_TASK, job->row_count);
     for (uint32_t first = (uint32_t)(task * ROWS_PER_TASK), count; first < end; first += count) {
-        count = key_ranks_from(job->keys, first, end, ranks);
+        vec part = key_batch_from(job->keys, first, end);
+        ranks_of(&part, count = part.count, ranks);
         uint32_t found_count =
             SIMD_PICK(join_kernels)->find_ranked(&job->index->bitmap, ranks, count, positions, groups);
         for (uint32_t i = 0; i < found_count; i++) {
@@ -35,23 +36,28 @@ static fletch_status find_ranked_groups(void *context, size_t task, unsigned wor
     return FLETCH_OK;
 }
 
+static void set_ranked_bits(void *context, const vec *part, uint32_t first, uint64_t *words) {
+    index_job *job = context;
+    uint64_t ranks[DEFAULT_BATCH_ROWS], lowest = job->index->bitmap.lowest;
+    const uint32_t *groups = job->groups + first;
+    uint32_t kept_count = 0;
+    ranks_of(part, part->count, ranks);
+    for (uint32_t i = 0, count = part->count; i < count; i++) {
+        if (groups[i] == NO_GROUP) continue;
+        words[(ranks[i] - lowest) / 32] |= UINT64_C(1) << (ranks[i] - lowest) % 32;
+        kept_count++;
+    }
+    job->kept_count += kept_count;
+}
+
 static fletch_status build_bitmap(index_job *job, query_env *env, rank_range range, arena *mem, fletch_error *err) {
     key_bitmap *map = &job->index->bitmap;
     *map = (key_bitmap){range.lowest, range.highest - range.lowest + 1};
-    uint64_t *words = map->words = ARENA_NEW(mem, uint64_t, (size_t)(map->span / 32 + 1)), ranks[DEFAULT_BATCH_ROWS];
-    if (!words) return err_nomem(err);
-    uint32_t kept_count = 0;
-    for (uint32_t first = 0, count; first < job->row_count; first += count) {
-        count = key_ranks_from(job->keys, first, job->row_count, ranks);
-        for (uint32_t i = 0; i < count; i++) {
-            if (job->groups[first + i] == NO_GROUP) continue;
-            words[(ranks[i] - range.lowest) / 32] |= UINT64_C(1) << (ranks[i] - range.lowest) % 32;
-            kept_count++;
-        }
-    }
+    key_bits_job bits = {job->keys, job->row_count, (size_t)(map->span / 32 + 1), set_ranked_bits, job};
+    TRY(key_bits_of(env, bits, mem, &map->words, err));
     job->index->group_limit = SIMD_PICK(join_kernels)->count_ranked(map);
-    job->has_repeats = job->index->group_limit < kept_count;
-    return pool_for_each(env, (job->row_count + ROWS_PER_TASK - 1) / ROWS_PER_TASK, find_ranked_groups, job, err);
+    job->has_repeats = job->index->group_limit < job->kept_count;
+    return pool_for_each(env, key_task_count(job->row_count), find_ranked_groups, job, err);
 }
 
 static size_t word_count_of(const row_layout *shape) {
@@ -116,19 +122,19 @@ static fletch_status build_hash_table(index_job *job, query_env *env, arena *mem
     uint64_t row_count = job->row_count;
     index->group_limit = job->row_count;
     index->slot_mask = (size_t)next_power_of_two(MAX(row_count + row_count / 2, MIN(4 * row_count, 64 * KIB)) + 1) - 1;
-    index->slots = ARENA_NEW(mem, uint64_t, index->slot_mask + 1);
+    TRY(pool_alloc_zeroed(env, mem, (index->slot_mask + 1) * sizeof *index->slots, (void **)&index->slots, err));
     const type *first = job->keys->type;
     index->is_bare = index->shape.column_count == 1 && !type_is_nested(first) && first->width_bytes >= 8 &&
                      !indexes_null(job->keys, job->row_count, job->groups);
     if (index->is_bare) index->shape.size_bytes = first->width_bytes;
     index->keys = index->is_bare ? job->keys->data : arena_alloc(mem, job->row_count * index->shape.size_bytes);
     job->heaps = ARENA_NEW(mem, arena, env->settings.thread_count);
-    if (!index->slots || !index->keys || !job->heaps) return err_nomem(err);
+    if (!index->keys || !job->heaps) return err_nomem(err);
     for (size_t i = 0; i < env->settings.thread_count; i++) {
         job->heaps[i].budget = env->budget;
         if (!arena_own(mem, release_heap, &job->heaps[i])) return err_nomem(err);
     }
-    return pool_for_each(env, (job->row_count + ROWS_PER_TASK - 1) / ROWS_PER_TASK, insert_task, job, err);
+    return pool_for_each(env, key_task_count(job->row_count), insert_task, job, err);
 }
 
 fletch_status key_index_build(key_index *index, query_env *env, const vec *keys, uint32_t row_count, uint32_t *groups,
@@ -137,7 +143,8 @@ fletch_status key_index_build(key_index *index, query_env *env, const vec *keys,
     index_job job = {index, keys, row_count, groups, .has_repeats = key_count == 0 && row_count > 1};
     bool may_rank = key_count == 1 && type_has_ranks(keys->type) && !type_is_float(keys->type) &&
                     !indexes_null(keys, row_count, groups);
-    rank_range range = may_rank ? key_range_of(keys, row_count) : (rank_range){1, 0};
+    rank_range range = {1, 0};
+    if (may_rank) TRY(key_range_of(env, keys, row_count, &range, err));
     index->group_limit = row_count == 1 && groups[0] == NO_GROUP ? 0 : row_count > 0;
     if (key_count)
         TRY(key_range_is_narrow(range, row_count) ? build_bitmap(&job, env, range, mem, err)
