@@ -126,7 +126,7 @@ sanitize: test-deps postgres-deps
 	LD_PRELOAD="$(ASAN_RUNTIME)" ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0 $(call pytest,build-asan) $(EMBEDDING_TESTS)
 	$(call pytest,build-asan) tests/postgres
 	$(CONFIGURE) -B build-tsan -DCMAKE_BUILD_TYPE=Debug -DFLETCH_TESTS=ON -DFLETCH_SANITIZE=thread
-	cmake --build build-tsan --parallel $(JOBS) --target fletch sql_runner $(THREADED_TESTS)
+	cmake --build build-tsan --parallel $(JOBS) --target fletch fletch_faulty sql_runner $(THREADED_TESTS)
 	$(CTEST) --test-dir build-tsan --tests-regex "^($$(printf '%s|' $(THREADED_TESTS))sql_portable)$$"
 	$(call pytest,build-tsan) tests/python/test_inputs.py tests/python/test_server_*.py tests/python/test_flight_*.py
 
@@ -170,7 +170,7 @@ shipper: test-deps all
 
 s3: test-deps
 	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DFLETCH_TESTS=ON $(WITH_PYTHON)
-	cmake --build build --parallel $(JOBS) --target fletch fletch_python faulty_disk test_remote
+	cmake --build build --parallel $(JOBS) --target fletch fletch_faulty fletch_python faulty_disk test_remote
 	.venv/bin/pytest tests/remote
 
 console: test-deps all .venv/tests/console/requirements.txt
@@ -194,7 +194,9 @@ spark: test-deps .venv/tests/spark/requirements.txt
 	cmake --build build --parallel $(JOBS) --target fletch fletch_python
 	.venv/bin/pytest tests/spark
 
-postgres: test-deps postgres-deps all
+postgres: test-deps postgres-deps
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DFLETCH_TESTS=ON $(WITH_PYTHON)
+	cmake --build build --parallel $(JOBS) --target fletch fletch_shared fletch_faulty fletch_python
 	$(call pytest,build) tests/postgres
 
 arm: test-deps

@@ -36,3 +36,9 @@ endforeach()
 # Preloaded by tests/python/store_sweep.py.
 add_library(faulty_disk MODULE faulty_disk.c)
 target_sources(test_faults PRIVATE faulty_disk.c)
+
+# Run by tests/python/memory_sweep.py.
+add_executable(fletch_faulty faulty_memory.c $<TARGET_OBJECTS:fletch_cli>)
+target_link_libraries(fletch_faulty PRIVATE fletch_internal)
+target_link_options(fletch_faulty PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)
+set_target_properties(fletch_faulty PROPERTIES LINKER_LANGUAGE C)

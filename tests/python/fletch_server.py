@@ -81,9 +81,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve(*options, flight=False, env=None, cwd=None):
+def serve(*options, flight=False, env=None, cwd=None, program=FLETCH):
     """A server that must end well on SIGTERM, unless the test has killed it. A variable that is None is unset."""
-    command = [FLETCH, "serve", "--http=127.0.0.1:0", f"--flight={'127.0.0.1:0' if flight else 'off'}"]
+    command = [program, "serve", "--http=127.0.0.1:0", f"--flight={'127.0.0.1:0' if flight else 'off'}"]
     env = os.environ | {"FLETCH_TOKEN": TOKEN, "FLETCH_READ_TOKEN": READ_TOKEN} | (env or {})
     env = {name: value for name, value in env.items() if value is not None}
     with (

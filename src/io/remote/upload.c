@@ -166,6 +166,7 @@ static fletch_status ask_for_id(upload *u, fletch_error *err) {
     if (u->query.size) return FLETCH_OK;
     if (!buf_reserve(&u->query, 2 * KIB)) return err_nomem(err);
     TRY(new_call(u, "POST", "uploads=", &u->call, err));
+    if (!buf_reserve(&u->call->received, 4 * KIB)) return err_nomem(err);
     u->call->writer = u->group->writer;
     u->call->ignores_cancel = true;
     return http_call_start(u->call, err);
@@ -181,7 +182,11 @@ static void read_id(builder *b, void *context) {
 
 static fletch_status hear_id(upload *u, fletch_error *err) {
     TRY(http_call_finish(u->call, err));
-    return bld_run(&u->call->mem, u->group->env, read_id, u, err);
+    fletch_status status = bld_run(&u->call->mem, u->group->env, read_id, u, err);
+    if (status != FLETCH_NOMEM) return status;
+    buf_release(&u->pending); /* That makes room for the id, without which the upload could not be aborted. */
+    (void)bld_run(&u->call->mem, u->group->env, read_id, u, &(fletch_error){0});
+    return status;
 }
 
 typedef fletch_status (*upload_step)(upload *u, fletch_error *err);
