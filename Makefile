@@ -158,6 +158,8 @@ java: test-deps all
 	@tools/install_packages.sh $(JAVA_PACKAGES)
 	mvn --batch-mode --quiet --file examples/java/pom.xml package
 	mvn --batch-mode --quiet --file examples/java-flight/pom.xml package
+	mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy -Dmdep.stripVersion \
+		-Dartifact=org.apache.arrow:flight-sql-jdbc-driver:18.3.0 -DoutputDirectory=build-jdbc
 	.venv/bin/pytest tests/java
 
 office: test-deps all

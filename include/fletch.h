@@ -136,7 +136,8 @@ typedef struct {
     uint32_t max_rows;      /* The table format leaves out the middle of a longer result, and says so; 0 for all. */
     /* Arrow has only the types that its libraries in every language read: no views, run ends or narrow decimals. */
     bool has_plain_types;
-    size_t max_batch_bytes; /* The arrow format cuts its record batches to fit, down to one row; 0 for no limit. */
+    bool has_no_dictionaries; /* With `has_plain_types`: their values are written in place of their codes. */
+    size_t max_batch_bytes;   /* The arrow format cuts its record batches to fit, down to one row; 0 for no limit. */
     /* Rows are written as soon as their types are certain. Otherwise the first 16 MB wait for the statement's end. */
     bool is_eager;
 } fletch_output;
@@ -189,6 +190,12 @@ FLETCH_API fletch_status fletch_execute_many(fletch_statement *statement, struct
 FLETCH_API int64_t fletch_changed_rows(const fletch_statement *statement);
 /* Whether it only reads, as SELECT, DESCRIBE and EXPLAIN do. */
 FLETCH_API bool fletch_is_query(const fletch_statement *statement);
+/* Whether its result is more than a count of changed rows: it is a query or an EXPLAIN, or has RETURNING. */
+FLETCH_API bool fletch_returns_rows(const fletch_statement *statement);
+/* A field for each parameter, with the type that its first use would cast it to, or else the null type. A parameter
+ * still takes a value of any type. */
+FLETCH_API fletch_status fletch_describe_parameters(fletch_statement *statement, struct ArrowSchema *out,
+                                                    fletch_error *err);
 /* The columns of its result, without running it. Files whose types are guessed are read. Unbound parameters are NULL.
  */
 FLETCH_API fletch_status fletch_describe(fletch_statement *statement, struct ArrowSchema *out, fletch_error *err);

@@ -211,7 +211,8 @@ class Connection(Result):
             return Relation(self, statement, text, parameters, _tables.capture(text, {}))
         cursor = Cursor(self)
         cursor._rows, cursor.rowcount = statement.execute(parameters)
-        return None if cursor.columns in ([], ["Count"]) else cursor
+        only_counts = cursor.rowcount >= 0 and not statement.returns_rows()
+        return None if only_counts or not cursor.columns else cursor
 
     query = sql
 

@@ -243,10 +243,18 @@ static PyObject *statement_is_query(statement_object *self, PyObject *nothing UN
     return PyBool_FromLong(fletch_is_query(self->handle));
 }
 
+static PyObject *statement_returns_rows(statement_object *self, PyObject *nothing UNUSED) {
+    return PyBool_FromLong(fletch_returns_rows(self->handle));
+}
+
 static PyMethodDef methods[] = {
-    {"execute", (PyCFunction)statement_execute, METH_VARARGS},   {"run", (PyCFunction)statement_run, METH_VARARGS},
-    {"describe", (PyCFunction)statement_describe, METH_VARARGS}, {"run_many", (PyCFunction)statement_run_many, METH_O},
-    {"is_query", (PyCFunction)statement_is_query, METH_NOARGS},  {NULL},
+    {"execute", (PyCFunction)statement_execute, METH_VARARGS},
+    {"run", (PyCFunction)statement_run, METH_VARARGS},
+    {"describe", (PyCFunction)statement_describe, METH_VARARGS},
+    {"run_many", (PyCFunction)statement_run_many, METH_O},
+    {"is_query", (PyCFunction)statement_is_query, METH_NOARGS},
+    {"returns_rows", (PyCFunction)statement_returns_rows, METH_NOARGS},
+    {NULL},
 };
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, statement_free}, {Py_tp_methods, methods}, {0}};

@@ -23,6 +23,8 @@ bool fletch_is_query(const fletch_statement *p) {
     return p && (p->ast->kind == AST_STATEMENT_EXPLAIN || (p->ast->query && !p->ast->target));
 }
 
+bool fletch_returns_rows(const fletch_statement *p) { return p && prepared_returns_rows(p); }
+
 fletch_status fletch_query(fletch_connection *conn, const char *sql, struct ArrowArrayStream *out, fletch_error *err) {
     fletch_statement *p;
     if (out) out->release = NULL;

@@ -93,3 +93,33 @@ fletch_status fletch_describe(fletch_statement *p, struct ArrowSchema *out, flet
     release_stream(&stream);
     return status;
 }
+
+typedef struct {
+    fletch_statement *statement;
+    struct ArrowSchema *out;
+} parameter_description;
+
+static void describe_parameters(builder *b, void *context) {
+    const parameter_description *job = context;
+    fletch_statement *p = job->statement;
+    ast_name_list names = p->ast->parameters;
+    const type **types = BLD_NEW(b, const type *, names.count);
+    struct ArrowArrayStream stream;
+    p->parameter_types = types;
+    fletch_status status = names.count ? open_stream(p, true, &stream, b->err) : FLETCH_OK;
+    p->parameter_types = NULL;
+    if (names.count && status == FLETCH_OK) release_stream(&stream);
+    /* It may do well with values in place of the NULLs, such as a file's name. */
+    if (status != FLETCH_SQL && status != FLETCH_VALUE && status != FLETCH_MISUSE) bld_check(b, status);
+    field *fields = BLD_NEW(b, field, names.count);
+    for (size_t i = 0; i < names.count; i++)
+        fields[i] = (field){names.items[i].data ? names.items[i] : SLICE(""), types[i] ? types[i] : type_of(TYPE_NULL)};
+    bld_check(b, arrow_export_schema(type_struct(b, fields, names.count), b->env->budget, job->out, b->err));
+}
+
+fletch_status fletch_describe_parameters(fletch_statement *p, struct ArrowSchema *out, fletch_error *err) {
+    out->release = NULL;
+    TRY(prepared_check(p, false, err));
+    query_env env = connection_env(p->conn);
+    return bld_run_in_scratch(&env, describe_parameters, &(parameter_description){p, out}, err);
+}

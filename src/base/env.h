@@ -47,17 +47,18 @@ typedef struct {
     struct notices *notices;
     struct database_folder *folder; /* Of the database, if that is on disk. */
     settings settings;
-    int64_t started_us;             /* What now() returns. */
-    const struct batch *parameters; /* One row, or NULL. Only while the statement is bound. */
-    struct function_set *functions; /* The user's own, as they were when the statement began; or NULL. */
-    bool cannot_run_twice;          /* Set by the binder, so that no guess is left to be tested by running. */
-    bool cannot_start_over;         /* It uses up its input or calls the host, so not even a lost race repeats it. */
-    bool reads_clock;               /* Set by the binder, if a constant came from `started_us`. */
-    const struct catalog *catalog;  /* Optional: what the statement's names mean. Only while it is bound. */
-    struct secrets *secrets;        /* Optional: the connection's. */
-    struct range_cache *ranges;     /* Optional: what the statement has fetched of URLs, or is about to. */
-    query_host *host;               /* Optional. */
-    uint64_t cancel_count;          /* The host's, when the statement began. */
+    int64_t started_us;                  /* What now() returns. */
+    const struct batch *parameters;      /* One row, or NULL. Only while the statement is bound. */
+    const struct type **parameter_types; /* Optional: to be filled. See function/parameter_types.h. */
+    struct function_set *functions;      /* The user's own, as they were when the statement began; or NULL. */
+    bool cannot_run_twice;               /* Set by the binder, so that no guess is left to be tested by running. */
+    bool cannot_start_over;        /* It uses up its input or calls the host, so not even a lost race repeats it. */
+    bool reads_clock;              /* Set by the binder, if a constant came from `started_us`. */
+    const struct catalog *catalog; /* Optional: what the statement's names mean. Only while it is bound. */
+    struct secrets *secrets;       /* Optional: the connection's. */
+    struct range_cache *ranges;    /* Optional: what the statement has fetched of URLs, or is about to. */
+    query_host *host;              /* Optional. */
+    uint64_t cancel_count;         /* The host's, when the statement began. */
     atomic_bool is_cancelled;
     _Atomic pthread_t caller; /* The thread that is in the API. */
     _Atomic uint64_t next_report_ns;

@@ -6,6 +6,7 @@
 #include "engine/command.h"
 #include "engine/event_tables.h"
 #include "engine/upsert.h"
+#include "function/parameter_types.h"
 #include "sql/ast_build.h"
 #include "sql/parser.h"
 #include "store/table_source.h"
@@ -127,7 +128,11 @@ void start_change(builder *b, command *c) {
     }
     ast_expr_list values = {0};
     if (d->holds_events) event_plan_update(b, c, &values);
-    for (size_t i = 0; !d->holds_events && i < c->written.count; i++)
-        LIST_PUSH(b, &values, ast->values.items[i] ? ast->values.items[i] : default_syntax(b, d, c->written.items[i]));
+    for (size_t i = 0; !d->holds_events && i < c->written.count; i++) {
+        size_t column = c->written.items[i];
+        ast_expr *value = ast->values.items[i] ? ast->values.items[i] : default_syntax(b, d, column);
+        if (value->kind == AST_PARAMETER) note_parameter_type(b->env, value->parameter, d->type->fields[column].type);
+        LIST_PUSH(b, &values, value);
+    }
     plan_changed_rows(b, c, d, values);
 }

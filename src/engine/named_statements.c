@@ -1,5 +1,6 @@
 /* PREPARE, EXECUTE and DEALLOCATE. A connection keeps each statement's text, apart from any transaction. */
 #include "engine/command.h"
+#include "engine/prepared.h"
 #include "sql/parser.h"
 
 static const definition *find_statement(const fletch_connection *conn, slice name) {
@@ -58,4 +59,31 @@ const ast_statement *resolve_execute(builder *b, const fletch_connection *conn, 
     named->kind = execute->kind;
     named->explains_as_json = execute->explains_as_json;
     return named;
+}
+
+static bool returns_rows(const ast_statement *ast) {
+    if (ast->kind != AST_STATEMENT_QUERY) return ast->kind != AST_STATEMENT_SET;
+    return ast->command ? ast->command->returning.count : !ast->target;
+}
+
+typedef struct {
+    const definition *named;
+    bool returns_rows;
+} row_question;
+
+static void ask_named_statement(builder *b, void *context) {
+    row_question *question = context;
+    question->returns_rows = returns_rows(sql_parse_kept_statement(b, question->named->sql));
+}
+
+/* In doubt it says yes, since a count can be read as a row, but rows not as a count. */
+bool prepared_returns_rows(const prepared *p) {
+    const ast_command *c = p->ast->command;
+    if (!c || c->kind != AST_EXECUTE || p->ast->kind != AST_STATEMENT_QUERY) return returns_rows(p->ast);
+    fletch_error ignored;
+    if (connection_check(p->conn, &ignored) != FLETCH_OK) return true;
+    row_question question = {find_statement(p->conn, c->new_name), true};
+    query_env env = connection_env(p->conn);
+    if (question.named) bld_run_in_scratch(&env, ask_named_statement, &question, &ignored);
+    return question.returns_rows;
 }

@@ -81,7 +81,8 @@ static fletch_status try_command(statement *st, fletch_error *err) {
     command *c = &st->command;
     TRY(bld_run(&st->tables.mem, st->env, start_command, st, err));
     bool is_explained = st->ast->kind != AST_STATEMENT_QUERY;
-    if (c->query && (!only_describes || is_explained)) TRY(statement_run_query(st, c->query, true, err));
+    bool binds_query = !only_describes || is_explained || st->env->parameter_types;
+    if (c->query && binds_query) TRY(statement_run_query(st, c->query, true, err));
     TRY(plan_command_result(st, err));
     TRY(command_finish(c, st->env, err));
     if (writes_rows && !only_describes && !is_explained) st->prepared->changed_rows = (int64_t)c->row_count;
@@ -134,7 +135,8 @@ fletch_status statement_open(prepared *p, result_target result, statement **out,
     st->env->notices = &st->notices;
     range_cache_init(st->env->ranges = &st->ranges, st->env);
     if (p->runs_at_once) st->env->cancel_count = p->cancel_count;
-    st->env->parameters = p->values;
+    st->env->parameter_types = p->parameter_types;
+    st->env->parameters = p->parameter_types ? NULL : p->values;
     st->env->functions = database_pin_functions(conn->db);
     st->env->catalog = &st->tables.catalog;
     p->changed_rows = -1;

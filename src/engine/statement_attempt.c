@@ -17,7 +17,7 @@ static void bind(builder *b, void *context) {
         bind_statement_query(b, &st->tables.catalog, extended, &st->query);
     }
     if (!st->has_target || st->ast->target) plan_prepare_output(b, &st->query);
-    if (!st->result.wants_only_columns) return;
+    if (!st->result.wants_only_columns || st->env->parameter_types) return;
     for (size_t i = 0; i < st->query.scans.count; i++) st->query.scans.items[i]->must_be_certain = true;
 }
 

@@ -33,6 +33,7 @@ struct expr {
     /* CONSTANT */
     vec value;
     bool is_literal; /* Written as a bare string or number, so it takes on the type of what it meets, if it fits. */
+    uint32_t unbound_parameter; /* The number, from 1, of the parameter that this NULL stands in for. */
     /* COLUMN */
     uint32_t column;       /* In a logical plan, the column's id; when it runs, its position in the batch. */
     slice name;            /* For messages and EXPLAIN. */

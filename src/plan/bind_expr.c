@@ -33,7 +33,11 @@ static expr *as_literal(expr *constant) {
 
 static expr *bind_parameter(builder *b, const ast_expr *ast) {
     const batch *values = b->env->parameters;
-    if (!values || ast->parameter >= values->column_count) return expr_null(b, type_of(TYPE_NULL));
+    if (!values || ast->parameter >= values->column_count) {
+        expr *stand_in = expr_null(b, type_of(TYPE_NULL));
+        stand_in->unbound_parameter = (uint32_t)ast->parameter + 1;
+        return stand_in;
+    }
     expr *value = expr_constant_at(b, &values->columns[ast->parameter], 0);
     if (expr_is_null(value)) return value;
     value->is_literal = value->type->id == TYPE_VARCHAR || type_is_signed_integer(value->type);

@@ -1,6 +1,7 @@
 /* What depends on the places of rows: samples, ordinality, POSITIONAL JOIN, and the kinds of LIMIT. */
 #include "base/random.h"
 #include "function/cast.h"
+#include "function/parameter_types.h"
 #include "plan/bind.h"
 #include "plan/window.h"
 #include "sql/ast_clause.h"
@@ -45,6 +46,7 @@ plan *join_by_position(binder *bd, relation *left, relation *right) {
 /* NULL if it is not given, or is NULL. */
 static const vec *bind_amount(binder *bd, const ast_expr *ast, type_id id, const char *clause) {
     expr *value = ast ? bind_known_value(bd, ast, clause, false) : NULL;
+    if (value) note_wanted_type(bd->b, value, type_of(id));
     if (!value || expr_is_null(value)) return NULL;
     bd->b->sql_offset = ast->sql_offset;
     return expr_require_constant(bd->b, expr_cast(bd->b, value, type_of(id), CAST_EXPLICIT), clause);

@@ -153,6 +153,31 @@ def test_schemas_are_known_without_running(cursor):
     assert cursor.adbc_prepare("SELECT ?, ?") == pa.schema([("", pa.null())] * 2)
 
 
+@pytest.mark.parametrize(
+    ("sql", "types"),
+    [
+        ("FROM u WHERE id IN (?, ?) AND ? < day LIMIT ?", [pa.int32(), pa.int32(), pa.date32(), pa.int64()]),
+        ("FROM u WHERE $1 IS NULL OR mood = $1", [pa.string()]),
+        ("SELECT upper(?), ?::FLOAT, ?", [pa.string(), pa.float32(), pa.null()]),
+        ("INSERT INTO u VALUES (?, ?, ?, ?)", [pa.int32(), pa.date32(), pa.decimal128(9, 2), pa.string()]),
+        ("INSERT INTO u (id) VALUES (1) ON CONFLICT DO UPDATE SET day = ?", [pa.date32()]),
+        ("UPDATE u SET price = ? WHERE id = ?", [pa.decimal128(9, 2), pa.int32()]),
+        ("CREATE TABLE copied AS FROM u WHERE id = ?", [pa.int32()]),
+        ("FROM read_csv(?)", [pa.null()]),
+    ],
+)
+def test_a_parameter_has_the_type_of_what_it_meets(cursor, sql, types):
+    cursor.execute("CREATE TABLE u (id INT PRIMARY KEY, day DATE, price DECIMAL(9, 2), mood ENUM('sad', 'glad'))")
+    assert cursor.adbc_prepare(sql).types == types
+    assert cursor.execute("SELECT (FROM u SELECT count(*)), count(*) FROM (SHOW TABLES)").fetchall() == [(0, 1)]
+
+
+def test_a_returned_column_is_not_taken_for_the_count(cursor):
+    cursor.execute("CREATE TABLE u (id BIGINT)")
+    cursor.execute('INSERT INTO u VALUES (?) RETURNING id AS "Count"', pa.record_batch({"id": [7, 8]}))
+    assert cursor.fetchall() == [(7,), (8,)]
+
+
 def test_errors_have_a_state_and_details(cursor):
     error = fails(Code.INVALID_ARGUMENT, "uper", cursor.execute, "SELECT uper('a')")
     details = dict(error.details)

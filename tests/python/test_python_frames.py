@@ -183,6 +183,9 @@ def test_relations_compose(db):
         orders.filter("true; DROP TABLE t")
     assert db.sql("CREATE TABLE t AS FROM totals") is None
     assert db.sql("DELETE FROM t WHERE k = 0 RETURNING total").fetchall() == [(18,)]
+    assert db.sql('UPDATE t SET k = k WHERE k = 1 RETURNING total AS "Count"').fetchall() == [(12,)]
+    db.sql("PREPARE touch AS UPDATE t SET k = k; PREPARE look AS UPDATE t SET k = k WHERE k = 1 RETURNING k")
+    assert db.sql("EXECUTE touch") is None and db.sql("EXECUTE look").fetchall() == [(1,)]
     assert db.table("t").filter("t.k = 1").fetchall() == [(1, 12)]
 
 

@@ -129,30 +129,11 @@ adbc_code adbc_prepare(adbc_handle *handle, adbc_error *error) {
     return adbc_report(prepared_statement_of(handle, &st, &err), &err, error);
 }
 
-typedef struct {
-    const fletch_statement *prepared;
-    struct ArrowSchema *out;
-} parameter_description;
-
-/* A parameter has no type until it has a value, which ADBC spells as Arrow's null type. */
-static void describe_parameters(builder *b, void *context) {
-    const parameter_description *job = context;
-    size_t count = fletch_parameter_count(job->prepared);
-    struct ArrowSchema schema = {"+s", "", .n_children = (int64_t)count,
-                                 .children = BLD_NEW(b, struct ArrowSchema *, count)};
-    for (size_t i = 0; i < count; i++) {
-        const char *name = fletch_parameter_name(job->prepared, i);
-        schema.children[i] = BLD_NEW(b, struct ArrowSchema, 1);
-        *schema.children[i] = *FIELD(name ? name : "", "n");
-    }
-    bld_check(b, adbc_schema_copy(&schema, job->out, b->err));
-}
-
 static fletch_status get_parameter_schema(adbc_handle *handle, struct ArrowSchema *out, fletch_error *err) {
     adbc_statement *st;
     TRY(prepared_statement_of(handle, &st, err));
     TRY(adbc_need(out, "the schema", err));
-    return adbc_build(describe_parameters, &(parameter_description){st->prepared, out}, err);
+    return fletch_describe_parameters(st->prepared, out, err);
 }
 
 adbc_code adbc_get_parameter_schema(adbc_handle *handle, struct ArrowSchema *out, adbc_error *error) {
@@ -233,22 +214,11 @@ static void build_count(builder *b, void *context) {
     bld_check(b, adbc_result_fill(r->result, rows, b->err));
 }
 
-/* Whether the result of a statement that writes says more than how many rows it changed. */
-static fletch_status gives_rows(fletch_statement *prepared, bool *out, fletch_error *err) {
-    struct ArrowSchema schema;
-    TRY(fletch_describe(prepared, &schema, err));
-    *out = schema.n_children > 1 || (schema.n_children == 1 && !text_equal(schema.children[0]->name, "Count"));
-    release_schema(&schema);
-    return FLETCH_OK;
-}
-
 static fletch_status run_with_rows(run *r, fletch_error *err) {
     adbc_statement *st = r->st;
     TRY(match_rows(st, err));
     if (adbc_rows_are_one(st->rows) || fletch_is_query(st->prepared)) return run_each_row(r, err);
-    bool wants_rows = false;
-    if (r->result) TRY(gives_rows(st->prepared, &wants_rows, err));
-    if (wants_rows) return all_or_nothing(st->conn->engine, run_each_row, r, err);
+    if (r->result && fletch_returns_rows(st->prepared)) return all_or_nothing(st->conn->engine, run_each_row, r, err);
     struct ArrowArrayStream stream = adbc_rows_to_stream(&st->rows);
     TRY(fletch_execute_many(st->prepared, &stream, err));
     r->changed_rows = fletch_changed_rows(st->prepared);

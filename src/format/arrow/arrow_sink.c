@@ -48,7 +48,8 @@ static sink *open_sink(builder *b, const type *columns, const fletch_output *out
     sink *s = BLD_NEW(b, sink, 1);
     *s = (sink){output, columns};
     if (options) read_options(b, options, is_file ? "feather" : "arrow", s);
-    s->tree = arrow_tree_for_export(b, output->has_plain_types ? arrow_plain_type(b, columns) : columns, &s->schema);
+    if (output->has_plain_types) columns = arrow_plain_type(b, columns, !output->has_no_dictionaries);
+    s->tree = arrow_tree_for_export(b, columns, &s->schema);
     buf *header = bld_buf(b);
     if (is_file) {
         buf_append_slice(header, IPC_MAGIC);

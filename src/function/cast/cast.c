@@ -2,6 +2,7 @@
 #include "base/notices.h"
 #include "function/cast/convert.h"
 #include "function/function.h"
+#include "function/parameter_types.h"
 
 static conversion begin_conversion(const fn_call *call, vec *in) {
     *in = call->args[0];
@@ -85,6 +86,7 @@ static bool shares_no_field(const type *from, const type *to) {
 
 expr *expr_cast(builder *b, expr *e, const type *to, cast_mode mode) {
     bool is_written = mode == CAST_EXPLICIT || mode == CAST_TRY;
+    note_wanted_type(b, e, to);
     /* A literal that is given its own type is no literal any more. */
     if (type_equal(e->type, to) && !(is_written && e->is_literal)) return e;
     if (!conversion_exists(e->type, to)) bld_fail(b, "cannot cast %s to %s", TYPE_NAME(e->type), TYPE_NAME(to));

@@ -34,8 +34,7 @@ static fletch_status close_statement(job *j, const pb_message *m, fletch_error *
  * each of its connections adopts the token that it is given, so that carries the transaction. Other clients may share
  * a token among connections. */
 static fletch_status tell_transaction(job *j, span id, fletch_error *err) {
-    static const char driver[] = "ADBC Flight SQL Driver";
-    return strncmp(grpc_agent(j->call), driver, strlen(driver)) == 0 ? grpc_give_token(j->call, id, err) : FLETCH_OK;
+    return grpc_is_agent(j->call, "ADBC Flight SQL Driver") ? grpc_give_token(j->call, id, err) : FLETCH_OK;
 }
 
 static fletch_status begin_transaction(job *j, const pb_message *m, fletch_error *err) {

@@ -95,9 +95,17 @@ static int write_output(void *context, const void *data, size_t size) {
     return (j->kept_output ? keep_output(j, piece, err) : data_send(&j->sender, piece, err)) == FLETCH_OK ? 0 : EIO;
 }
 
+bool job_serves_java(const job *j) { return grpc_is_agent(j->call, "grpc-java") || grpc_is_agent(j->call, "JDBC"); }
+
+/* JDBC's driver would give a dictionary's codes as if they were the values. */
 fletch_output job_output(job *j) {
-    return (fletch_output){
-        "arrow", write_output, j, .has_plain_types = true, .max_batch_bytes = MAX_BATCH_BYTES, .is_eager = true};
+    return (fletch_output){"arrow",
+                           write_output,
+                           j,
+                           .has_plain_types = true,
+                           .has_no_dictionaries = job_serves_java(j),
+                           .max_batch_bytes = MAX_BATCH_BYTES,
+                           .is_eager = true};
 }
 
 static int collect(void *out, const void *data, size_t size) {

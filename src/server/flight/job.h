@@ -39,6 +39,8 @@ fletch_status job_start(job *j, fletch_error *err);
 void job_watch(fletch_connection *conn);
 /* Makes `statement`. */
 fletch_status job_prepare(job *j, fletch_connection *conn, span sql, fletch_error *err);
+/* JDBC's driver does not tell itself from Java's other clients before its release 19. */
+bool job_serves_java(const job *j);
 /* Arrow's stream format, for the client or `kept_output`. */
 fletch_output job_output(job *j);
 /* The IPC message with a schema: of the result of `statement`, or one that is given. */

@@ -1,5 +1,4 @@
 /* Running and describing an order's SQL. Of a script, only the last statement has parameters and a result. */
-#include <stdlib.h>
 #include <strings.h>
 
 #include "server/flight/job.h"
@@ -92,20 +91,9 @@ static fletch_status run_each_row(job *j, const fletch_output *output, bool is_q
     return FLETCH_OK;
 }
 
-/* Whether the result of a statement that writes says more than how many rows it changed. */
-static fletch_status returns_rows(const job *j, bool *out, fletch_error *err) {
-    struct ArrowSchema result;
-    TRY(fletch_describe(j->statement, &result, err));
-    *out = result.n_children > 1 || (result.n_children == 1 && strcmp(result.children[0]->name, "Count") != 0);
-    result.release(&result);
-    return FLETCH_OK;
-}
-
 /* All rows of parameters take effect, or none. */
 static fletch_status write_each_row(job *j, const fletch_output *output, fletch_error *err) {
-    bool has_rows;
-    TRY(returns_rows(j, &has_rows, err));
-    if (!has_rows) {
+    if (!fletch_returns_rows(j->statement)) {
         TRY(fletch_execute_many(j->statement, &j->rows, err));
         int64_t count = fletch_changed_rows(j->statement);
         struct ArrowSchema column = {"l", "Count", .flags = ARROW_FLAG_NULLABLE};
@@ -145,7 +133,8 @@ fletch_status statement_update(job *j, bool takes_input, int64_t *changed_rows, 
     TRY(start_script(j, err));
     TRY(has_input ? open_parameters(j, data_read, &j->input, err) : open_kept_parameters(j, err));
     TRY(j->rows.release ? fletch_execute_many(j->statement, &j->rows, err) : fletch_execute(j->statement, NULL, err));
-    *changed_rows = fletch_changed_rows(j->statement);
+    /* Told -1, JDBC's driver runs the statement a second time, as a query. */
+    *changed_rows = fletch_changed_rows(j->statement) < 0 ? 0 : fletch_changed_rows(j->statement);
     return end_script(j, err);
 }
 
@@ -172,33 +161,32 @@ fletch_status statement_describe(job *j, bytes *schema, fletch_error *err) {
     return job_describe(j, schema, err);
 }
 
-/* Text is the one type that every parameter takes, and JDBC can bind nothing to Arrow's null type. */
-static fletch_status describe_parameters(job *j, bytes *out, fletch_error *err) {
-    size_t count = fletch_parameter_count(j->statement);
-    struct ArrowSchema *fields = calloc(count + 1, sizeof *fields), **children = calloc(count + 1, sizeof(void *));
-    for (size_t i = 0; fields && children && i < count; i++) {
-        const char *name = fletch_parameter_name(j->statement, i);
-        *(children[i] = &fields[i]) = (struct ArrowSchema){"u", name ? name : "", .flags = ARROW_FLAG_NULLABLE};
-    }
-    struct ArrowSchema schema = {"+s", "", .n_children = (int64_t)count, .children = children};
-    fletch_status status = fields && children ? job_encode_schema(j, &schema, out, err) : fail_nomem(err);
-    free(fields);
-    free((void *)children);
-    return status;
+/* JDBC binds a value only to a field of its own kind. It has none for NULL, intervals and Arrow's extensions, so those
+ * are text, which every parameter takes. It writes milliseconds whatever the unit of a time. */
+static const char *announced_format(const job *j, const struct ArrowSchema *parameter) {
+    const char *format = parameter->format;
+    if (parameter->metadata || format[0] == 'n' || (format[0] == 't' && strchr("iD", format[1]))) return "u";
+    if (!job_serves_java(j) || format[0] != 't' || format[1] == 'd') return format;
+    return format[1] == 't' ? "ttm" : format[sizeof "tsu:" - 1] ? "tsm:UTC" : "tsm:";
 }
 
-/* JDBC runs a statement that has no result columns as an update. */
-static fletch_status describe_result(job *j, bytes *out, fletch_error *err) {
-    bool has_rows = fletch_is_query(j->statement);
-    if (!has_rows) TRY(returns_rows(j, &has_rows, err));
-    return has_rows ? job_describe(j, out, err) : FLETCH_OK;
+static fletch_status describe_parameters(job *j, bytes *out, fletch_error *err) {
+    TRY(fletch_describe_parameters(j->statement, &j->columns, err));
+    for (int64_t i = 0; i < j->columns.n_children; i++) {
+        struct ArrowSchema *parameter = j->columns.children[i];
+        parameter->format = announced_format(j, parameter);
+        parameter->metadata = NULL;
+    }
+    return job_encode_schema(j, &j->columns, out, err);
 }
 
 fletch_status statement_outline(job *j, bytes *result_schema, bytes *parameter_schema, fletch_error *err) {
     bool is_alone;
     TRY(prepare_last(j, &is_alone, err));
     TRY(describe_parameters(j, parameter_schema, err));
-    fletch_status status = is_alone ? describe_result(j, result_schema, err) : FLETCH_OK;
+    /* JDBC runs a statement that has no result columns as an update. */
+    bool is_described = is_alone && fletch_returns_rows(j->statement);
+    fletch_status status = is_described ? job_describe(j, result_schema, err) : FLETCH_OK;
     /* It was described with NULL for each parameter, and may do well with values, such as a file's name. */
     bool may_need_values = status == FLETCH_SQL || status == FLETCH_VALUE || status == FLETCH_MISUSE;
     return may_need_values && fletch_parameter_count(j->statement) ? FLETCH_OK : status;

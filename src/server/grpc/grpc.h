@@ -31,8 +31,8 @@ void grpc_close(grpc_service *service);
 /* It is authorized, by a bearer token or by basic authentication with the token as its password. */
 request *grpc_request(grpc_call *call);
 span grpc_token_suffix(const grpc_call *call);
-/* The start of the client's name for itself. */
-const char *grpc_agent(const grpc_call *call);
+/* Whether the client's name for itself starts so. */
+bool grpc_is_agent(const grpc_call *call, const char *start);
 
 /* The client's next message, which lasts until the next call of this; or no data at the end. */
 fletch_status grpc_receive(grpc_call *call, span *message, fletch_error *err);

@@ -112,7 +112,9 @@ fletch_status head_check(grpc_call *call, fletch_error *err) {
                 2 * MAX_STREAMS);
 }
 
-const char *grpc_agent(const grpc_call *call) { return call->head.agent; }
+bool grpc_is_agent(const grpc_call *call, const char *start) {
+    return strncmp(call->head.agent, start, strlen(start)) == 0;
+}
 
 span grpc_token_suffix(const grpc_call *call) {
     return span_of(call->head.token_suffix ? call->head.token_suffix : "");

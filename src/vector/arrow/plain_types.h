@@ -4,4 +4,4 @@
 #include "vector/type.h"
 
 /* `t`, without those origins that are views, run ends, large lists or narrow decimals. Its vectors are the same. */
-const type *arrow_plain_type(builder *b, const type *t);
+const type *arrow_plain_type(builder *b, const type *t, bool allows_dictionaries);
