@@ -1,9 +1,9 @@
 #include "exec/grouped.h"
 
+#include "exec/key_runs.h"
 #include "vector/select.h"
 
 #define GROUPS_PER_MORSEL 8192
-#define UNCLUSTERED_BATCHES 16
 
 void grouped_release(grouped *g) {
     for (size_t i = 0; i < g->worker_count; i++) {
@@ -89,28 +89,12 @@ static fletch_status find_flat(group_table *table, const batch *keys, arena *scr
     return group_table_find(table, flat.columns, flat.row_count, scratch, rows, err);
 }
 
-/* Input is often clustered. Finding the runs of equal keys takes a few instructions for many rows, and then only the
- * first row of each is looked up. */
-static fletch_status find_by_runs(const grouped *g, group_table *table, const batch *keys, arena *scratch, char ***out,
-                                  fletch_error *err) {
-    const select_kernel_table *kernels = SIMD_PICK(select_kernels);
-    uint32_t count = keys->row_count, *starts = arena_alloc(scratch, (count + 64) * sizeof *starts);
-    uint8_t *is_start = arena_alloc_padded(scratch, count);
-    batch firsts = {0, keys->column_count, arena_alloc(scratch, keys->column_count * sizeof(vec))};
-    if (!starts || !is_start || !firsts.columns) return err_nomem(err);
-    memset(is_start, 0, count);
-    is_start[0] = true;
-    for (size_t i = 0; i < keys->column_count; i++) kernels->mark_changes(&keys->columns[i], count, is_start);
-    firsts.row_count = kernels->true_rows(is_start, NULL, count, starts);
-    if (4 * firsts.row_count > 3 * count) {
-        table->unclustered_count = UNCLUSTERED_BATCHES;
-        return find_flat(table, keys, scratch, out, err);
-    }
-    for (size_t i = 0; i < keys->column_count; i++)
-        TRY(vec_take(&keys->columns[i], starts, firsts.row_count, scratch, &firsts.columns[i], err));
+static fletch_status find_by_runs(const grouped *g, group_table *table, const key_runs *runs, uint32_t count,
+                                  arena *scratch, char ***out, fletch_error *err) {
     char **found, **rows = *out = arena_alloc(scratch, count * sizeof *rows);
     if (!rows) return err_nomem(err);
-    TRY(find_flat(table, &firsts, scratch, &found, err));
+    TRY(group_table_find(table, runs->firsts.columns, runs->firsts.row_count, scratch, &found, err));
+    const uint8_t *is_start = runs->is_start;
     for (size_t i = 0, run_count = 0, needed = g->grouping->measures.count ? count : 0; i < needed; i++)
         rows[i] = found[(run_count += is_start[i]) - 1];
     return FLETCH_OK;
@@ -125,10 +109,9 @@ static fletch_status find_rows(grouped *g, unsigned worker, evaluator *ev, const
     }
     batch in = {g->key_count ? count : 1, g->key_count, (vec *)keys};
     if (code_cache_suits(&in)) return code_cache_find(g->caches[worker], table, &in, &in, &ev->scratch, rows, err);
-    if (g->key_count && table->unclustered_count-- == 0) {
-        table->unclustered_count = 0;
-        return find_by_runs(g, table, &in, &ev->scratch, rows, err);
-    }
+    key_runs runs = {0};
+    if (g->key_count) TRY(key_runs_find(&table->unclustered_count, &in, &ev->scratch, &runs, err));
+    if (runs.is_start) return find_by_runs(g, table, &runs, count, &ev->scratch, rows, err);
     batch coded;
     bool has_codes = false;
     if (g->key_count)

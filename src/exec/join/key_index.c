@@ -144,6 +144,7 @@ fletch_status key_index_build(key_index *index, query_env *env, const vec *keys,
     bool may_rank = key_count == 1 && type_has_ranks(keys->type) && !type_is_float(keys->type) &&
                     !indexes_null(keys, row_count, groups);
     rank_range range = {1, 0};
+    index->id = vec_new_dictionary_id();
     if (may_rank) TRY(key_range_of(env, keys, row_count, &range, err));
     index->group_limit = row_count == 1 && groups[0] == NO_GROUP ? 0 : row_count > 0;
     if (key_count)

@@ -8,6 +8,7 @@
 
 typedef struct {
     row_layout shape;
+    uint64_t id;       /* New with each build. */
     key_bitmap bitmap; /* Ranked. If it has no words, the rest is used. */
     char *keys;        /* By row. */
     bool is_bare;      /* The keys are their one column as it stands, and `shape` has no room for a NULL. */

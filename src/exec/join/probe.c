@@ -1,5 +1,6 @@
 #include "exec/join/probe.h"
 
+#include "exec/join/key_lookup.h"
 #include "exec/operators.h"
 #include "plan/walk.h"
 #include "vector/select.h"
@@ -20,6 +21,7 @@ typedef struct {
     uint8_t is_unknown[MAX_ROWS];
     bool is_searching; /* For each left row's `nearest` right row. */
     uint32_t nearest[MAX_ROWS];
+    key_memo memo;
 } probe_state;
 
 typedef struct {
@@ -54,15 +56,19 @@ static fletch_status find_groups(const probing *p) {
     uint32_t *admitted = NULL;
     s->count = p->in->row_count;
     if (p->join->gates.count) TRY(select_where(p, p->join->gates, p->in, &admitted, &s->count));
-    vec *keys = ARENA_NEW(&p->ev->scratch, vec, p->join->key_count), *key;
-    if (!keys) return err_nomem(p->err);
-    for (size_t i = 0; i < p->join->key_count; i++) {
-        TRY(eval_flat(p->ev, &p->join->terms.items[i].left, 1, p->in, admitted, s->count, &key, p->err));
-        keys[i] = *key;
+    batch keys = {s->count, p->join->key_count, ARENA_NEW(&p->ev->scratch, vec, p->join->key_count)};
+    if (!keys.columns) return err_nomem(p->err);
+    for (size_t i = 0; i < keys.column_count; i++) {
+        expr *const *left = &p->join->terms.items[i].left;
+        vec *key = &keys.columns[i];
+        TRY(admitted ? eval_flat(p->ev, left, 1, p->in, admitted, s->count, &key, p->err)
+                     : eval_expr(p->ev, *left, p->in, key, p->err));
+        keys.columns[i] = *key;
     }
     for (uint32_t row = 0; p->join->is_null_aware && row < s->count; row++)
-        s->is_unknown[row] = p->table->has_null_key || (p->table->has_rows && vec_slot_is_null(keys, row));
-    TRY(key_index_find(&p->table->index, keys, &s->count, s->rows, s->starts, &p->ev->scratch, p->err));
+        s->is_unknown[row] = p->table->has_null_key || (p->table->has_rows && vec_is_null(keys.columns, row));
+    TRY(key_lookup(&s->memo, &p->table->index, &keys, &s->count, s->rows, s->starts, &p->ev->lasting, &p->ev->scratch,
+                   p->err));
     for (uint32_t i = 0; admitted && i < s->count; i++) s->rows[i] = admitted[s->rows[i]];
     return FLETCH_OK;
 }

@@ -97,13 +97,13 @@ bool window_is_finite(const vec *v, uint32_t row) {
 }
 
 /* False if the type has no such value. */
-static bool set_number(vec *out, uint32_t slot, long double number) {
+static bool set_number(vec *out, uint32_t slot, long double number, bool rounds) {
     const type *t = out->type;
     if (t->layout == LAYOUT_F32) VEC_DATA(out, float)[slot] = (float)number;
     if (t->layout == LAYOUT_F64) VEC_DATA(out, double)[slot] = (double)number;
     if (type_is_float(t)) return true;
     if (!(fabsl(number) < 0x1p127L)) return false;
-    i128 value = (i128)(type_is_temporal(t) ? roundl(number) : number);
+    i128 value = (i128)(rounds || type_is_temporal(t) ? roundl(number) : number);
     if (t->layout == LAYOUT_INTERVAL) {
         VEC_DATA(out, interval)
         [slot] = (interval){.days = (int32_t)(value / US_PER_DAY), .micros = (int64_t)(value % US_PER_DAY)};
@@ -129,7 +129,9 @@ static fletch_status fill(const window_task *t, const window_batch *rows, vec *o
             long double x = number_at(keys, from), y = number_at(values, from), width = number_at(keys, to) - x;
             copied = from;
             if (width != 0) {
-                if (!set_number(out, i, y + (number_at(values, to) - y) * (number_at(keys, row) - x) / width))
+                bool is_outside = row < from || row > to; /* DuckDB rounds only there. */
+                if (!set_number(out, i, y + (number_at(values, to) - y) * (number_at(keys, row) - x) / width,
+                                is_outside))
                     vec_set_null(out, i);
                 continue;
             }
