@@ -13,6 +13,7 @@
 #define LEAST_PART_ENTRIES ((size_t)1 << 10)
 #define MOST_LOOSE_ROWS (1U << 17)
 #define PREFETCH_ENTRIES 12
+#define SIEVE_BITS ((size_t)1 << 17)
 
 typedef struct {
     const key_section *section;
@@ -169,6 +170,7 @@ typedef struct part_check {
     key_slot *slots;
     size_t capacity, count;
     uint64_t new_buckets[KEY_MAX_BUCKETS / 64];
+    uint64_t sieve[SIEVE_BITS / 64]; /* By hash. If few entries are new, it spares most old ones the table. */
     buf read;
 } part_check;
 
@@ -221,18 +223,28 @@ static fletch_status check_entries(void *context, const uint64_t *entries, size_
                 TRY(check_match(p->check, p->slots[at], own, err));
         if (!run->is_new) continue;
         p->slots[at] = own;
+        bitmap_set(p->sieve, key_entry_slot(own.entry, SIEVE_BITS - 1));
         bitmap_set(p->new_buckets, key_entry_bucket(own.entry, KEY_MAX_BUCKET_BITS));
         if (UNLIKELY(2 * ++p->count >= p->capacity)) TRY(reserve_slots(p, p->count, err));
     }
     return FLETCH_OK;
 }
 
+static fletch_status sift_entries(void *context, const uint64_t *entries, size_t count, fletch_error *err) {
+    const part_check *p = context;
+    for (size_t i = 0; i < count; i++)
+        if (UNLIKELY(bitmap_get(p->sieve, key_entry_slot(entries[i], SIEVE_BITS - 1))))
+            TRY(check_entries(context, entries + i, 1, err));
+    return FLETCH_OK;
+}
+
 static fletch_status check_runs(part_check *p, bool are_new, const uint64_t *buckets, fletch_error *err) {
     uint64_t read_bytes = 0;
+    bool sifts = !are_new && p->count < SIEVE_BITS / 8;
     for (p->run = p->check->runs.items; p->run < p->check->runs.items + p->check->runs.count; p->run++)
         if (p->run->is_new == are_new)
-            TRY(key_section_visit(p->run->section, p->check->edit->env, buckets, check_entries, p, &p->read,
-                                  &read_bytes, err));
+            TRY(key_section_visit(p->run->section, p->check->edit->env, buckets, sifts ? sift_entries : check_entries,
+                                  p, &p->read, &read_bytes, err));
     return FLETCH_OK;
 }
 
