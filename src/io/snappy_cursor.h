@@ -11,7 +11,7 @@ typedef struct {
     uint8_t *out, *out_start, *out_end;
 } snappy_cursor;
 
-enum { LANE_BYTES = 16 };
+enum { LANE_BYTES = 16, MAX_SPAN_BYTES = 1024 };
 
 /* HALF_INTERLEAVED lists the places in two vectors that weave half of each together. */
 #define TWO_PAIRS(i) (i), (i) + sizeof(widest_move), (i) + 1, (i) + 1 + sizeof(widest_move)
@@ -75,4 +75,42 @@ ALWAYS_INLINE void copy_back(const snappy_cursor *c, uint8_t *to, size_t offset,
 ALWAYS_INLINE const uint8_t *choose(bool takes_first, const uint8_t *first, const uint8_t *second) {
     __asm__("" : "+r"(first), "+r"(second));
     return takes_first ? first : second;
+}
+
+ALWAYS_INLINE bool take_long_literal(snappy_cursor *c, size_t width_bytes) {
+    uint64_t length = (load_u32(c->in) & low_bits(8 * width_bytes)) + 1;
+    if (width_bytes + length > (size_t)(c->in_end - c->in) || length > (size_t)(c->out_end - c->out)) return false;
+    memcpy(c->out, c->in + width_bytes, (size_t)length);
+    c->in += width_bytes + length;
+    c->out += length;
+    return true;
+}
+
+ALWAYS_INLINE bool take_element(snappy_cursor *c) {
+    size_t tag = *c->in++, length = tag / 4 + 1;
+    snappy_kind kind = tag % 4;
+    if (kind == SNAPPY_LITERAL) {
+        if (length > SNAPPY_MAX_SHORT_LITERAL) return take_long_literal(c, length - SNAPPY_MAX_SHORT_LITERAL);
+        move_bytes(c->out, c->in, SNAPPY_MAX_COPY);
+        c->in += length;
+    } else {
+        size_t offset = load_u32(c->in);
+        if (kind != SNAPPY_COPY_4)
+            offset = kind == SNAPPY_COPY_2 ? offset % 0x10000 : offset % 0x100 + tag / 32 * 0x100;
+        if (kind == SNAPPY_COPY_1) length = tag / 4 % 8 + 4;
+        if (offset == 0 || offset > (size_t)(c->out - c->out_start)) return false;
+        copy_back(c, c->out, offset, length);
+        c->in += kind == SNAPPY_COPY_4 ? 4 : kind;
+    }
+    c->out += length;
+    return true;
+}
+
+/* Adds to each size the one that it leads to, so that the chain of loads through a span is half as long. */
+ALWAYS_INLINE void add_next_sizes(const uint8_t *sizes, size_t span_bytes, uint8_t *restrict pair_sizes) {
+    for (size_t first = 0; first < span_bytes; first += 64) {
+        uint8_t seconds[64];
+        simd_look_ahead(sizes + first, sizes + first, seconds);
+        for (size_t i = 0; i < 64; i++) pair_sizes[first + i] = (uint8_t)(sizes[first + i] + seconds[i]);
+    }
 }

@@ -1,12 +1,15 @@
 /* Decodes snappy in three gears: one element of any kind; a span of the common kinds, with no branch on the kind; and,
- * with AVX-512, batches of those. Rare elements are long literals and copies with four bytes of offset. */
+ * with AVX-512, batches of those, or else words. Rare elements are long literals and copies with four bytes of offset.
+ */
 #include "io/snappy_cursor.h"
 
 #ifdef SIMD_AVX512
 #include "io/snappy_avx512.h"
+#else
+#include "io/snappy_words.h"
 #endif
 
-enum { MAX_SPAN_BYTES = 1024, SPAN_BYTES_BEFORE_BATCHES = 384, MAX_SIZE_BYTES = 5 };
+enum { SPAN_BYTES_BEFORE_BATCHES = 384, MAX_SIZE_BYTES = 5 };
 /* Data that is compressed less than this has few elements that are too long for a narrow move. */
 enum { NARROW_RATIO = 3 };
 
@@ -14,40 +17,11 @@ ALWAYS_INLINE bool is_rare(uint8_t tag) {
     return tag % 4 == SNAPPY_COPY_4 || (tag % 4 == SNAPPY_LITERAL && tag / 4 >= SNAPPY_MAX_SHORT_LITERAL);
 }
 
-ALWAYS_INLINE bool take_long_literal(snappy_cursor *c, size_t width_bytes) {
-    uint64_t length = (load_u32(c->in) & low_bits(8 * width_bytes)) + 1;
-    if (width_bytes + length > (size_t)(c->in_end - c->in) || length > (size_t)(c->out_end - c->out)) return false;
-    memcpy(c->out, c->in + width_bytes, (size_t)length);
-    c->in += width_bytes + length;
-    c->out += length;
-    return true;
-}
-
-ALWAYS_INLINE bool take_element(snappy_cursor *c) {
-    size_t tag = *c->in++, length = tag / 4 + 1;
-    snappy_kind kind = tag % 4;
-    if (kind == SNAPPY_LITERAL) {
-        if (length > SNAPPY_MAX_SHORT_LITERAL) return take_long_literal(c, length - SNAPPY_MAX_SHORT_LITERAL);
-        move_bytes(c->out, c->in, SNAPPY_MAX_COPY);
-        c->in += length;
-    } else {
-        size_t offset = load_u32(c->in);
-        if (kind != SNAPPY_COPY_4)
-            offset = kind == SNAPPY_COPY_2 ? offset % 0x10000 : offset % 0x100 + tag / 32 * 0x100;
-        if (kind == SNAPPY_COPY_1) length = tag / 4 % 8 + 4;
-        if (offset == 0 || offset > (size_t)(c->out - c->out_start)) return false;
-        copy_back(c, c->out, offset, length);
-        c->in += kind == SNAPPY_COPY_4 ? 4 : kind;
-    }
-    c->out += length;
-    return true;
-}
-
 /* Every byte of a span, read as if it were a tag. Vectors do that in less time than loads would take for the real ones.
  */
 typedef struct {
     _Alignas(64) uint8_t sizes[MAX_SPAN_BYTES + 64];
-    uint8_t pair_sizes[MAX_SPAN_BYTES];    /* With the next element's, so that the chain of loads is half as long. */
+    uint8_t pair_sizes[MAX_SPAN_BYTES];
     uint8_t lengths[MAX_SPAN_BYTES + 64];  /* 0 unless one move carries out the element, and its size is up to 16. */
     uint16_t offsets[MAX_SPAN_BYTES + 64]; /* 0 for a literal. */
 } span_elements;
@@ -67,11 +41,7 @@ ALWAYS_INLINE void read_span(const uint8_t *in, size_t span_bytes, uint8_t move_
         ((bytes *)(e->offsets + i))[0] = __builtin_shufflevector(lows, highs, HALF_INTERLEAVED(0));
         ((bytes *)(e->offsets + i))[1] = __builtin_shufflevector(lows, highs, HALF_INTERLEAVED(1));
     }
-    for (size_t first = 0; first < span_bytes; first += 64) {
-        uint8_t seconds[64];
-        simd_look_ahead(e->sizes + first, e->sizes + first, seconds);
-        for (size_t i = 0; i < 64; i++) e->pair_sizes[first + i] = (uint8_t)(e->sizes[first + i] + seconds[i]);
-    }
+    add_next_sizes(e->sizes, span_bytes, e->pair_sizes);
 }
 
 /* Of the element that is `at` bytes past `c->in`. Does nothing and is false if a move is not enough, or is wrong. */
@@ -124,7 +94,9 @@ ALWAYS_INLINE bool take_many(snappy_cursor *c) {
     span_outcome outcome = take_span(c, SPAN_BYTES_BEFORE_BATCHES);
     return outcome == SPAN_ALL_COMMON ? take_batches(c) : outcome != SPAN_DAMAGED;
 #else
-    return take_span(c, MAX_SPAN_BYTES) != SPAN_DAMAGED;
+    words_outcome outcome = take_near_words(c);
+    if (outcome == WORDS_ARE_FAR) return take_word_span(c);
+    return outcome != WORDS_DAMAGED && take_span(c, MAX_SPAN_BYTES) != SPAN_DAMAGED;
 #endif
 }
 

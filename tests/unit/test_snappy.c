@@ -37,14 +37,16 @@ static bool expect_same_verdict(slice block, size_t size_bytes) {
 
 /* A stretch of elements has one style, so that each of the decoder's loops gets its turn. */
 typedef struct {
-    size_t max_length, max_offset, literal_percent, rare_one_in;
+    size_t max_length, max_offset, literal_percent, rare_one_in, word_percent;
 } style;
 
 static style random_style(void) {
     static const size_t lengths[] = {1, 8, 16, 17, 33, 64}, offsets[] = {1, 8, 17, 40, 70, 2047, 65535, 65535};
     static const size_t percents[] = {0, 10, 50, 100}, rarities[] = {3, 200, 100000, 100000};
+    static const size_t word_percents[] = {0, 0, 0, 80, 97, 100};
     return (style){lengths[random_below(COUNT_OF(lengths))], offsets[random_below(COUNT_OF(offsets))],
-                   percents[random_below(COUNT_OF(percents))], rarities[random_below(COUNT_OF(rarities))]};
+                   percents[random_below(COUNT_OF(percents))], rarities[random_below(COUNT_OF(rarities))],
+                   word_percents[random_below(COUNT_OF(word_percents))]};
 }
 
 static void append_number(uint64_t value, size_t width_bytes, buf *out) { buf_append(out, &value, width_bytes); }
@@ -66,8 +68,20 @@ static size_t append_copy(size_t offset, size_t length, bool is_widest, buf *out
     return length;
 }
 
+/* As in a column of 8-byte numbers: a few new bytes, and the rest of an earlier number, which may be repeated. */
+static size_t append_words(style s, size_t written_bytes, buf *out) {
+    size_t new_count = random_below(2) ? 1 : random_below(6), length = 8;
+    size_t offset = 8 + 8 * random_below(MIN(written_bytes, MAX(s.max_offset, 8)) / 8);
+    if (!random_below(offset == 8 ? 3 : 50)) length += 8 * random_below(8);
+    if (!random_below(50)) offset -= random_below(8);
+    if (new_count) append_literal(new_count, 0, out);
+    append_copy(offset, length - new_count, false, out);
+    return length;
+}
+
 /* Returns the bytes that it gives. */
 static size_t append_element(style s, size_t written_bytes, buf *out) {
+    if (written_bytes >= 8 && random_below(100) < s.word_percent) return append_words(s, written_bytes, out);
     bool is_rare = !random_below(s.rare_one_in);
     size_t length = 1 + random_below(s.max_length);
     if (!written_bytes || random_below(100) < s.literal_percent)
@@ -91,8 +105,10 @@ static size_t make_block(size_t element_count, size_t faulty) {
     style s = random_style();
     for (size_t i = 0; i < element_count; i++) {
         if (!random_below(1000)) s = random_style();
-        size_bytes += i == faulty ? append_copy(random_below(2) ? 0 : size_bytes + 1, 4, false, &elements)
-                                  : append_element(s, size_bytes, &elements);
+        size_bytes += i == faulty
+                          ? append_copy(random_below(2) ? 0 : size_bytes + 1 + random_below(2) * (7 - size_bytes % 8),
+                                        4 + 4 * random_below(2), false, &elements)
+                          : append_element(s, size_bytes, &elements);
     }
     begin_block(size_bytes, buf_slice(&elements));
     buf_release(&elements);
@@ -137,11 +153,11 @@ static void refuses_wrong_sizes(UNUSED void **state) {
 }
 
 /* The output runs out at each place in turn, such as just where one loop hands over to the next. */
-static void stays_within_any_claimed_size(UNUSED void **state) {
+static void expect_no_overrun(size_t offset, size_t length) {
     enum { CANARY_BYTES = 4096 };
     buf elements = {scratch.budget};
-    size_t size_bytes = append_literal(8, 0, &elements);
-    while (elements.size < 1500) size_bytes += append_copy(8, 3, false, &elements);
+    size_t size_bytes = append_literal(offset, 1, &elements);
+    while (elements.size < 1500) size_bytes += append_copy(offset, length, false, &elements);
     for (size_t claim = 0; claim < size_bytes; claim++) {
         begin_block(claim, buf_slice(&elements));
         char *out = calloc(claim + PADDING_BYTES + CANARY_BYTES, 1);
@@ -151,6 +167,12 @@ static void stays_within_any_claimed_size(UNUSED void **state) {
         free(out);
     }
     buf_release(&elements);
+}
+
+static void stays_within_any_claimed_size(UNUSED void **state) {
+    expect_no_overrun(8, 3);
+    expect_no_overrun(8, 8);
+    expect_no_overrun(128, 8);
 }
 
 static void agrees_on_damaged_blocks(UNUSED void **state) {
