@@ -52,7 +52,12 @@ function(simd_target name)
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(avx2_flags -mavx2 -mbmi -mbmi2 -mlzcnt -mpopcnt -mpclmul)
-    simd_target(avx2 ${avx2_flags})
+    # Else GCC copies 16 bytes at a time, and a wider load of the copy waits for those stores to reach the cache.
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12
+       AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug") # clang-tidy reads those flags.
+        set(wide_moves -mmove-max=256 -mstore-max=256)
+    endif()
+    simd_target(avx2 ${avx2_flags} ${wide_moves})
     simd_target(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vbmi2)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
     simd_target(neon)
