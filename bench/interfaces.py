@@ -86,9 +86,9 @@ def open_interfaces(stack: contextlib.ExitStack, binary: Path) -> dict[str, Time
 
     import fletchdb
 
-    def through_command(sql: str) -> tuple[float, int]:
-        seconds, table = engines.run_fletch(sql)
-        return seconds, table.num_rows
+    def through_command(sql: str) -> pa.Table:
+        with subprocess.Popen([binary, "--format", "arrow", sql], stdout=subprocess.PIPE) as command:
+            return pa.ipc.open_stream(command.stdout).read_all()
 
     def through_adbc(sql: str) -> pa.Table:
         cursor.execute(sql)
@@ -98,7 +98,7 @@ def open_interfaces(stack: contextlib.ExitStack, binary: Path) -> dict[str, Time
     cursor = stack.enter_context(stack.enter_context(adbc_driver_manager.dbapi.connect(str(library))).cursor())
     urls, _ = stack.enter_context(server.fletch(binary, Path.cwd()))
     return {
-        "command": through_command,
+        "command": timer_of(through_command),
         "C": stack.enter_context(through_c(library)),
         "Python": timer_of(lambda sql: pa.table(db.sql(sql))),
         "ADBC": timer_of(through_adbc),

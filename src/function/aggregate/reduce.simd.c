@@ -33,19 +33,22 @@ ALWAYS_INLINE void add_valid_halves(const int64_t *values, uint64_t valid, size_
 static i128 sum_i64(const int64_t *values, const uint64_t *validity, size_t count) {
     const uint64_t bias = UINT64_C(1) << 63;
     uint64_t wrapped = 0, upper = 0;
+    size_t biased_count = count;
     for (size_t i = 0; !validity && i < count; i++) {
         uint64_t biased = (uint64_t)values[i] ^ bias;
         wrapped += biased;
         upper += biased >> 32;
     }
     for (size_t start = 0; validity && start < count; start += 64) {
-        if (count - start >= 64)
+        if (!validity[start / 64])
+            biased_count -= MIN(64, count - start);
+        else if (count - start >= 64)
             add_valid_halves(values + start, validity[start / 64], 64, &wrapped, &upper);
         else
             add_valid_halves(values + start, validity[start / 64], count - start, &wrapped, &upper);
     }
     uint64_t lower = wrapped - (upper << 32);
-    return ((i128)upper << 32) + lower - (i128)count * bias;
+    return ((i128)upper << 32) + lower - (i128)biased_count * bias;
 }
 
 ALWAYS_INLINE double sum_of_lanes(const double *lanes) {
