@@ -95,7 +95,7 @@ ALWAYS_INLINE bool take_many(snappy_cursor *c) {
     return outcome == SPAN_ALL_COMMON ? take_batches(c) : outcome != SPAN_DAMAGED;
 #else
     words_outcome outcome = take_near_words(c);
-    if (outcome == WORDS_ARE_FAR) return take_word_span(c);
+    while (outcome == WORDS_ARE_FAR) outcome = take_word_span(c);
     return outcome != WORDS_DAMAGED && take_span(c, MAX_SPAN_BYTES) != SPAN_DAMAGED;
 #endif
 }

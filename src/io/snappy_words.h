@@ -6,7 +6,7 @@
 
 #include "io/snappy_cursor.h"
 
-enum { NEAR_OFFSET = 64, MAX_NEW_BYTES = 4, MAX_MISFITS = 32 };
+enum { NEAR_OFFSET = 64, MAX_NEW_BYTES = 4, FREE_MISFITS = 6, BYTES_PER_MISFIT = 48 };
 /* The loop goes on while it has credit, which near copies earn. */
 enum { FIRST_CREDIT = 7, MAX_CREDIT = 64, FAR_COST = 3, MISFIT_COST = 4 };
 
@@ -59,7 +59,7 @@ static NO_INLINE words_outcome take_near_words(snappy_cursor *shared) {
     return earned == -FAR_COST ? WORDS_ARE_FAR : WORDS_MISFIT;
 }
 
-/* Every byte of a span, read as if a word began there: up to three new bytes, and a copy of the rest. */
+/* Every byte of a span, read as if a word began there: up to four new bytes, and a copy of the rest. */
 typedef struct {
     _Alignas(64) uint8_t sizes[MAX_SPAN_BYTES + 64]; /* 0 if it is no such word. */
     uint8_t pair_sizes[MAX_SPAN_BYTES];
@@ -67,19 +67,21 @@ typedef struct {
     uint16_t offsets[MAX_SPAN_BYTES + 64];
 } span_words;
 
-/* The bytes that lie as far past `in` as a literal of one, two or three bytes takes, or else at `in`. */
-ALWAYS_INLINE widest_move after_literals(const uint8_t *in, const widest_move has_count[4]) {
+/* The bytes that lie as far past `in` as a literal of one to four bytes takes, or else at `in`. */
+ALWAYS_INLINE widest_move after_literals(const uint8_t *in, const widest_move *has_count) {
     typedef widest_move bytes;
     return (*(const bytes *)in & has_count[0]) | (*(const bytes *)(in + 2) & has_count[1]) |
-           (*(const bytes *)(in + 3) & has_count[2]) | (*(const bytes *)(in + 4) & has_count[3]);
+           (*(const bytes *)(in + 3) & has_count[2]) | (*(const bytes *)(in + 4) & has_count[3]) |
+           (*(const bytes *)(in + 5) & has_count[4]);
 }
 
 ALWAYS_INLINE void read_word_span(const uint8_t *in, size_t span_bytes, span_words *restrict w) {
     typedef widest_move bytes;
     for (size_t i = 0; i < span_bytes + sizeof(bytes); i += sizeof(bytes)) {
         bytes firsts = *(const bytes *)(in + i);
-        bytes has_count[4] = {{0}, (bytes)(firsts == 0), (bytes)(firsts == 4), (bytes)(firsts == 8)};
-        bytes is_literal = has_count[1] | has_count[2] | has_count[3];
+        bytes has_count[] = {
+            {0}, (bytes)(firsts == 0), (bytes)(firsts == 4), (bytes)(firsts == 8), (bytes)(firsts == 12)};
+        bytes is_literal = (bytes)((firsts & 0xF3) == 0);
         has_count[0] = ~is_literal;
         bytes tags = after_literals(in + i, has_count), lows = after_literals(in + i + 1, has_count);
         bytes new_quads = (firsts + 4) & is_literal, tags_of_eight = tags + new_quads;
@@ -106,9 +108,9 @@ ALWAYS_INLINE bool take_far_word(snappy_cursor *c, const span_words *w, size_t a
 }
 
 /* For numbers in no order, with no branch on the count of new bytes. */
-static NO_INLINE bool take_word_span(snappy_cursor *shared) {
+static NO_INLINE words_outcome take_word_span(snappy_cursor *shared) {
     snappy_cursor c = *shared;
-    if (c.in_end - c.in < 128 || c.out_end - c.out <= SNAPPY_MAX_COPY) return true;
+    if (c.in_end - c.in < 128 || c.out_end - c.out <= SNAPPY_MAX_COPY) return WORDS_MISFIT;
     size_t span_bytes = MIN(MAX_SPAN_BYTES, (size_t)(c.in_end - c.in) / 64 * 64 - 64), at = 0;
     const uint8_t *start = c.in, *out_limit = c.out_end - SNAPPY_MAX_COPY;
     span_words w;
@@ -120,12 +122,12 @@ static NO_INLINE bool take_word_span(snappy_cursor *shared) {
             continue;
         }
         c.in += at;
-        if (!take_element(&c)) return false;
+        if (!take_element(&c)) return WORDS_DAMAGED;
         at = (size_t)(c.in - start);
         c.in = start;
-        if (++misfit_count == MAX_MISFITS) break;
+        if (++misfit_count > FREE_MISFITS + at / BYTES_PER_MISFIT) break;
     }
     shared->in = start + at;
     shared->out = c.out;
-    return true;
+    return at < span_bytes ? WORDS_MISFIT : WORDS_ARE_FAR;
 }
