@@ -12,7 +12,7 @@ import subprocess
 from fletch_cli import FLETCH, IS_SANITIZED
 
 FAULTY = FLETCH.parent / "tests/fletch_faulty"
-STEP = int(os.environ.get("FLETCH_FAULT_STEP", 80 if IS_SANITIZED else 20))
+STEP = int(os.environ.get("FLETCH_FAULT_STEP", "80" if IS_SANITIZED else "20"))
 IDLE, LEARNING, ARMED = range(3)
 
 
