@@ -59,9 +59,11 @@ static fletch_status test_keys(const fn_call *call, vec *out) {
 static void set_bits(void *context, const vec *part, UNUSED uint32_t first, uint64_t *words) {
     const key_filter filter = *(const key_filter *)context;
     const vec keys = *part;
+    const uint32_t count = part->count;
     uint64_t values[DEFAULT_BATCH_ROWS];
-    (filter.is_exact ? ranks_of : hash_keys)(part, part->count, values);
-    FOR_EACH_VALID (&keys, i) {
+    (filter.is_exact ? ranks_of : hash_keys)(part, count, values);
+    for (uint32_t i = 0; i < count; i++) {
+        if (vec_slot_is_null(&keys, i)) continue;
         if (filter.is_exact)
             bitmap_set(words, (size_t)(values[i] - filter.bitmap.lowest));
         else
