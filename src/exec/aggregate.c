@@ -90,6 +90,7 @@ static fletch_status feed_morsel(void *context, size_t morsel, unsigned index, f
         TRY(group_spill_reader_open(a->distinct_spills[a->fed_measure], ev, &worker->distinct_reader, err));
     TRY(group_spill_reader_merge(worker->distinct_reader, morsel, err));
     for (;;) {
+        TRY(env_check_cancel(ev->env, err));
         arena_reset(&ev->scratch);
         batch unique;
         char **rows;
