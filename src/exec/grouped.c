@@ -1,7 +1,6 @@
 #include "exec/grouped.h"
 
 #include "exec/key_runs.h"
-#include "vector/select.h"
 
 #define GROUPS_PER_MORSEL 8192
 
